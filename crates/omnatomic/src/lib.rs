@@ -1,0 +1,2 @@
+//! Atomics with one meaning on CPUs, NVIDIA, AMD and Vulkan.
+#![no_std]
