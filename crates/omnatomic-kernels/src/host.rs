@@ -1,0 +1,45 @@
+//! What a host program knows of a kernel: its signature and its compiled code.
+
+use crate::Invocation;
+
+/// Compiled code for one kind of GPU. What it needs of a device is read from the code itself.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Image {
+    /// PTX text, for CUDA.
+    Ptx(&'static str),
+    /// A little-endian SPIR-V module, for Vulkan 1.2.
+    SpirV(&'static [u8]),
+}
+
+/// One invocation of a kernel on the CPU, given its parameter block and its buffers as bytes.
+pub type CpuBody = unsafe fn(Invocation, *const u8, &[*mut [u8]]);
+
+/// A kernel's name and signature, usually made by [`kernel!`](crate::kernel).
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Entry {
+    /// The entry point's name in PTX and SPIR-V.
+    pub name: &'static str,
+    /// Invocations in a workgroup on a GPU.
+    pub workgroup_size: u32,
+    /// The size of the parameter block.
+    pub params_bytes: usize,
+    /// How many buffers it takes.
+    pub buffers: usize,
+    /// The body, if it was also compiled for the CPU.
+    pub cpu: Option<CpuBody>,
+}
+
+impl Entry {
+    /// Describes a kernel that exists only in an [`Image`].
+    pub const fn new(name: &'static str, workgroup_size: u32, params_bytes: usize, buffers: usize) -> Self {
+        Self { name, workgroup_size, params_bytes, buffers, cpu: None }
+    }
+
+    /// Adds the body that the CPU runs.
+    pub const fn with_cpu(mut self, body: CpuBody) -> Self {
+        self.cpu = Some(body);
+        self
+    }
+}

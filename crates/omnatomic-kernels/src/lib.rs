@@ -1,0 +1,37 @@
+//! Kernels built on `omnatomic`, each written once for the CPU, SPIR-V, NVPTX and AMDGPU.
+//!
+//! [`kernel!`] makes the entry points. Each family of kernels is behind a feature, and brings its
+//! compiled PTX and SPIR-V as [`Image`]s, so that a host program needs only stable Rust.
+//!
+//! On a GPU target this crate supplies the panic handler, so it cannot be linked with `spirv-std`.
+
+#![no_std]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    feature(abi_gpu_kernel, core_intrinsics, stdarch_nvptx),
+    allow(internal_features)
+)]
+#![cfg_attr(
+    target_arch = "amdgpu",
+    feature(
+        abi_gpu_kernel,
+        abi_unadjusted,
+        core_intrinsics,
+        link_llvm_intrinsics,
+        stdarch_amdgpu
+    ),
+    allow(internal_features)
+)]
+#![cfg_attr(target_arch = "spirv", feature(lang_items), allow(internal_features))]
+
+#[doc(hidden)]
+#[macro_use]
+pub mod entry;
+mod invocation;
+
+pub use invocation::Invocation;
+
+on_host! {
+    mod host;
+    pub use host::{CpuBody, Entry, Image};
+}

@@ -1,0 +1,188 @@
+//! Runs kernel bodies on threads. A workgroup is one invocation, so barriers have nothing to wait for.
+
+use crate::driver::{Driver, Handle, Launch};
+use crate::{Device, Entry, Error, Image, Info, Limits, Result, Target};
+use omnatomic_kernels::Invocation;
+use std::alloc::{self, Layout};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+use std::{panic, ptr, thread};
+
+/// At least two, so that atomics are contended even on one core.
+fn threads() -> u32 {
+    thread::available_parallelism().map_or(2, |n| n.get().max(2) as u32)
+}
+
+pub(crate) fn info() -> Info {
+    Info {
+        driver: format!("{} threads", threads()),
+        emulated: false,
+        limits: Limits {
+            buffer_bytes: isize::MAX as u64,
+            memory_bytes: isize::MAX as u64,
+            groups: i32::MAX as u32,
+            subgroup_size: 1,
+            ..Limits::default()
+        },
+        ..Info::new("cpu", std::env::consts::ARCH, Target::Cpu)
+    }
+}
+
+pub(crate) fn open() -> Device {
+    Device::from_driver(info(), Cpu::default())
+}
+
+/// A buffer's handle is its address.
+#[derive(Default)]
+struct Cpu {
+    layouts: HashMap<Handle, Layout>,
+}
+
+fn address(buffer: Handle) -> *mut u8 {
+    ptr::with_exposed_provenance_mut(buffer as usize)
+}
+
+impl Driver for Cpu {
+    fn alloc(&mut self, bytes: usize) -> Result<Handle> {
+        let failed = || Error::OutOfMemory(format!("could not allocate {bytes} bytes on cpu"));
+        let layout = Layout::from_size_align(bytes, 256).map_err(|_| failed())?;
+        // SAFETY: `bytes` is positive.
+        let start = ptr::NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(failed)?;
+        let handle = start.as_ptr().expose_provenance() as Handle;
+        self.layouts.insert(handle, layout);
+        Ok(handle)
+    }
+
+    fn free(&mut self, buffer: Handle) {
+        if let Some(layout) = self.layouts.remove(&buffer) {
+            // SAFETY: `alloc` made it with this layout.
+            unsafe { alloc::dealloc(address(buffer), layout) }
+        }
+    }
+
+    fn fill(&mut self, buffer: Handle, words: usize, word: u32) -> Result<()> {
+        let start = address(buffer).cast::<std::mem::MaybeUninit<u32>>();
+        // SAFETY: the words lie in a live buffer, and no kernel is running.
+        unsafe { std::slice::from_raw_parts_mut(start, words) }
+            .fill(std::mem::MaybeUninit::new(word));
+        Ok(())
+    }
+
+    fn write(&mut self, buffer: Handle, offset: usize, data: &[u8]) -> Result<()> {
+        // SAFETY: the range lies in a live buffer, and no kernel is running.
+        unsafe {
+            address(buffer)
+                .add(offset)
+                .copy_from_nonoverlapping(data.as_ptr(), data.len())
+        };
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: Handle, offset: usize, data: &mut [u8]) -> Result<()> {
+        // SAFETY: the range lies in a live buffer, and no kernel is running.
+        unsafe {
+            address(buffer)
+                .add(offset)
+                .copy_to_nonoverlapping(data.as_mut_ptr(), data.len())
+        };
+        Ok(())
+    }
+
+    fn load(&mut self, _: Image) -> Result<Handle> {
+        Err(Error::Unsupported("cpu runs no PTX or SPIR-V".into()))
+    }
+
+    fn kernel(&mut self, _: Handle, entry: &Entry) -> Result<Handle> {
+        body(entry).map(|_| 0)
+    }
+
+    unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Duration> {
+        let job = Arc::new(Job {
+            body: body(launch.entry)?,
+            params: launch.params.to_vec(),
+            buffers: launch.buffers.to_vec(),
+            invocations: launch.groups * launch.entry.workgroup_size,
+            threads: threads(),
+            arrived: AtomicU32::new(0),
+            cancelled: AtomicBool::new(false),
+        });
+        // Detached threads, not scoped ones: nothing can stop or join a kernel that hangs.
+        let (sender, receiver) = mpsc::channel();
+        let mut failure = None;
+        for first in 0..job.threads {
+            let (shared, sender) = (Arc::clone(&job), sender.clone());
+            let spawned = thread::Builder::new().spawn(move || {
+                // SAFETY: the launch's promise; after a time-out the buffers are never freed.
+                let _ = sender.send(panic::catch_unwind(|| unsafe { shared.run(first) }).ok());
+            });
+            if let Err(error) = spawned {
+                job.cancelled.store(true, Relaxed);
+                failure = Some(format!("could not start a thread: {error}"));
+            }
+        }
+        drop(sender);
+
+        let (began, mut longest) = (Instant::now(), Duration::ZERO);
+        loop {
+            match receiver.recv_timeout(launch.timeout.saturating_sub(began.elapsed())) {
+                Ok(Some(time)) => longest = longest.max(time),
+                Ok(None) => failure = Some(format!("{} panicked", launch.entry.name)),
+                Err(mpsc::RecvTimeoutError::Timeout) => {
+                    return Err(Error::TimedOut(launch.timeout));
+                }
+                Err(mpsc::RecvTimeoutError::Disconnected) => {
+                    return failure.map_or(Ok(longest), |why| Err(Error::Driver(why)));
+                }
+            }
+        }
+    }
+}
+
+fn body(entry: &Entry) -> Result<omnatomic_kernels::CpuBody> {
+    entry
+        .cpu
+        .ok_or_else(|| Error::Unsupported(format!("{} was not built for cpu", entry.name)))
+}
+
+struct Job {
+    body: omnatomic_kernels::CpuBody,
+    params: Vec<u8>,
+    buffers: Vec<(Handle, usize)>,
+    invocations: u32,
+    threads: u32,
+    arrived: AtomicU32,
+    cancelled: AtomicBool,
+}
+
+impl Job {
+    /// Runs every `threads`th invocation, so that neighbours run at once as they do on a GPU.
+    unsafe fn run(&self, first: u32) -> Duration {
+        let buffers: Vec<_> = self
+            .buffers
+            .iter()
+            .map(|&(buffer, bytes)| ptr::slice_from_raw_parts_mut(address(buffer), bytes))
+            .collect();
+        // Start together: a short kernel would otherwise end on one thread before the next exists.
+        self.arrived.fetch_add(1, Relaxed);
+        while self.arrived.load(Relaxed) < self.threads {
+            if self.cancelled.load(Relaxed) {
+                return Duration::ZERO;
+            }
+            thread::yield_now();
+        }
+        let start = Instant::now();
+        for index in (first..self.invocations).step_by(self.threads as usize) {
+            // SAFETY: the launch's promise.
+            unsafe {
+                (self.body)(
+                    Invocation::new(0, 1, index, self.invocations),
+                    self.params.as_ptr(),
+                    &buffers,
+                )
+            };
+        }
+        start.elapsed()
+    }
+}

@@ -1,0 +1,62 @@
+//! The interface behind [`Device`](crate::Device), for adding a kind of device from outside.
+
+use crate::{Entry, Image, Result};
+use std::time::Duration;
+
+/// A driver's own name for a buffer, a module or a kernel.
+pub type Handle = u64;
+
+/// One launch, already checked against the kernel's signature and the device's limits.
+///
+/// A PTX kernel takes `params` by value, then two 64-bit arguments for each buffer: its address
+/// and its length in bytes. A SPIR-V kernel takes `params` as push constants, and buffer `n` at
+/// binding `n` of set 0.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Launch<'a> {
+    /// From [`Driver::kernel`].
+    pub kernel: Handle,
+    /// The kernel's name and workgroup size.
+    pub entry: &'a Entry,
+    /// How many workgroups to run; at least one.
+    pub groups: u32,
+    /// The parameter block.
+    pub params: &'a [u8],
+    /// Each buffer, with its length in bytes.
+    pub buffers: &'a [(Handle, usize)],
+    /// How long to wait before returning [`Error::TimedOut`](crate::Error::TimedOut).
+    pub timeout: Duration,
+}
+
+/// An open device. Every method returns once the device has finished.
+///
+/// [`Device`](crate::Device) passes only live handles and ranges that lie inside their buffers.
+/// After a time-out it makes no further call, and never drops the driver.
+pub trait Driver: Send {
+    /// Allocates a buffer, with any contents, aligned to 16 bytes. `bytes` is a positive multiple of 4.
+    fn alloc(&mut self, bytes: usize) -> Result<Handle>;
+
+    /// Frees a buffer.
+    fn free(&mut self, buffer: Handle);
+
+    /// Sets each of the first `words` 32-bit words of a buffer to `word`.
+    fn fill(&mut self, buffer: Handle, words: usize, word: u32) -> Result<()>;
+
+    /// Copies `data` into a buffer, `offset` bytes in.
+    fn write(&mut self, buffer: Handle, offset: usize, data: &[u8]) -> Result<()>;
+
+    /// Copies out of a buffer, from `offset` bytes in.
+    fn read(&mut self, buffer: Handle, offset: usize, data: &mut [u8]) -> Result<()>;
+
+    /// Loads an image that suits the device's target. It stays until the driver is dropped.
+    fn load(&mut self, image: Image) -> Result<Handle>;
+
+    /// Prepares an entry point of a loaded module. It stays until the driver is dropped.
+    fn kernel(&mut self, module: Handle, entry: &Entry) -> Result<Handle>;
+
+    /// Runs a kernel and returns the time it took on the device.
+    ///
+    /// # Safety
+    /// As for [`Kernel::launch`](crate::Kernel::launch).
+    unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Duration>;
+}

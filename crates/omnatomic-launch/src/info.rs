@@ -1,0 +1,101 @@
+//! What a device is and what it can do.
+
+use std::collections::BTreeSet;
+
+/// A description of a device.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Info {
+    /// What [`Device::open`](crate::Device::open) calls it: `cpu`, `vulkan:0`, `cuda:1`.
+    pub id: String,
+    /// The maker's name for it.
+    pub name: String,
+    /// The driver and its version.
+    pub driver: String,
+    /// Whether it is a GPU imitated on the CPU, whose times say nothing of a real one.
+    pub emulated: bool,
+    /// The code it runs.
+    pub target: Target,
+    /// The sizes it can handle.
+    pub limits: Limits,
+}
+
+impl Info {
+    /// Describes an emulated device with the default limits, for a driver to amend.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, target: Target) -> Self {
+        Self {
+            id: id.into(),
+            name: name.into(),
+            driver: String::new(),
+            emulated: true,
+            target,
+            limits: Limits::default(),
+        }
+    }
+}
+
+/// The kind of code that a device runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Target {
+    /// Kernel bodies compiled into this program.
+    Cpu,
+    /// PTX.
+    Ptx {
+        /// The compute capability, such as 90 for `sm_90`.
+        sm: u32,
+        /// The newest PTX that the driver reads, such as 83 for 8.3.
+        version: u32,
+    },
+    /// SPIR-V.
+    SpirV {
+        /// The optional features that are switched on, by their Vulkan names, such as
+        /// `shaderBufferInt64Atomics`. Subgroup operations are `subgroupBallot` and the like.
+        features: BTreeSet<&'static str>,
+    },
+}
+
+/// The sizes that a device can handle. The default is what every Vulkan desktop driver offers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes in one buffer.
+    pub buffer_bytes: u64,
+    /// Bytes of device memory.
+    pub memory_bytes: u64,
+    /// Workgroups in one launch.
+    pub groups: u32,
+    /// Invocations in one workgroup.
+    pub workgroup_size: u32,
+    /// Bytes of memory that a workgroup shares.
+    pub shared_bytes: u32,
+    /// Invocations in a subgroup, or warp.
+    pub subgroup_size: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            buffer_bytes: 1 << 27,
+            memory_bytes: 1 << 30,
+            groups: 65_535,
+            workgroup_size: 1024,
+            shared_bytes: 32 << 10,
+            subgroup_size: 32,
+        }
+    }
+}
+
+impl Limits {
+    /// The tighter of each size. The subgroup is a fact, not a limit, and stays as it is.
+    pub(crate) fn min(self, other: Self) -> Self {
+        Self {
+            buffer_bytes: self.buffer_bytes.min(other.buffer_bytes),
+            memory_bytes: self.memory_bytes.min(other.memory_bytes),
+            groups: self.groups.min(other.groups),
+            workgroup_size: self.workgroup_size.min(other.workgroup_size),
+            shared_bytes: self.shared_bytes.min(other.shared_bytes),
+            subgroup_size: self.subgroup_size,
+        }
+    }
+}

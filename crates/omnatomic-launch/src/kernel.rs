@@ -1,0 +1,198 @@
+//! Choosing a kernel's image, and launching it.
+
+use crate::device::{Module, State};
+use crate::driver::{Handle, Launch};
+use crate::image::{self, Manifest};
+use crate::{Binding, Device, Entry, Error, Image, Result, Target};
+use std::collections::{HashMap, hash_map};
+use std::time::Duration;
+
+/// Every Vulkan device has this much room for push constants.
+const MAX_PARAMS_BYTES: usize = 128;
+
+/// A kernel that is ready to run on one device.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    device: Device,
+    entry: Entry,
+    handle: Handle,
+}
+
+impl Device {
+    /// Prepares `entry` from the first of `images` that holds it and that this device can run, so
+    /// list the most demanding first. The CPU needs no image. Asking again is cheap.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`], naming what the device lacks, if no image will do.
+    pub fn kernel(&self, images: &[Image], entry: Entry) -> Result<Kernel> {
+        let (info, name) = (self.info(), entry.name);
+        if !(1..=MAX_PARAMS_BYTES).contains(&entry.params_bytes)
+            || !entry.params_bytes.is_multiple_of(4)
+        {
+            return Err(Error::Invalid(format!(
+                "the parameters of {name} must be whole 32-bit words, up to {MAX_PARAMS_BYTES} bytes"
+            )));
+        }
+        if !(1..=info.limits.workgroup_size).contains(&entry.workgroup_size) {
+            return Err(Error::Unsupported(format!(
+                "{name} has workgroups of {}, and {} allows {}",
+                entry.workgroup_size, info.id, info.limits.workgroup_size
+            )));
+        }
+        let handle = match info.target {
+            Target::Cpu => self.state().call(|driver| driver.kernel(0, &entry))?,
+            _ => self.prepare(images, &entry)?,
+        };
+        Ok(Kernel {
+            device: self.clone(),
+            entry,
+            handle,
+        })
+    }
+
+    fn prepare(&self, images: &[Image], entry: &Entry) -> Result<Handle> {
+        let (info, state) = (self.info(), &mut *self.state());
+        let mut lacks = None;
+        for &image in images {
+            let Some(code) = image::code_for(image, &info.target) else {
+                continue;
+            };
+            let key = (code.as_ptr().addr(), code.len());
+            let module = match state.modules.entry(key) {
+                hash_map::Entry::Occupied(known) => known.into_mut(),
+                hash_map::Entry::Vacant(new) => new.insert(Module {
+                    manifest: Manifest::read(image)?,
+                    loaded: None,
+                    kernels: HashMap::new(),
+                }),
+            };
+            if module.manifest.entries.contains(entry.name) {
+                lacks = module.manifest.lacking(&info.target);
+                if lacks.is_none() {
+                    return load(state, key, image, entry);
+                }
+            }
+        }
+        Err(Error::Unsupported(match lacks {
+            Some(what) => format!("{} lacks {what}", info.id),
+            None => format!("{} was not built for {}", entry.name, info.id),
+        }))
+    }
+}
+
+fn load(state: &mut State, key: (usize, usize), image: Image, entry: &Entry) -> Result<Handle> {
+    let known = &state.modules[&key];
+    if let Some(&kernel) = known.kernels.get(entry.name) {
+        return Ok(kernel);
+    }
+    let loaded = match known.loaded {
+        Some(module) => module,
+        None => state.call(|driver| driver.load(image))?,
+    };
+    let kernel = state.call(|driver| driver.kernel(loaded, entry));
+    state.modules.entry(key).and_modify(|module| {
+        module.loaded = Some(loaded);
+        module
+            .kernels
+            .extend(kernel.iter().map(|&kernel| (entry.name, kernel)));
+    });
+    kernel
+}
+
+impl Kernel {
+    /// The kernel's name and signature.
+    pub fn entry(&self) -> &Entry {
+        &self.entry
+    }
+
+    /// The most workgroups in one launch: the device's limit, and fewer than 2³¹ invocations.
+    pub fn max_groups(&self) -> u32 {
+        self.device
+            .info()
+            .limits
+            .groups
+            .min(i32::MAX as u32 / self.entry.workgroup_size)
+    }
+
+    /// The workgroups that give each of `items` an invocation, or [`max_groups`](Self::max_groups)
+    /// if that is fewer: enough for a grid-stride loop.
+    pub fn groups_for(&self, items: usize) -> u32 {
+        items
+            .div_ceil(self.entry.workgroup_size as usize)
+            .min(self.max_groups() as usize) as u32
+    }
+
+    /// Runs `groups` workgroups, waits for them, and returns the time by the device's own clock.
+    ///
+    /// # Safety
+    /// - `P` is the kernel's parameter type, and has no padding.
+    /// - The [`Entry`] describes the code in the image.
+    /// - Each buffer holds valid values of the type as which the kernel views it.
+    /// - A buffer is bound twice only if both views are read-only, or both atomic with one width.
+    /// - The kernel's own conditions hold.
+    pub unsafe fn launch<P: Copy>(
+        &self,
+        groups: u32,
+        params: &P,
+        buffers: &[Binding<'_>],
+    ) -> Result<Duration> {
+        // SAFETY: `P` has no padding, and the rest is the caller's promise too.
+        unsafe {
+            let params =
+                std::slice::from_raw_parts(std::ptr::from_ref(params).cast(), size_of::<P>());
+            self.launch_bytes(groups, params, buffers)
+        }
+    }
+
+    unsafe fn launch_bytes(
+        &self,
+        groups: u32,
+        params: &[u8],
+        buffers: &[Binding<'_>],
+    ) -> Result<Duration> {
+        let (entry, name) = (&self.entry, self.entry.name);
+        if (params.len(), buffers.len()) != (entry.params_bytes, entry.buffers) {
+            return Err(Error::Invalid(format!(
+                "{name} takes {} bytes of parameters and {} buffers, not {} and {}",
+                entry.params_bytes,
+                entry.buffers,
+                params.len(),
+                buffers.len()
+            )));
+        }
+        if let Some(n) = buffers
+            .iter()
+            .position(|buffer| !buffer.0.device.is(&self.device))
+        {
+            return Err(Error::Invalid(format!(
+                "buffer {n} of {name} is on another device"
+            )));
+        }
+        if groups > self.max_groups() {
+            return Err(Error::Unsupported(format!(
+                "{groups} workgroups are past the limit of {} on {}",
+                self.max_groups(),
+                self.device.info().id
+            )));
+        }
+        if groups == 0 {
+            return Ok(Duration::ZERO);
+        }
+        let buffers: Vec<_> = buffers
+            .iter()
+            .map(|buffer| (buffer.0.handle, buffer.0.bytes))
+            .collect();
+        let launch = Launch {
+            kernel: self.handle,
+            entry,
+            groups,
+            params,
+            buffers: &buffers,
+            timeout: self.device.timeout,
+        };
+        // SAFETY: the caller's promise.
+        self.device
+            .state()
+            .call(|driver| unsafe { driver.launch(&launch) })
+    }
+}
