@@ -1,0 +1,50 @@
+//! The `omnatomic` program. Each subcommand is a module with an `Args` and a `run`.
+
+// The subcommands that use the shared modules follow.
+#![allow(dead_code)]
+
+mod bench;
+mod output;
+
+use clap::{Parser, Subcommand};
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Examples:
+  omnatomic                  splat a particle cloud on every device, and draw it
+  omnatomic devices          list the devices
+  omnatomic check            test every atomic operation
+  omnatomic bench --json     time the standard workloads
+  omnatomic scatter --index i.npy --values v.npy --out sums.npy";
+
+/// Atomics and scatter-reduce on CPUs and GPUs. With no command, runs a demo.
+#[derive(Parser)]
+#[command(name = "omnatomic", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Bench(bench::Args),
+}
+
+fn run(command: Option<Command>) -> anyhow::Result<()> {
+    match command {
+        None => Ok(<Cli as clap::CommandFactory>::command().print_help()?),
+        Some(Command::Bench(args)) => bench::run(&args),
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // With standard error closed too, the exit status is all that is left.
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What a result means, on every device.
+//!
+//! Each reduction is brought down to one of three operations on plain numbers: add, multiply, or
+//! unsigned maximum. A [`Recipe`] says how a value becomes such cells, and how a bin's cells become
+//! its result. An engine only has to combine cells, in any order, starting from the identity.
+
+mod arithmetic;
+mod exact;
+mod extreme;
+mod monoid;
+mod round;
+
+pub(crate) use arithmetic::{Mean, Product, Sum};
+pub(crate) use exact::{Exact, Span};
+pub(crate) use extreme::{Extreme, Position, Ranked};
+pub(crate) use monoid::{Add, Greatest, Monoid, Multiply};
+
+use crate::Initial;
+use bytemuck::Pod;
+
+/// The accumulator of a recipe.
+pub(crate) type Cell<R> = <<R as Recipe>::Op as Monoid>::Cell;
+
+/// What a recipe must be told about each bin, beside its cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Needs {
+    Nothing,
+    /// Whether it received anything.
+    Presence,
+    /// How many items it received.
+    Count,
+}
+
+/// One reduction of one type of value.
+pub(crate) trait Recipe: Copy + Send + Sync + 'static {
+    type In: Pod + Send + Sync;
+    type Out: Pod + Send + Sync;
+    type Op: Monoid<Cell: Pod> + Default;
+
+    /// The cells that one value becomes.
+    #[inline(always)]
+    fn lanes(&self) -> usize {
+        1
+    }
+
+    fn needs(&self, initial: Initial) -> Needs;
+
+    /// The values themselves, where they already are their cells.
+    fn as_cells<'a>(&self, _values: &'a [Self::In]) -> Option<&'a [Cell<Self>]> {
+        None
+    }
+
+    /// Writes `lanes` cells for each value. `position` gives the item that the nth value is from.
+    fn encode(
+        &self,
+        values: &[Self::In],
+        position: impl Fn(usize) -> usize,
+        cells: &mut [Cell<Self>],
+    );
+
+    /// The result of `lanes` cells, to which `own` is still to be added. `count` includes `own`,
+    /// and is right only if the recipe needs it. `None` says that the cells show an empty bin.
+    fn decode(&self, cells: &[Cell<Self>], own: Option<Self::Out>, count: u64)
+    -> Option<Self::Out>;
+
+    /// What an empty bin holds when there is no initial value.
+    #[inline(always)]
+    fn empty(&self) -> Self::Out {
+        bytemuck::Zeroable::zeroed()
+    }
+
+    /// The new value of an output element that held `old`. `received` is the bin's count, or
+    /// whatever [`Self::needs`] allows in its place: 0 or 1 for presence, 1 for nothing.
+    #[inline(always)]
+    fn finish(
+        &self,
+        cells: &[Cell<Self>],
+        received: u64,
+        initial: Initial,
+        old: Self::Out,
+    ) -> Self::Out {
+        let (own, empty) = match initial {
+            Initial::Ignore => (None, self.empty()),
+            Initial::Include => (Some(old), old),
+            Initial::Exclude => (None, old),
+        };
+        if received == 0 {
+            return empty;
+        }
+        self.decode(cells, own, received + u64::from(own.is_some()))
+            .unwrap_or(empty)
+    }
+}

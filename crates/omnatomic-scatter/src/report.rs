@@ -1,0 +1,72 @@
+//! How a scatter was carried out.
+
+use std::fmt;
+
+/// A way to keep threads from losing each other's updates.
+///
+/// The choice changes the speed, and the order in which inexact float sums and products round.
+/// It never changes what the result means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// One thread, one table.
+    Serial,
+    /// Several small tables a thread, used in turn so that updates to one bin overlap.
+    Interleaved,
+    /// One table a thread, merged at the end.
+    Private,
+    /// Each thread owns a range of bins and picks its items out of the whole input.
+    Ownership,
+    /// Items are first sorted into ranges of bins that fit the cache.
+    Partition,
+    /// For indices in or near order: each thread owns the bins of its stretch of the input.
+    Runs,
+    /// One shared table, updated atomically.
+    Atomics,
+}
+
+impl Strategy {
+    /// The strategies of the CPU.
+    pub const CPU: &[Self] = &[
+        Self::Serial,
+        Self::Interleaved,
+        Self::Private,
+        Self::Ownership,
+        Self::Partition,
+        Self::Runs,
+        Self::Atomics,
+    ];
+
+    /// The name in lower case, as the program spells it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Serial => "serial",
+            Self::Interleaved => "interleaved",
+            Self::Private => "private",
+            Self::Ownership => "ownership",
+            Self::Partition => "partition",
+            Self::Runs => "runs",
+            Self::Atomics => "atomics",
+        }
+    }
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// What a scatter chose and used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The strategy that ran.
+    pub strategy: Strategy,
+    /// The threads that shared the work.
+    pub threads: usize,
+    /// The most scratch memory in use at once, in bytes.
+    pub scratch_bytes: usize,
+    /// The pieces in which the output was made, so as to stay within the scratch limit.
+    pub passes: usize,
+}

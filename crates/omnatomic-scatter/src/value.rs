@@ -1,0 +1,163 @@
+//! The types that can be reduced, and the wider types in which they accumulate.
+
+use bytemuck::Pod;
+use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
+use std::fmt::Debug;
+use std::ops::{BitAnd, BitXor};
+
+/// A type that the built-in reductions take: [`f16`](struct@f16), [`bf16`], `f32`, `f64`, and
+/// the integers of up to 64 bits.
+pub trait Value: Scalar {}
+
+/// How a value's bits are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Unsigned,
+    Signed,
+    /// IEEE 754 binary, with this many stored bits of fraction.
+    Float {
+        fraction_bits: u32,
+    },
+}
+
+/// The sealed side of [`Value`].
+pub trait Scalar: Pod + Default + Debug + PartialEq + Send + Sync {
+    const FORMAT: Format;
+    const BITS: u32 = 8 * size_of::<Self>() as u32;
+    /// Holds sums and products: `f32`, `f64`, or for integers a wrapping `u32` or `u64`.
+    type Wide: Number;
+    /// Holds the bits: `u32` or `u64`.
+    type Word: Word;
+
+    fn widen(self) -> Self::Wide;
+    fn narrow(wide: Self::Wide) -> Self;
+    /// `sum / count`, for a count above zero.
+    fn mean(sum: Self::Wide, count: u64) -> Self;
+    /// The bits, extended with zeros.
+    fn to_word(self) -> Self::Word;
+    fn from_word(word: Self::Word) -> Self;
+
+    #[inline(always)]
+    fn widen_all(values: &[Self], wide: &mut [Self::Wide]) {
+        for (wide, value) in wide.iter_mut().zip(values) {
+            *wide = value.widen();
+        }
+    }
+}
+
+/// A type in which sums and products accumulate.
+pub trait Number: Pod + Default + Send + Sync {
+    /// Changes nothing when added: for floats that is -0, as +0 would turn a -0 into +0.
+    const NEUTRAL: Self;
+    const ONE: Self;
+    fn plus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+}
+
+/// An unsigned integer that holds a value's bits.
+pub trait Word: Number + Ord + Into<u64> + BitAnd<Output = Self> + BitXor<Output = Self> {
+    fn truncate(bits: u64) -> Self;
+}
+
+macro_rules! numbers {
+    ($($number:ty: $neutral:expr, $one:expr, $plus:path, $times:path;)*) => {$(
+        impl Number for $number {
+            const NEUTRAL: Self = $neutral;
+            const ONE: Self = $one;
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self { $plus(self, other) }
+            #[inline(always)]
+            fn times(self, other: Self) -> Self { $times(self, other) }
+        }
+    )*};
+}
+numbers! {
+    f32: -0.0, 1.0, std::ops::Add::add, std::ops::Mul::mul;
+    f64: -0.0, 1.0, std::ops::Add::add, std::ops::Mul::mul;
+    u32: 0, 1, u32::wrapping_add, u32::wrapping_mul;
+    u64: 0, 1, u64::wrapping_add, u64::wrapping_mul;
+}
+
+impl Word for u32 {
+    #[inline(always)]
+    fn truncate(bits: u64) -> Self {
+        bits as u32
+    }
+}
+
+impl Word for u64 {
+    #[inline(always)]
+    fn truncate(bits: u64) -> Self {
+        bits
+    }
+}
+
+macro_rules! integers {
+    ($($int:ty: $format:ident, $unsigned:ty, $word:ty;)*) => {$(
+        impl Value for $int {}
+        impl Scalar for $int {
+            const FORMAT: Format = Format::$format;
+            type Wide = $word;
+            type Word = $word;
+            #[inline(always)]
+            fn widen(self) -> $word { self.to_word() }
+            #[inline(always)]
+            fn narrow(wide: $word) -> Self { wide as Self }
+            #[inline(always)]
+            fn mean(sum: $word, count: u64) -> Self {
+                (sum as Self as i128).div_euclid(count.into()) as Self
+            }
+            #[inline(always)]
+            fn to_word(self) -> $word { self as $unsigned as $word }
+            #[inline(always)]
+            fn from_word(word: $word) -> Self { word as Self }
+        }
+    )*};
+}
+integers! {
+    i8: Signed, u8, u32;
+    i16: Signed, u16, u32;
+    i32: Signed, u32, u32;
+    i64: Signed, u64, u64;
+    isize: Signed, usize, u64;
+    u8: Unsigned, u8, u32;
+    u16: Unsigned, u16, u32;
+    u32: Unsigned, u32, u32;
+    u64: Unsigned, u64, u64;
+    usize: Unsigned, usize, u64;
+}
+
+macro_rules! floats {
+    ($($float:ty: $wide:ty, $word:ty, $narrow:path, {$($faster:item)?};)*) => {$(
+        impl Value for $float {}
+        impl Scalar for $float {
+            const FORMAT: Format = Format::Float { fraction_bits: Self::MANTISSA_DIGITS - 1 };
+            type Wide = $wide;
+            type Word = $word;
+            #[inline(always)]
+            fn widen(self) -> $wide { self.into() }
+            #[inline(always)]
+            fn narrow(wide: $wide) -> Self { $narrow(wide) }
+            #[inline(always)]
+            fn mean(sum: $wide, count: u64) -> Self {
+                // An `f32` cannot hold every count above 2^24.
+                Self::narrow((f64::from(sum) / count as f64) as $wide)
+            }
+            #[inline(always)]
+            fn to_word(self) -> $word { self.to_bits().into() }
+            #[inline(always)]
+            fn from_word(word: $word) -> Self { Self::from_bits(word as _) }
+            $($faster)?
+        }
+    )*};
+}
+floats! {
+    f16: f32, u32, f16::from_f32, {
+        #[inline]
+        fn widen_all(values: &[Self], wide: &mut [f32]) { values.convert_to_f32_slice(wide) }
+    };
+    bf16: f32, u32, bf16::from_f32, {};
+    f32: f32, u32, f32::from, {};
+    f64: f64, u64, f64::from, {};
+}
