@@ -28,6 +28,8 @@
 #[macro_use]
 pub mod entry;
 mod invocation;
+#[cfg(feature = "scatter")]
+pub mod scatter;
 
 pub use invocation::Invocation;
 

@@ -1,6 +1,6 @@
 //! Listing devices, and opening one by name.
 
-use crate::{Device, Error, Info, Result, cpu};
+use crate::{Device, Error, Info, Result, cpu, cuda, vulkan};
 
 /// The devices of this machine.
 #[derive(Clone, Debug)]
@@ -14,15 +14,35 @@ pub struct Found {
 
 /// Lists the devices, without opening them.
 pub fn find() -> Found {
+    let (physical, mut unavailable) = vulkan::list();
+    let mut devices = vec![cpu::info()];
+    devices.extend(physical.into_iter().map(|physical| physical.info));
+    match cuda::list() {
+        Ok(cards) => devices.extend(cards.into_iter().map(|card| card.info)),
+        Err(error) => unavailable.push(error),
+    }
     Found {
-        devices: vec![cpu::info()],
-        unavailable: Vec::new(),
+        devices,
+        unavailable,
     }
 }
 
 pub(crate) fn open(name: &str) -> Result<Device> {
-    match name {
-        "cpu" => Ok(cpu::open()),
+    let (kind, number) = name.split_once(':').unwrap_or((name, "0"));
+    match (kind, number.parse()) {
+        _ if name == "cpu" => Ok(cpu::open()),
+        ("vulkan", Ok(n)) => match vulkan::list() {
+            (usable, mut reasons) if usable.is_empty() => Err(reasons.remove(0)),
+            (usable, _) => vulkan::open(pick(usable, kind, n)?),
+        },
+        ("cuda", Ok(n)) => cuda::open(pick(cuda::list()?, kind, n)?),
         _ => Err(Error::UnknownDevice(name.into())),
     }
+}
+
+fn pick<T>(devices: Vec<T>, kind: &str, n: usize) -> Result<T> {
+    let last = devices.len() - 1;
+    devices.into_iter().nth(n).ok_or_else(|| {
+        Error::Unavailable(format!("there is no {kind}:{n}; the last is {kind}:{last}"))
+    })
 }

@@ -66,7 +66,7 @@ impl Device {
                     kernels: HashMap::new(),
                 }),
             };
-            if module.manifest.entries.contains(entry.name) {
+            if module.manifest.entries.contains_key(entry.name) {
                 lacks = module.manifest.lacking(&info.target);
                 if lacks.is_none() {
                     return load(state, key, image, entry);

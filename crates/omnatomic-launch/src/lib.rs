@@ -14,6 +14,7 @@
 
 mod buffer;
 mod cpu;
+mod cuda;
 mod device;
 pub mod driver;
 mod error;
@@ -21,6 +22,7 @@ mod find;
 mod image;
 mod info;
 mod kernel;
+mod vulkan;
 
 pub use buffer::{Binding, Buffer};
 pub use device::Device;

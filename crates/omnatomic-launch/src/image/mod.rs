@@ -1,13 +1,14 @@
 //! Reads from an image which kernels it holds and what it needs of a device.
 
 mod ptx;
-mod spirv;
+pub(crate) mod spirv;
 
 use crate::{Error, Image, Result, Target};
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 pub(crate) struct Manifest {
-    pub(crate) entries: HashSet<String>,
+    /// Each kernel's name, and the entry point's, to which rust-gpu adds the module path.
+    pub(crate) entries: HashMap<String, String>,
     /// The least device that runs the image.
     needs: Target,
 }

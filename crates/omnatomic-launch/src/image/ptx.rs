@@ -23,7 +23,9 @@ pub(super) fn read(text: &str) -> Option<Manifest> {
         .parse()
         .ok()?;
     Some(Manifest {
-        entries: after(".entry").map(String::from).collect(),
+        entries: after(".entry")
+            .map(|name| (name.into(), name.into()))
+            .collect(),
         needs: Target::Ptx { sm, version },
     })
 }

@@ -6,7 +6,7 @@
 
 use super::Manifest;
 use crate::{Error, Result, Target};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
@@ -33,14 +33,23 @@ enum Scalar {
     Float(u32),
 }
 
+/// A copy, since included bytes need not be aligned.
+pub(crate) fn words(bytes: &[u8]) -> Vec<u32> {
+    bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u32::from_le_bytes(word))
+        .collect()
+}
+
 pub(super) fn read(bytes: &[u8]) -> Result<Manifest> {
-    let (words, rest) = bytes.as_chunks();
-    let words: Vec<u32> = words.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    let words = words(bytes);
     let malformed = || Error::Invalid("the image is not a SPIR-V module".into());
-    if words.first() != Some(&MAGIC) || !rest.is_empty() {
+    if words.first() != Some(&MAGIC) || !bytes.len().is_multiple_of(4) {
         return Err(malformed());
     }
-    let (mut entries, mut features) = (HashSet::new(), BTreeSet::new());
+    let (mut entries, mut features) = (HashMap::new(), BTreeSet::new());
     let (mut scalars, mut pointer_types, mut pointers) =
         (HashMap::new(), HashMap::new(), HashMap::new());
     let mut left = words.get(HEADER_WORDS..).ok_or_else(malformed)?;
@@ -55,7 +64,11 @@ pub(super) fn read(bytes: &[u8]) -> Result<Manifest> {
                     .iter()
                     .flat_map(|word| word.to_le_bytes())
                     .take_while(|&byte| byte != 0);
-                entries.insert(String::from_utf8(name.collect()).map_err(|_| malformed())?);
+                let path = String::from_utf8(name.collect()).map_err(|_| malformed())?;
+                entries.insert(
+                    path.rsplit("::").next().unwrap_or_default().to_owned(),
+                    path,
+                );
             }
             (TYPE_INT, &[id, bits, ..]) => scalars.extend([(id, Scalar::Int(bits))]),
             (TYPE_FLOAT, &[id, bits, ..]) => scalars.extend([(id, Scalar::Float(bits))]),

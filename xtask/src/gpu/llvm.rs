@@ -1,0 +1,170 @@
+//! NVPTX and AMDGPU, through the installed rustc with its unstable features switched on.
+
+use super::{KernelCrate, target_dir};
+use crate::shell::{cache, output};
+use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const NVPTX: &str = "nvptx64-nvidia-cuda";
+const AMDGPU: &str = "amdgcn-amd-amdhsa";
+
+impl KernelCrate<'_> {
+    /// Builds for `sm_{sm}` in the given PTX version (83 is 8.3), and returns the `.ptx` file.
+    pub(crate) fn nvptx(&self, sm: u32, ptx: u32) -> Result<PathBuf> {
+        let variant = format!("sm_{sm}-ptx{ptx}");
+        let product = self.product(&variant, "ptx")?;
+        // `core` has no code that depends on the chip, so the oldest build of it serves them all.
+        let flags = [
+            sysroot(NVPTX, "sm_60")?,
+            format!("-Ctarget-feature=+ptx{ptx}"),
+        ];
+        let mut cargo = cargo(
+            "rustc",
+            self.dir,
+            NVPTX,
+            &format!("sm_{sm}"),
+            &flags,
+            &target_dir(&variant),
+        );
+        // A cdylib would need llvm-bitcode-linker; after LTO a staticlib's assembly is complete.
+        output(
+            self.select(&mut cargo, "staticlib")
+                .arg(format!("--emit=asm={}", product.display())),
+        )?;
+        Ok(product)
+    }
+
+    /// Builds for a processor such as `gfx942`, and returns the code object.
+    pub(crate) fn amdgpu(&self, gfx: &str) -> Result<PathBuf> {
+        let mut cargo = cargo(
+            "rustc",
+            self.dir,
+            AMDGPU,
+            gfx,
+            &[sysroot(AMDGPU, gfx)?],
+            &target_dir(gfx),
+        );
+        cargo.arg("--message-format=json-render-diagnostics");
+        let messages = output(
+            self.select(&mut cargo, "cdylib")
+                .args(["-Clinker-plugin-lto", "-Clink-arg=--undefined-version"]),
+        )?;
+        let built = messages
+            .rsplit('"')
+            .find(|word| word.ends_with(".elf"))
+            .context("cargo made no code object")?;
+        let product = self.product(gfx, "elf")?;
+        fs::copy(built, &product)?;
+        Ok(product)
+    }
+
+    /// Names what to build. Further arguments go to rustc.
+    fn select<'c>(&self, cargo: &'c mut Command, crate_type: &str) -> &'c mut Command {
+        cargo.args([
+            "--no-default-features",
+            "--features",
+            &self.features.join(","),
+            "--crate-type",
+            crate_type,
+            "--",
+        ])
+    }
+}
+
+/// Assembles PTX for `sm_{sm}` and returns the cubin.
+pub(crate) fn ptxas(ptx: &Path, sm: u32) -> Result<PathBuf> {
+    // CUDA 13 dropped the chips before Turing.
+    let program = match sm {
+        75.. => "ptxas".into(),
+        _ => env::var_os("PTXAS_OLD")
+            .context("PTXAS_OLD is not set: eval \"$(tools/install-gpu-tools)\"")?,
+    };
+    let cubin = ptx.with_extension(format!("sm_{sm}.cubin"));
+    output(
+        Command::new(program)
+            .arg(format!("-arch=sm_{sm}"))
+            .arg(ptx)
+            .arg("-o")
+            .arg(&cubin),
+    )?;
+    Ok(cubin)
+}
+
+fn cargo(
+    subcommand: &str,
+    dir: &Path,
+    target: &str,
+    cpu: &str,
+    flags: &[String],
+    target_dir: &Path,
+) -> Command {
+    // With panics as bare traps, no message and no source path reaches the code.
+    let common = [
+        "-Zunstable-options".into(),
+        "-Cpanic=immediate-abort".into(),
+        format!("-Ctarget-cpu={cpu}"),
+    ];
+    let mut cargo = Command::new("cargo");
+    cargo
+        .current_dir(dir)
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env(
+            "CARGO_ENCODED_RUSTFLAGS",
+            [&common[..], flags].concat().join("\x1f"),
+        )
+        .env("CARGO_PROFILE_RELEASE_LTO", "true")
+        .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
+        .env("CARGO_PROFILE_RELEASE_DEBUG", "false")
+        .args([
+            subcommand,
+            "--release",
+            "--lib",
+            "--target",
+            target,
+            "--target-dir",
+        ])
+        .arg(target_dir);
+    cargo
+}
+
+/// Builds `core` once into the user's cache, where `-Zbuild-std` would build it again for every
+/// checkout and set of flags. Returns the flag that selects it.
+fn sysroot(target: &str, cpu: &str) -> Result<String> {
+    let rustc = output(Command::new("rustc").arg("--version"))?
+        .replace(|c: char| !c.is_alphanumeric() && c != '.', "-");
+    let root = cache()?
+        .join("gpu-tools/sysroots")
+        .join(format!("{rustc}{cpu}"));
+    fs::create_dir_all(&root)?;
+    let lock = fs::File::create(root.join(".lock"))?;
+    lock.lock()?;
+    let done = root.join(".done");
+    if !done.exists() {
+        eprintln!("building core for {cpu}, once");
+        let (empty, lib) = (
+            root.join("empty"),
+            root.join("lib/rustlib").join(target).join("lib"),
+        );
+        fs::create_dir_all(empty.join("src"))?;
+        fs::create_dir_all(&lib)?;
+        fs::write(empty.join("src/lib.rs"), "#![no_std]\n")?;
+        fs::write(
+            empty.join("Cargo.toml"),
+            "[package]\nname = \"empty\"\nedition = \"2024\"\n[workspace]\n",
+        )?;
+        output(
+            cargo("build", &empty, target, cpu, &[], &empty.join("target")).arg("-Zbuild-std=core"),
+        )?;
+        for file in fs::read_dir(empty.join("target").join(target).join("release/deps"))? {
+            let file = file?;
+            if file.file_name().to_string_lossy().starts_with("libco") {
+                fs::rename(file.path(), lib.join(file.file_name()))?;
+            }
+        }
+        fs::remove_dir_all(empty)?;
+        fs::write(done, "")?;
+    }
+    Ok(format!("--sysroot={}", root.display()))
+}

@@ -1,0 +1,93 @@
+//! SPIR-V, through stock `spirv-builder`.
+//!
+//! `RUST_GPU_TOOLCHAIN` names the toolchain, as a directory or by its rustup name, and
+//! `RUST_GPU_BACKEND` its `librustc_codegen_spirv`. Both default to what `tools/install-rust-gpu` makes.
+
+use super::{KernelCrate, target_dir};
+use crate::shell::{cache, output};
+use anyhow::{Context, Result};
+use spirv_builder::SpirvBuilder;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::{env, fs};
+
+impl KernelCrate<'_> {
+    /// Builds for Vulkan 1.2, runs `spirv-val`, and returns the `.spv` file.
+    ///
+    /// `capabilities` are as in `cfg(target_feature)`: `Int64`, or `ext:SPV_EXT_..` for an extension.
+    pub(crate) fn spirv(&self, capabilities: &[&str]) -> Result<PathBuf> {
+        let toolchain = match env::var_os("RUST_GPU_TOOLCHAIN") {
+            Some(name) => PathBuf::from(name),
+            None => cache()?.join("rust-gpu-local"),
+        };
+        let backend = env::var_os("RUST_GPU_BACKEND").map_or_else(
+            || toolchain.join("lib/librustc_codegen_spirv.so"),
+            PathBuf::from,
+        );
+        anyhow::ensure!(
+            backend.is_file(),
+            "{} does not exist: run tools/install-rust-gpu",
+            backend.display()
+        );
+
+        let mut builder = SpirvBuilder::new(self.dir, "spirv-unknown-vulkan1.2")
+            .rustc_codegen_spirv_location(backend)
+            .shader_crate_default_features(false)
+            .shader_crate_features(self.features.iter().map(|&feature| feature.into()))
+            // Unused bindings stay, so that every image of a kernel has one layout.
+            .preserve_bindings(true)
+            .target_dir_path(target_dir("spirv"));
+        builder.toolchain_overwrite = Some(toolchain.display().to_string());
+
+        static ENVIRONMENT: Mutex<()> = Mutex::new(());
+        let _turn = ENVIRONMENT.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: xtask reads the environment only through `std`, which locks it.
+        unsafe { env::set_var("RUSTGPU_CARGOFLAGS", cargo_flags(capabilities)) };
+        let built = builder
+            .build()
+            .with_context(|| format!("building {} for SPIR-V", self.dir.display()))?;
+
+        let variant: Vec<_> = capabilities
+            .iter()
+            .copied()
+            .filter(|name| !name.starts_with("ext:"))
+            .collect();
+        let product = self.product(
+            &variant.join("+").replace("GroupNonUniform", "Group"),
+            "spv",
+        )?;
+        fs::copy(built.module.unwrap_single(), &product)?;
+        let local = toolchain.join("bin/spirv-val");
+        let validator = if local.exists() {
+            local
+        } else {
+            "spirv-val".into()
+        };
+        output(
+            Command::new(validator)
+                .args(["--target-env", "vulkan1.2"])
+                .arg(&product),
+        )?;
+        Ok(product)
+    }
+}
+
+/// Passes the capabilities as profile flags, which can leave `core` out. `SpirvBuilder::capability`
+/// puts them in `RUSTFLAGS`, which builds `core` again for each set.
+fn cargo_flags(capabilities: &[&str]) -> String {
+    let features: Vec<_> = capabilities.iter().map(|name| format!("+{name}")).collect();
+    // Without the second flag rustc treats a tiny entry point as inline-only, and drops it.
+    let mut flags = format!(
+        "--quiet -Zprofile-rustflags --config=profile.release.rustflags=['-Ctarget-feature={}','-Zcross-crate-inline-threshold=never']",
+        features.join(",")
+    );
+    for spared in [
+        "package.core",
+        "package.compiler_builtins",
+        "build-override",
+    ] {
+        flags += &format!(" --config=profile.release.{spared}.rustflags=[]");
+    }
+    flags
+}

@@ -1,0 +1,22 @@
+//! The project's own build steps: `cargo xtask --help`.
+
+mod gpu;
+mod images;
+mod kernels;
+mod shell;
+
+use clap::Parser;
+
+/// Builds and checks generated code. First run `eval "$(tools/install-gpu-tools)"` and `tools/install-rust-gpu`.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build, validate and refresh the committed PTX and SPIR-V.
+    Kernels(kernels::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Kernels(args) => kernels::run(&args),
+    }
+}
