@@ -21,4 +21,5 @@ pub(crate) enum Target {
 pub(crate) const IMAGES: &[Image] = &[
     Image { file: "scatter.sm_60.ptx", features: &["scatter"], target: Target::Ptx { sm: 60, version: 63 }, entries: 1 },
 
+    Image { file: "scatter.base.spv", features: &["scatter"], target: Target::SpirV(&[]), entries: 1 },
 ];

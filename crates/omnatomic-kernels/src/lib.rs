@@ -13,13 +13,7 @@
 )]
 #![cfg_attr(
     target_arch = "amdgpu",
-    feature(
-        abi_gpu_kernel,
-        abi_unadjusted,
-        core_intrinsics,
-        link_llvm_intrinsics,
-        stdarch_amdgpu
-    ),
+    feature(abi_gpu_kernel, core_intrinsics, stdarch_amdgpu),
     allow(internal_features)
 )]
 #![cfg_attr(target_arch = "spirv", feature(lang_items), allow(internal_features))]

@@ -1,6 +1,6 @@
 //! NVPTX and AMDGPU, through the installed rustc with its unstable features switched on.
 
-use super::{KernelCrate, target_dir};
+use super::{KernelCrate, lock_environment, target_dir};
 use crate::shell::{cache, output};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
@@ -142,6 +142,7 @@ fn sysroot(target: &str, cpu: &str) -> Result<String> {
     lock.lock()?;
     let done = root.join(".done");
     if !done.exists() {
+        let _turn = lock_environment();
         eprintln!("building core for {cpu}, once");
         let (empty, lib) = (
             root.join("empty"),

@@ -9,6 +9,7 @@ use crate::shell;
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A library crate with entry points. Its default features are off.
 #[derive(Clone, Copy)]
@@ -35,4 +36,10 @@ impl KernelCrate<'_> {
 /// Builds with different flags would evict each other from one directory.
 fn target_dir(name: &str) -> PathBuf {
     shell::root().join("target/gpu").join(name)
+}
+
+/// Held while a SPIR-V build alters the environment, and by any build of `core` that must not see that.
+fn lock_environment() -> MutexGuard<'static, ()> {
+    static ENVIRONMENT: Mutex<()> = Mutex::new(());
+    ENVIRONMENT.lock().unwrap_or_else(PoisonError::into_inner)
 }

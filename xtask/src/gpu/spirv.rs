@@ -3,14 +3,16 @@
 //! `RUST_GPU_TOOLCHAIN` names the toolchain, as a directory or by its rustup name, and
 //! `RUST_GPU_BACKEND` its `librustc_codegen_spirv`. Both default to what `tools/install-rust-gpu` makes.
 
-use super::{KernelCrate, target_dir};
+use super::{KernelCrate, lock_environment, target_dir};
 use crate::shell::{cache, output};
 use anyhow::{Context, Result};
 use spirv_builder::SpirvBuilder;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
+
+/// Names the source of `core` for the installed rustc. rust-gpu's is another version, with its own.
+const CORE_SOURCE: &str = "__CARGO_TESTS_ONLY_SRC_ROOT";
 
 impl KernelCrate<'_> {
     /// Builds for Vulkan 1.2, runs `spirv-val`, and returns the `.spv` file.
@@ -40,13 +42,18 @@ impl KernelCrate<'_> {
             .target_dir_path(target_dir("spirv"));
         builder.toolchain_overwrite = Some(toolchain.display().to_string());
 
-        static ENVIRONMENT: Mutex<()> = Mutex::new(());
-        let _turn = ENVIRONMENT.lock().unwrap_or_else(PoisonError::into_inner);
+        // `spirv-builder` has no way to set its child's environment, so ours is lent to it.
+        let _turn = lock_environment();
+        let core_source = env::var_os(CORE_SOURCE);
         // SAFETY: xtask reads the environment only through `std`, which locks it.
-        unsafe { env::set_var("RUSTGPU_CARGOFLAGS", cargo_flags(capabilities)) };
-        let built = builder
-            .build()
-            .with_context(|| format!("building {} for SPIR-V", self.dir.display()))?;
+        let built = unsafe {
+            env::set_var("RUSTGPU_CARGOFLAGS", cargo_flags(capabilities));
+            env::remove_var(CORE_SOURCE);
+            let built = builder.build();
+            core_source.inspect(|source| env::set_var(CORE_SOURCE, source));
+            built
+        };
+        let built = built.with_context(|| format!("building {} for SPIR-V", self.dir.display()))?;
 
         let variant: Vec<_> = capabilities
             .iter()

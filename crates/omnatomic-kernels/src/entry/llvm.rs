@@ -1,5 +1,8 @@
 //! The entry point on NVPTX and AMDGPU: the parameters by value, then each buffer's address and
 //! its length in bytes.
+//!
+//! On AMDGPU the number of workgroups follows, as a `u32`. The hardware has no register for it, and
+//! Rust cannot name the address space of the dispatch packet.
 
 use crate::Invocation;
 
@@ -20,14 +23,8 @@ pub fn invocation(group_size: u32) -> Invocation {
 
 #[cfg(target_arch = "amdgpu")]
 #[inline(always)]
-pub fn invocation(group_size: u32) -> Invocation {
+pub fn invocation(group_size: u32, groups: u32) -> Invocation {
     use core::arch::amdgpu::{workgroup_id_x, workitem_id_x};
-    unsafe extern "unadjusted" {
-        #[link_name = "llvm.amdgcn.implicitarg.ptr"]
-        safe fn implicit_arguments() -> *const u32;
-    }
-    // SAFETY: from code object v5 on, the first implicit argument is `hidden_block_count_x`.
-    let groups = unsafe { *implicit_arguments() };
     Invocation::new(workitem_id_x(), group_size, workgroup_id_x(), groups)
 }
 
@@ -39,23 +36,30 @@ fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __entry_point {
+    (@run $body:ident ($($argument:ident),*) []) => { $body($($argument),*) };
+    (@run $body:ident ($($argument:ident),*) [$($tile:ident $S:ty;)+]) => {{
+        let run = |($($tile,)+): &($($S,)+)| $body($($argument,)* $($tile),+);
+        // SAFETY: the kernel's only declaration, of cells that are valid for any bits.
+        unsafe { $crate::entry::omnatomic::workgroup::with_memory(run) }
+    }};
     (
         [$(#[$attr:meta])* $vis:vis] $name:ident $size:tt $P:ty
-        [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, $mut:tt))*] [$($tile:ident $S:ty;)*]
+        [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, $mut:tt))*] $tiles:tt
         $body:ident { $item:item }
     ) => {
         $(#[$attr])*
         #[unsafe(no_mangle)]
         #[allow(improper_ctypes_definitions)]
-        pub unsafe extern "gpu-kernel" fn $name(params: $P $(, $buffer: *mut u8, $bytes: usize)*) {
+        pub unsafe extern "gpu-kernel" fn $name(
+            params: $P,
+            $($buffer: *mut u8, $bytes: usize,)*
+            #[cfg(target_arch = "amdgpu")] groups: u32,
+        ) {
             $item
-            let at = $crate::entry::target::invocation($size);
-            // SAFETY: the launch promises the types, and a tile is valid for any bits.
-            let ($($buffer,)* $($tile,)*) = unsafe {(
-                $($crate::__view!($kind $T, $buffer, $bytes, at),)*
-                $(&*$crate::entry::omnatomic::workgroup::shared!($S),)*
-            )};
-            $body(at, params $(, $buffer)* $(, $tile)*)
+            let at = $crate::entry::target::invocation($size, #[cfg(target_arch = "amdgpu")] groups);
+            // SAFETY: the launch promises the types.
+            let ($($buffer,)*) = unsafe { ($($crate::__view!($kind $T, $buffer, $bytes, at),)*) };
+            $crate::__entry_point!(@run $body (at, params $(, $buffer)*) $tiles)
         }
     };
 }
