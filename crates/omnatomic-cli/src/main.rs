@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 mod bench;
+mod devices;
 mod output;
 
 use clap::{Parser, Subcommand};
@@ -28,12 +29,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List the devices, and say why a driver is missing.
+    Devices,
     Bench(bench::Args),
 }
 
 fn run(command: Option<Command>) -> anyhow::Result<()> {
     match command {
         None => Ok(<Cli as clap::CommandFactory>::command().print_help()?),
+        Some(Command::Devices) => devices::run(),
         Some(Command::Bench(args)) => bench::run(&args),
     }
 }
