@@ -1,0 +1,94 @@
+//! Fewer atomics on a hot address: combine first, then update once.
+//!
+//! The subgroup functions act among whichever lanes call them together, so they are right after
+//! some lanes have returned or diverged. All are relaxed. On a CPU, and on SPIR-V without both the
+//! `GroupNonUniformBallot` and `GroupNonUniformShuffle` capabilities, they are the plain operation.
+//!
+//! ```
+//! use omnatomic::{Atomic, AtomicSum, aggregate};
+//!
+//! fn deposit(bins: &[AtomicSum<f32>], next: &Atomic<u32>, bin: usize, weight: f32) -> u32 {
+//!     aggregate::add(bins, bin, weight);
+//!     aggregate::ticket(next)
+//! }
+//!
+//! let (bins, next) = ([AtomicSum::new(0.0)], Atomic::new(7));
+//! assert_eq!(deposit(&bins, &next, 0, 1.5), 7);
+//! ```
+
+mod accumulator;
+mod group;
+mod tile;
+
+use crate::order::Relaxed;
+use crate::scope::Scope;
+use crate::space::Space;
+use crate::value::{Arithmetic, Integer};
+use crate::{Atomic, Value, op};
+pub use accumulator::Accumulator;
+use group::Group;
+pub use tile::Tile;
+
+/// Takes the next number from `counter`, as `fetch_inc` does, with one atomic for the subgroup.
+#[inline(always)]
+pub fn ticket<T: Value + Integer, S: Scope, M: Space>(counter: &Atomic<T, S, M>) -> T {
+    let group = Group::at(counter, 0);
+    let rank = group.rank();
+    let mut first = T::NO_ADDEND;
+    if rank == 0 {
+        first = counter.fetch_add(T::of_count(group.size()), Relaxed);
+    }
+    T::sum_of(group.broadcast(first), T::of_count(rank))
+}
+
+#[inline(always)]
+fn by_key<O, C: Accumulator<O>>(cells: &[C], key: usize, value: C::Value) {
+    let cell = &cells[key];
+    let group = Group::at(cell, key);
+    let total = cell.__fold(value, &group);
+    if group.rank() == 0 {
+        cell.__accumulate(total);
+    }
+}
+
+/// Adds `value` to `cells[key]`, with one atomic for each key in the subgroup.
+#[inline(always)]
+pub fn add<C: Accumulator<op::Add>>(cells: &[C], key: usize, value: C::Value) {
+    by_key(cells, key, value);
+}
+
+/// [`Atomic::min`] on `cells[key]`, with one atomic for each key in the subgroup.
+#[inline(always)]
+pub fn min<C: Accumulator<op::Min>>(cells: &[C], key: usize, value: C::Value) {
+    by_key(cells, key, value);
+}
+
+/// [`Atomic::max`] on `cells[key]`, with one atomic for each key in the subgroup.
+#[inline(always)]
+pub fn max<C: Accumulator<op::Max>>(cells: &[C], key: usize, value: C::Value) {
+    by_key(cells, key, value);
+}
+
+/// Combines the `value`s of the subgroup's lanes that have the same `key`, in any order, and calls
+/// `then` with the total on one of them. It is the general form of [`add`], [`min`] and [`max`].
+///
+/// ```
+/// use omnatomic::{Atomic, aggregate, order::Relaxed};
+///
+/// let (products, key) = ([Atomic::new(2.0_f32)], 0);
+/// aggregate::fold(key, 1.5, |a, b| a * b, |total| products[key as usize].mul(total, Relaxed));
+/// assert_eq!(products[0].load(Relaxed), 3.0);
+/// ```
+#[inline(always)]
+pub fn fold<T: Value + Arithmetic>(
+    key: u32,
+    value: T,
+    combine: impl Fn(T, T) -> T,
+    then: impl FnOnce(T),
+) {
+    let group = Group::with_key(key);
+    let total = group.fold(value, combine);
+    if group.rank() == 0 {
+        then(total);
+    }
+}

@@ -1,0 +1,160 @@
+//! Subgroups: `OpGroupNonUniformBallot` and `OpGroupNonUniformShuffle`. A build without both
+//! capabilities treats each invocation as a subgroup of its own.
+
+#[cfg(not(all(
+    target_feature = "GroupNonUniformBallot",
+    target_feature = "GroupNonUniformShuffle"
+)))]
+pub(crate) use crate::backend::subgroup::Alone as Active;
+#[cfg(all(
+    target_feature = "GroupNonUniformBallot",
+    target_feature = "GroupNonUniformShuffle"
+))]
+pub(crate) use capable::Active;
+
+#[cfg(all(
+    target_feature = "GroupNonUniformBallot",
+    target_feature = "GroupNonUniformShuffle"
+))]
+mod capable {
+    use core::arch::asm;
+
+    use crate::backend::subgroup::{Lanes, Mask};
+
+    /// Up to 128 lanes.
+    #[rust_gpu::vector::v1]
+    #[derive(Clone, Copy)]
+    #[repr(C)]
+    pub(crate) struct Ballot(u32, u32, u32, u32);
+
+    /// The bits of `Ballot::up_to(lane)` in the word that starts at lane `start`.
+    #[inline(always)]
+    fn word_up_to(lane: u32, start: u32) -> u32 {
+        if lane < start {
+            0
+        } else {
+            u32::up_to((lane - start).min(31))
+        }
+    }
+
+    impl Mask for Ballot {
+        #[inline(always)]
+        fn up_to(lane: u32) -> Self {
+            Self(
+                word_up_to(lane, 0),
+                word_up_to(lane, 32),
+                word_up_to(lane, 64),
+                word_up_to(lane, 96),
+            )
+        }
+
+        #[inline(always)]
+        fn and(self, other: Self) -> Self {
+            Self(
+                self.0 & other.0,
+                self.1 & other.1,
+                self.2 & other.2,
+                self.3 & other.3,
+            )
+        }
+
+        #[inline(always)]
+        fn without(self, other: Self) -> Self {
+            self.and(Self(!other.0, !other.1, !other.2, !other.3))
+        }
+
+        #[inline(always)]
+        fn count(self) -> u32 {
+            self.0.count() + self.1.count() + self.2.count() + self.3.count()
+        }
+
+        #[inline(always)]
+        fn is_empty(self) -> bool {
+            self.0 | self.1 | self.2 | self.3 == 0
+        }
+
+        #[inline(always)]
+        fn first(self) -> u32 {
+            let mut lane = 0;
+            // SAFETY: arithmetic on the caller's own variables.
+            unsafe {
+                asm!(
+                    "%u32 = OpTypeInt 32 0",
+                    "%subgroup = OpConstant %u32 3",
+                    "%mask = OpLoad _ {}",
+                    "%lane = OpGroupNonUniformBallotFindLSB %u32 %subgroup %mask",
+                    "OpStore {} %lane",
+                    in(reg) &self, in(reg) &mut lane,
+                );
+            }
+            lane
+        }
+    }
+
+    /// The instructions act on whichever invocations are active.
+    #[derive(Clone, Copy)]
+    pub(crate) struct Active;
+
+    impl Lanes for Active {
+        type Mask = Ballot;
+
+        #[inline(always)]
+        fn here() -> Self {
+            Self
+        }
+
+        // Counts the bits below the caller's in a full mask. The built-in variable cannot be used:
+        // the entry point may declare it too, and Vulkan allows it once.
+        #[inline(always)]
+        fn lane() -> u32 {
+            let all = Ballot(u32::MAX, u32::MAX, u32::MAX, u32::MAX);
+            let mut lane = 0;
+            // SAFETY: it writes the caller's own variable.
+            unsafe {
+                asm!(
+                    "%u32 = OpTypeInt 32 0",
+                    "%subgroup = OpConstant %u32 3",
+                    "%all = OpLoad _ {}",
+                    "%lane = OpGroupNonUniformBallotBitCount %u32 %subgroup ExclusiveScan %all",
+                    "OpStore {} %lane",
+                    in(reg) &all, in(reg) &mut lane,
+                );
+            }
+            lane
+        }
+
+        #[inline(always)]
+        fn ballot(self, vote: bool) -> Ballot {
+            let mut mask = Ballot(0, 0, 0, 0);
+            // SAFETY: it writes the caller's own variable.
+            unsafe {
+                asm!(
+                    "%u32 = OpTypeInt 32 0",
+                    "%subgroup = OpConstant %u32 3",
+                    "%vote = OpLoad _ {vote}",
+                    "%mask = OpGroupNonUniformBallot typeof*{mask} %subgroup %vote",
+                    "OpStore {mask} %mask",
+                    vote = in(reg) &vote,
+                    mask = in(reg) &mut mask,
+                );
+            }
+            mask
+        }
+
+        #[inline(always)]
+        fn shuffle(self, value: u32, from: u32) -> u32 {
+            let mut read = 0;
+            // SAFETY: `from` is an active invocation; see `Lanes`.
+            unsafe {
+                asm!(
+                    "%u32 = OpTypeInt 32 0",
+                    "%subgroup = OpConstant %u32 3",
+                    "%read = OpGroupNonUniformShuffle %u32 %subgroup {} {}",
+                    "OpStore {} %read",
+                    in(reg) value, in(reg) from, in(reg) &mut read,
+                );
+            }
+            read
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! What a back end supplies of subgroups.
+
+use crate::value::Bits;
+
+/// A set of lanes.
+pub(crate) trait Mask: Copy {
+    /// `lane` and all below it.
+    fn up_to(lane: u32) -> Self;
+    fn and(self, other: Self) -> Self;
+    fn without(self, other: Self) -> Self;
+    fn count(self) -> u32;
+    fn is_empty(self) -> bool;
+    /// The lowest lane of a set that is not empty.
+    fn first(self) -> u32;
+}
+
+macro_rules! masks {
+    ($($ty:ty)*) => {$(
+        impl Mask for $ty {
+            #[inline(always)]
+            fn up_to(lane: u32) -> Self { Self::MAX >> (Self::BITS - 1 - lane) }
+            #[inline(always)]
+            fn and(self, other: Self) -> Self { self & other }
+            #[inline(always)]
+            fn without(self, other: Self) -> Self { self & !other }
+            #[inline(always)]
+            fn count(self) -> u32 { self.count_ones() }
+            #[inline(always)]
+            fn is_empty(self) -> bool { self == 0 }
+            #[inline(always)]
+            fn first(self) -> u32 { self.trailing_zeros() }
+        }
+    )*};
+}
+
+masks!(u32 u64);
+
+/// The lanes that were running together when [`here`](Self::here) was called. All of them must
+/// make the same calls on it, in the same order.
+pub(crate) trait Lanes: Copy {
+    type Mask: Mask;
+
+    fn here() -> Self;
+    /// The caller's lane.
+    fn lane() -> u32;
+    /// The lanes whose `vote` is true.
+    fn ballot(self, vote: bool) -> Self::Mask;
+    /// The `value` of lane `from`, which is one of these.
+    fn shuffle(self, value: u32, from: u32) -> u32;
+
+    /// A key that is equal among lanes that hold the same cell, the one at `index` of its slice.
+    /// SPIR-V has no addresses, but cannot choose a slice at run time, so there the index is enough.
+    #[inline(always)]
+    fn identify<C>(_cell: &C, index: usize) -> usize {
+        index
+    }
+
+    /// The lanes whose `key` equals the caller's.
+    #[inline(always)]
+    fn matching<K: Bits>(self, key: K) -> Self::Mask {
+        super::emulate::subgroup::matching(self, key)
+    }
+}
+
+/// A subgroup of one, for targets that have no other.
+#[cfg(any(not(gpu), target_arch = "spirv"))]
+#[derive(Clone, Copy)]
+#[allow(
+    dead_code,
+    reason = "SPIR-V uses it only without the subgroup capabilities"
+)]
+pub(crate) struct Alone;
+
+#[cfg(any(not(gpu), target_arch = "spirv"))]
+impl Lanes for Alone {
+    type Mask = u32;
+
+    #[inline(always)]
+    fn here() -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    fn lane() -> u32 {
+        0
+    }
+
+    #[inline(always)]
+    fn ballot(self, vote: bool) -> u32 {
+        if vote { 1 } else { 0 }
+    }
+
+    #[inline(always)]
+    fn shuffle(self, value: u32, _from: u32) -> u32 {
+        value
+    }
+
+    #[inline(always)]
+    fn matching<K: Bits>(self, _key: K) -> u32 {
+        1
+    }
+}

@@ -1,0 +1,96 @@
+//! The arithmetic that operations are defined by, the same on every target.
+
+#[cfg(feature = "num-complex")]
+mod complex;
+pub(crate) mod float;
+mod integer;
+
+use crate::backend::Code;
+
+/// A number with `add`, `sub`, `mul` and `div`: integers, floats and complex numbers.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no built-in arithmetic",
+    note = "use `update` on an `Atomic`, or `with` on a `Locked`"
+)]
+pub trait Arithmetic: sealed::Arithmetic {}
+
+/// An integer or a float: it also has `rem`, `min`, `max`, `inc` and `dec`.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer or a float")]
+pub trait Real: Arithmetic + sealed::Real {}
+
+/// An integer or `bool`: it has `and`, `or`, `xor` and `nand`.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer or `bool`")]
+pub trait Bitwise: sealed::Bitwise {}
+
+/// An integer: it also has `shl` and `shr`.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
+pub trait Integer: Real + Bitwise + sealed::Integer {}
+
+/// An unsigned integer: it also has `inc_mod` and `dec_mod`.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an unsigned integer")]
+pub trait Unsigned: Integer {}
+
+/// A float: it also has `minimum` and `maximum`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a float",
+    note = "integers have no NaN: use `min` and `max`"
+)]
+pub trait Float: Real + float::Format {}
+
+/// None of these take `self`, so that a bound on a public trait brings no method into scope.
+pub(crate) mod sealed {
+    use super::Code;
+    use core::ops::{BitAnd, BitOr, BitXor, Not};
+
+    pub trait Arithmetic: Copy {
+        const ADD_CODE: Code;
+        /// Leaves every value as it is when added: -0 for floats.
+        const NO_ADDEND: Self;
+
+        fn sum_of(a: Self, b: Self) -> Self;
+        fn negative_of(a: Self) -> Self;
+        fn product_of(a: Self, b: Self) -> Self;
+        /// Takes a divisor that has passed `checked_divisor`.
+        fn quotient_of(a: Self, b: Self) -> Self;
+
+        #[inline(always)]
+        fn checked_divisor(b: Self) -> Self {
+            b
+        }
+    }
+
+    pub trait Real: Arithmetic {
+        const MIN_CODE: Code;
+        const MAX_CODE: Code;
+        const UNIT: Self;
+        /// Loses every `min`: NaN for floats.
+        const NO_MIN: Self;
+        /// Loses every `max`: NaN for floats.
+        const NO_MAX: Self;
+
+        /// Takes a divisor that has passed `checked_divisor`.
+        fn remainder_of(a: Self, b: Self) -> Self;
+        /// `old` unless `new` wins.
+        fn min_of(old: Self, new: Self) -> Self;
+        /// `old` unless `new` wins.
+        fn max_of(old: Self, new: Self) -> Self;
+    }
+
+    pub trait Bitwise:
+        Copy
+        + BitAnd<Output = Self>
+        + BitOr<Output = Self>
+        + BitXor<Output = Self>
+        + Not<Output = Self>
+    {
+        /// A whole-byte nand would leave a `bool` that is neither true nor false.
+        const NAND_CODE: Code;
+    }
+
+    pub trait Integer: Real + PartialOrd {
+        /// `count`, truncated.
+        fn of_count(count: u32) -> Self;
+        fn shifted_left(a: Self, count: Self) -> Self;
+        fn shifted_right(a: Self, count: Self) -> Self;
+    }
+}

@@ -1,0 +1,40 @@
+//! Workgroup memory and barriers. On a CPU, a workgroup is one thread.
+
+use crate::backend;
+
+/// Waits for the whole workgroup, and orders its memory accesses before and after.
+///
+/// # Safety
+/// Every thread of the workgroup reaches this same call, the same number of times.
+#[inline(always)]
+pub unsafe fn barrier() {
+    // SAFETY: the caller's promise.
+    unsafe { backend::barrier() }
+}
+
+/// Declares the kernel's workgroup memory, and lends it to `f`.
+///
+/// It starts out holding anything. For several arrays, make `T` a struct of them. On a CPU it lies
+/// on the stack. SPIR-V does not have this function: there the entry point takes a
+/// `#[spirv(workgroup)]` parameter of the same type.
+///
+/// ```
+/// use omnatomic::{Atomic, order::Relaxed, scope::Workgroup, space::Shared, workgroup};
+///
+/// type Bins = [Atomic<u32, Workgroup, Shared>; 256];
+///
+/// // SAFETY: the kernel's only declaration, of cells that take any bytes.
+/// unsafe { workgroup::with_memory(|bins: &Bins| bins[0].store(0, Relaxed)) };
+/// ```
+///
+/// # Safety
+/// A kernel calls it once, and all its threads do. `T` is made of this crate's cells, of scope
+/// [`Workgroup`](crate::scope::Workgroup) or wider and not of space [`Global`](crate::space::Global),
+/// holding types for which any bytes are valid. Each cell is written before it is read: by
+/// `store`, [`ExactSum::clear`](crate::ExactSum::clear) or [`Locked::init`](crate::Locked::init).
+#[cfg(not(target_arch = "spirv"))]
+#[inline(always)]
+pub unsafe fn with_memory<T: Sync, R>(f: impl FnOnce(&T) -> R) -> R {
+    // SAFETY: the caller's promise.
+    unsafe { backend::with_workgroup_memory(f) }
+}
