@@ -4,6 +4,7 @@ mod gpu;
 mod images;
 mod kernels;
 mod shell;
+mod shim;
 
 use clap::Parser;
 
@@ -13,10 +14,13 @@ use clap::Parser;
 enum Task {
     /// Build, validate and refresh the committed PTX and SPIR-V.
     Kernels(kernels::Args),
+    /// Build and refresh the bitcode shim of the AMDGPU back end.
+    Shim(shim::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Kernels(args) => kernels::run(&args),
+        Task::Shim(args) => shim::run(&args),
     }
 }
