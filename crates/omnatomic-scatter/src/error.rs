@@ -40,10 +40,10 @@ pub enum Error {
         /// The values in a row.
         width: usize,
     },
-    /// The scratch limit is too small for the accumulators of a single bin.
+    /// The scratch limit is too small for the accumulators that must exist at once.
     #[non_exhaustive]
     ScratchLimit {
-        /// The least that would do, in bytes.
+        /// A limit that would do, in bytes.
         needed: usize,
     },
     /// The allocator refused.

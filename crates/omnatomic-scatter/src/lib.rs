@@ -1,14 +1,17 @@
 //! Scatter-reduce: `out[index[i]] = op(out[index[i]], values[i])` for every `i`.
 
-// The engines that call the crate-private pieces follow.
-#![allow(dead_code, unused_imports)]
-
+#[cfg(feature = "ndarray")]
+mod array;
+mod cpu;
 mod error;
 mod index;
 mod meaning;
 mod options;
 mod reduction;
 mod report;
+mod scatter;
+mod shared;
+mod stream;
 mod value;
 
 pub use error::Error;
@@ -17,4 +20,6 @@ pub use index::Index;
 pub use options::{Initial, Options};
 pub use reduction::{Arg, Reduction};
 pub use report::{Report, Strategy};
+pub use scatter::Scatter;
+pub use stream::{Accumulator, Sink};
 pub use value::Value;

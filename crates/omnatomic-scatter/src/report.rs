@@ -70,3 +70,13 @@ pub struct Report {
     /// The pieces in which the output was made, so as to stay within the scratch limit.
     pub passes: usize,
 }
+
+impl Report {
+    /// A plain loop over the output.
+    pub(crate) const DIRECT: Self = Self {
+        strategy: Strategy::Serial,
+        threads: 1,
+        scratch_bytes: 0,
+        passes: 1,
+    };
+}

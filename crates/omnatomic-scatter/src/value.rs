@@ -1,5 +1,6 @@
 //! The types that can be reduced, and the wider types in which they accumulate.
 
+use crate::shared::Shared;
 use bytemuck::Pod;
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
@@ -47,7 +48,7 @@ pub trait Scalar: Pod + Default + Debug + PartialEq + Send + Sync {
 }
 
 /// A type in which sums and products accumulate.
-pub trait Number: Pod + Default + Send + Sync {
+pub trait Number: Shared + Pod + Default + Send + Sync {
     /// Changes nothing when added: for floats that is -0, as +0 would turn a -0 into +0.
     const NEUTRAL: Self;
     const ONE: Self;

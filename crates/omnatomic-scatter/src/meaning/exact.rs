@@ -9,6 +9,7 @@ use super::{Add, Needs, Recipe};
 use crate::value::{Format, Word};
 use crate::{Initial, Value};
 use std::marker::PhantomData;
+use std::ops::Range;
 
 /// The fields of a float type.
 pub(super) struct Float<T>(PhantomData<T>);
@@ -147,6 +148,18 @@ impl<T: Value> Exact<T> {
         }
     }
 
+    /// The cells in which a value may not be zero.
+    #[inline(always)]
+    fn lanes_of(&self, value: T) -> Range<usize> {
+        let magnitude = value.to_word().into() & (Float::<T>::SIGN - 1);
+        if magnitude >= Float::<T>::INFINITY {
+            return self.limbs..self.lanes();
+        }
+        let offset = (Float::<T>::scale(magnitude) as u32).saturating_sub(self.base);
+        let limb = |bit: u32| (bit / self.limb_bits) as usize;
+        limb(offset)..limb(offset + Float::<T>::FRACTION_BITS) + 1
+    }
+
     #[inline(always)]
     fn encode_finite<const LIMBS: usize>(&self, values: &[T], cells: &mut [u64]) {
         for (cells, &value) in cells.as_chunks_mut::<LIMBS>().0.iter_mut().zip(values) {
@@ -183,8 +196,9 @@ impl<T: Value> Recipe for Exact<T> {
             (3, false) => self.encode_finite::<3>(values, cells),
             _ => {
                 for (cells, &value) in cells.chunks_exact_mut(self.lanes()).zip(values) {
-                    for (lane, cell) in cells.iter_mut().enumerate() {
-                        *cell = self.cell(value, lane);
+                    cells.fill(0);
+                    for lane in self.lanes_of(value) {
+                        cells[lane] = self.cell(value, lane);
                     }
                 }
             }

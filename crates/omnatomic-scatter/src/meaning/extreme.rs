@@ -1,6 +1,7 @@
 //! Minima, maxima and their positions, all as the maximum of unsigned keys.
 
 use super::{Greatest, Needs, Recipe};
+use crate::shared::Shared;
 use crate::value::{Format, Word};
 use crate::{Arg, Initial, Reduction, Value};
 use bytemuck::Pod;
@@ -65,6 +66,16 @@ impl<T: Value> Extreme<T> {
         }
     }
 
+    /// The value that every other beats or equals.
+    pub(crate) fn loser(&self) -> T {
+        let word = T::Word::truncate;
+        self.value(match T::FORMAT {
+            Format::Float { .. } if self.nan == word(1) => self.nan,
+            Format::Float { fraction_bits } => word((1 << fraction_bits) - 1),
+            Format::Signed | Format::Unsigned => word(0),
+        })
+    }
+
     /// The value that has `key`; for NaN, the quiet one with no payload.
     #[inline(always)]
     pub(crate) fn value(&self, key: T::Word) -> T {
@@ -112,7 +123,7 @@ impl<T: Value> Recipe for Extreme<T> {
 
 /// A key in the upper half and a position's complement in the lower, so that the greatest is the
 /// earliest of the best. It is never 0, as the position is below the half's largest number.
-pub(crate) trait Ranked: Pod + Default + Ord + Send + Sync {
+pub(crate) trait Ranked: Shared + Pod + Default + Ord + Send + Sync {
     fn pack(key: u64, position: usize) -> Self;
     fn position(self) -> i64;
 }
@@ -157,6 +168,7 @@ impl<T: Value, K: Ranked> Recipe for Position<T, K> {
     type In = T;
     type Out = i64;
     type Op = Greatest<K>;
+    const POSITIONAL: bool = true;
 
     fn needs(&self, _: Initial) -> Needs {
         Needs::Nothing

@@ -12,8 +12,8 @@ mod round;
 
 pub(crate) use arithmetic::{Mean, Product, Sum};
 pub(crate) use exact::{Exact, Span};
-pub(crate) use extreme::{Extreme, Position, Ranked};
-pub(crate) use monoid::{Add, Greatest, Monoid, Multiply};
+pub(crate) use extreme::{Extreme, Position};
+pub(crate) use monoid::{Add, Custom, Greatest, Monoid, Multiply};
 
 use crate::Initial;
 use bytemuck::Pod;
@@ -35,7 +35,10 @@ pub(crate) enum Needs {
 pub(crate) trait Recipe: Copy + Send + Sync + 'static {
     type In: Pod + Send + Sync;
     type Out: Pod + Send + Sync;
-    type Op: Monoid<Cell: Pod> + Default;
+    type Op: Monoid<Cell: Pod> + Default + Send;
+
+    /// Whether [`Self::encode`] asks for positions.
+    const POSITIONAL: bool = false;
 
     /// The cells that one value becomes.
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! The operations that engines apply to cells.
 
+use crate::shared::{Shared, Update};
 use crate::value::Number;
 use std::marker::PhantomData;
 
@@ -8,6 +9,10 @@ pub(crate) trait Monoid: Sync {
     type Cell: Copy + Send + Sync;
     fn identity(&self) -> Self::Cell;
     fn combine(&self, a: Self::Cell, b: Self::Cell) -> Self::Cell;
+    /// The operation as an atomic one on `cells`, if there is such a thing.
+    fn share(&self, _cells: &mut [Self::Cell]) -> Option<impl Update<Self::Cell>> {
+        None::<fn(usize, Self::Cell)>
+    }
 }
 
 #[derive(Default)]
@@ -22,6 +27,9 @@ impl<N: Number> Monoid for Add<N> {
     #[inline(always)]
     fn combine(&self, a: N, b: N) -> N {
         a.plus(b)
+    }
+    fn share(&self, cells: &mut [N]) -> Option<impl Update<N>> {
+        N::adder(cells)
     }
 }
 
@@ -38,13 +46,16 @@ impl<N: Number> Monoid for Multiply<N> {
     fn combine(&self, a: N, b: N) -> N {
         a.times(b)
     }
+    fn share(&self, cells: &mut [N]) -> Option<impl Update<N>> {
+        N::multiplier(cells)
+    }
 }
 
 /// The maximum of unsigned integers.
 #[derive(Default)]
 pub(crate) struct Greatest<K>(PhantomData<K>);
 
-impl<K: Copy + Default + Ord + Send + Sync> Monoid for Greatest<K> {
+impl<K: Shared + Copy + Default + Ord + Send + Sync> Monoid for Greatest<K> {
     type Cell = K;
     #[inline(always)]
     fn identity(&self) -> K {
@@ -53,5 +64,26 @@ impl<K: Copy + Default + Ord + Send + Sync> Monoid for Greatest<K> {
     #[inline(always)]
     fn combine(&self, a: K, b: K) -> K {
         a.max(b)
+    }
+    fn share(&self, cells: &mut [K]) -> Option<impl Update<K>> {
+        K::maximizer(cells)
+    }
+}
+
+/// A user's own operation.
+pub(crate) struct Custom<T, F> {
+    pub(crate) identity: T,
+    pub(crate) combine: F,
+}
+
+impl<T: Copy + Send + Sync, F: Fn(T, T) -> T + Sync> Monoid for Custom<T, F> {
+    type Cell = T;
+    #[inline(always)]
+    fn identity(&self) -> T {
+        self.identity
+    }
+    #[inline(always)]
+    fn combine(&self, a: T, b: T) -> T {
+        (self.combine)(a, b)
     }
 }

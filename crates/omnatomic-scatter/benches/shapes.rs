@@ -1,0 +1,156 @@
+//! The planner's choice beside every strategy and the serial loop, over many shapes.
+//!
+//! `cargo bench -p omnatomic-scatter -- [SHAPE]...`, where a shape is
+//! `PATTERN,ITEMS,BINS,WIDTH[,i64][,max|argmax|mean|exact][,into]`. Times are medians in microseconds.
+
+use fastrand::Rng;
+use omnatomic_scatter::{Arg, Index, Initial, Options, Reduction, Scatter, Strategy};
+use std::hint::black_box;
+use std::time::Instant;
+
+fn indices(pattern: &str, items: usize, bins: usize) -> Vec<i64> {
+    let mut rng = Rng::with_seed(1);
+    let mut bin = |item: usize| match pattern {
+        "uniform" | "sorted" => rng.usize(..bins),
+        "hot" if rng.u8(..10) > 0 => bins / 2,
+        "hot" => rng.usize(..bins),
+        "zipf" => {
+            let tail = (bins as f64).powf(-0.2);
+            let rank = (tail + rng.f64() * (1.0 - tail)).powf(-5.0) as usize;
+            rank.wrapping_mul(2_654_435_761) % bins
+        }
+        "banded" => (item * bins / items + rng.usize(..1000)) % bins,
+        "runs" => (item / 10).wrapping_mul(2_654_435_761) % bins,
+        "changing" if item < items / 2 => rng.usize(..bins),
+        "changing" => 3 % bins,
+        _ => panic!("the patterns are uniform, sorted, hot, zipf, banded, runs and changing"),
+    };
+    let mut index: Vec<i64> = (0..items).map(|item| bin(item) as i64).collect();
+    if pattern == "sorted" {
+        index.sort_unstable();
+    }
+    index
+}
+
+fn median(mut run: impl FnMut()) -> f64 {
+    let mut time = |calls: usize| {
+        let start = Instant::now();
+        (0..calls).for_each(|_| run());
+        start.elapsed().as_secs_f64() * 1e6 / calls as f64
+    };
+    let first = time(1);
+    let calls = (200.0 / first) as usize + 1;
+    let samples = ((1e5 / (first * calls as f64)) as usize).clamp(3, 21);
+    let mut times: Vec<f64> = (0..samples).map(|_| time(calls)).collect();
+    times.sort_by(f64::total_cmp);
+    times[samples / 2]
+}
+
+fn serial<I: Index + Into<i64>>(index: &[I], values: &[f32], width: usize, out: &mut [f32]) {
+    if width == 1 {
+        let items = index.iter().zip(values);
+        return items.for_each(|(&bin, value)| out[bin.into() as usize] += value);
+    }
+    for (&bin, row) in index.iter().zip(values.chunks_exact(width)) {
+        let bin = &mut out[bin.into() as usize * width..][..width];
+        bin.iter_mut()
+            .zip(row)
+            .for_each(|(out, value)| *out += value);
+    }
+}
+
+fn measure<I: Index + Into<i64>>(
+    index: &[I],
+    bins: usize,
+    width: usize,
+    has: impl Fn(&str) -> bool,
+) {
+    let mut rng = Rng::with_seed(2);
+    let values: Vec<f32> = (0..index.len() * width)
+        .map(|_| (rng.f64() - 0.5) as f32)
+        .collect();
+    let mut out = vec![0.0; bins * width];
+    let mut positions = vec![0; if has("argmax") { out.len() } else { 0 }];
+    let plain = median(|| {
+        if !has("into") {
+            out.fill(0.0);
+        }
+        serial(black_box(index), &values, width, black_box(&mut out));
+    });
+    let initial = if has("into") {
+        Initial::Include
+    } else {
+        Initial::Ignore
+    };
+    let options = Options::new()
+        .width(width)
+        .initial(initial)
+        .exact(has("exact"));
+    let named = [("max", Reduction::Max), ("mean", Reduction::Mean)];
+    let reduction = named
+        .iter()
+        .find(|named| has(named.0))
+        .map_or(Reduction::Sum, |named| named.1);
+    let arg = has("argmax");
+    let mut time = |strategy: Option<Strategy>| {
+        let (options, mut ran) = (options.strategy(strategy), Strategy::Serial);
+        let time = median(|| {
+            let report = match arg {
+                true => Scatter::new().arg(Arg::Max, index, &values, &mut positions, &options),
+                false => Scatter::new().reduce(reduction, index, &values, &mut out, &options),
+            };
+            ran = report.unwrap().strategy;
+        });
+        (ran, time)
+    };
+    let (chosen, planned) = time(None);
+    print!(
+        "loop {plain:9.1} {chosen:>11} {planned:9.1} {:5.2}x |",
+        plain / planned
+    );
+    for &strategy in Strategy::CPU
+        .iter()
+        .filter(|&&s| s != Strategy::Atomics || has("atomics"))
+    {
+        match time(Some(strategy)) {
+            (ran, time) if ran == strategy => print!(" {strategy:.3} {:4.2}", time / planned),
+            _ => print!(" {strategy:.3}    -"),
+        }
+    }
+    println!();
+}
+
+fn main() {
+    let mut shapes: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|arg| arg != "--bench")
+        .collect();
+    if shapes.is_empty() {
+        for items in [100, 3000, 30_000, 300_000, 4_000_000] {
+            for (bins, width) in [
+                (100, 1),
+                (100_000, 1),
+                (10_000_000, 1),
+                (100_000, 3),
+                (10_000, 16),
+            ] {
+                let patterns = ["uniform", "zipf", "sorted"];
+                shapes.extend(patterns.map(|pattern| format!("{pattern},{items},{bins},{width}")));
+            }
+        }
+    }
+    for shape in shapes {
+        let words: Vec<&str> = shape.split(',').collect();
+        let number = |nth: usize| words[nth].parse::<f64>().unwrap() as usize;
+        let (index, has) = (indices(words[0], number(1), number(2)), |word: &str| {
+            words.contains(&word)
+        });
+        print!("{shape:32}");
+        if has("i64") {
+            measure(&index, number(2), number(3), has);
+        } else {
+            let index: Vec<i32> = index.iter().map(|&bin| bin as i32).collect();
+            measure(&index, number(2), number(3), has);
+        }
+    }
+}

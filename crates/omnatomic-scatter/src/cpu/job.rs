@@ -1,0 +1,36 @@
+//! One scatter into one table, with the value, index and operation types erased.
+
+use super::Checked;
+use super::indices::Window;
+use super::kernel::{Block, Kernels, Layout};
+use super::source::Source;
+
+#[derive(Clone, Copy)]
+pub(super) struct Job<'a, A> {
+    pub(super) window: Window<'a>,
+    pub(super) source: &'a dyn Source<A>,
+    pub(super) kernels: &'a dyn Kernels<A>,
+}
+
+impl<A: Copy> Job<'_, A> {
+    pub(super) fn items(&self) -> usize {
+        self.window.index.len()
+    }
+
+    pub(super) fn lanes(&self) -> usize {
+        self.source.lanes()
+    }
+
+    pub(super) fn identity(&self) -> A {
+        self.kernels.neutral()
+    }
+
+    /// What applies blocks to a plain table.
+    pub(super) fn applier<'t>(
+        &'t self,
+        table: &'t mut [A],
+    ) -> impl FnMut(Block<A>) -> Checked + 't {
+        let (lanes, layout) = (self.lanes(), Layout::of(table));
+        move |block| self.kernels.scatter(table, lanes, layout, block)
+    }
+}

@@ -1,0 +1,69 @@
+//! The loop for rows whose length is known only at run time.
+
+use super::{Block, COPIES, Layout, combine};
+use crate::cpu::isa::prefetch_row;
+use crate::cpu::{Checked, Stray};
+use crate::meaning::Monoid;
+
+/// Combines `N` cells at a time, and returns what is left of each row.
+#[inline(always)]
+fn steps<'a, 'b, M: Monoid, const N: usize>(
+    op: &M,
+    (mut into, mut from): (&'a mut [M::Cell], &'b [M::Cell]),
+) -> (&'a mut [M::Cell], &'b [M::Cell]) {
+    while into.len() >= N {
+        let ((row, into_rest), (other, from_rest)) = (into.split_at_mut(N), from.split_at(N));
+        combine::<M, N>(op, &mut row.as_chunks_mut().0[0], &other.as_chunks().0[0]);
+        (into, from) = (into_rest, from_rest);
+        if N < 16 {
+            break;
+        }
+    }
+    (into, from)
+}
+
+/// Halving steps suit short rows, which the compiler's own loop would leave to its scalar tail.
+#[inline(always)]
+pub(super) fn combine_rows<M: Monoid>(op: &M, into: &mut [M::Cell], from: &[M::Cell]) {
+    let from = &from[..into.len()];
+    let rest = steps::<M, 16>(op, (into, from));
+    if !rest.0.is_empty() {
+        let rest = steps::<M, 4>(op, steps::<M, 8>(op, rest));
+        steps::<M, 1>(op, steps::<M, 2>(op, rest));
+    }
+}
+
+#[inline(always)]
+pub(super) fn scatter<M: Monoid>(
+    op: &M,
+    table: &mut [M::Cell],
+    lanes: usize,
+    layout: Layout,
+    block: Block<M::Cell>,
+) -> Checked {
+    let copies = if layout == Layout::Interleaved {
+        COPIES
+    } else {
+        1
+    };
+    let rows = table.len() / (lanes * copies);
+    // About the same number of bytes ahead, whatever the length of a row.
+    let distance = (2048 / (lanes * size_of::<M::Cell>())).clamp(2, 24);
+    for (nth, &bin) in block.bins.iter().enumerate() {
+        if let Some(&later) = block.bins.get(nth + distance) {
+            if layout == Layout::Far {
+                let row = (later as usize).wrapping_mul(lanes);
+                prefetch_row(table.as_ptr().wrapping_add(row), lanes);
+            }
+            let offset = block.offset(nth + distance);
+            prefetch_row(block.cells.as_ptr().wrapping_add(offset * lanes), lanes);
+        }
+        if bin as usize >= rows {
+            return Err(Stray);
+        }
+        let row = bin as usize * copies + (nth & (copies - 1));
+        let cells = &block.cells[block.offset(nth) * lanes..];
+        combine_rows(op, &mut table[row * lanes..][..lanes], cells);
+    }
+    Ok(())
+}

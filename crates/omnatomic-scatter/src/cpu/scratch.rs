@@ -1,0 +1,104 @@
+//! Memory that is kept between calls and lent out uninitialised.
+
+use crate::Error;
+use std::mem::{self, MaybeUninit};
+
+/// Two cache lines, which some CPUs fetch as a pair: threads must not share them.
+const ALIGN: usize = 128;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// The room that `bytes` take up.
+pub(crate) fn padded(bytes: usize) -> usize {
+    bytes.saturating_add(ALIGN - 1) & !(ALIGN - 1)
+}
+
+#[derive(Default)]
+pub(crate) struct Scratch(Vec<u8>);
+
+impl Scratch {
+    /// At least `bytes` of room, from the last call's allocation if that is large enough.
+    pub(crate) fn room(&mut self, bytes: usize) -> Result<Room<'_>, Error> {
+        if bytes == 0 {
+            return Ok(Room(&mut []));
+        }
+        let (align, size) = if bytes >= HUGE_PAGE / 2 {
+            (HUGE_PAGE, bytes.checked_next_multiple_of(HUGE_PAGE))
+        } else {
+            (ALIGN, Some(bytes))
+        };
+        let capacity = size.map_or(usize::MAX, |size| size.saturating_add(align));
+        let grow = self.0.capacity() < capacity;
+        if grow {
+            self.0 = Vec::new();
+            let reserved = self.0.try_reserve_exact(capacity);
+            reserved.map_err(|_| Error::OutOfMemory { bytes })?;
+        }
+        let memory = self.0.spare_capacity_mut();
+        let skip = memory.as_ptr().addr().wrapping_neg() % align;
+        let memory = &mut memory[skip..][..capacity - align];
+        if grow {
+            ask_for_huge_pages(memory);
+        }
+        Ok(Room(&mut memory[..bytes]))
+    }
+}
+
+/// Like `vec![value; len]`, but it reports a refusal, and asks for huge pages where it spans some.
+pub(crate) fn filled_vec<A: Copy>(len: usize, value: A) -> Result<Vec<A>, Error> {
+    let bytes = len.saturating_mul(size_of::<A>());
+    let mut vec = Vec::new();
+    vec.try_reserve_exact(len)
+        .map_err(|_| Error::OutOfMemory { bytes })?;
+    ask_for_huge_pages(vec.spare_capacity_mut());
+    vec.resize(len, value);
+    Ok(vec)
+}
+
+/// Tables are used at random, so small pages cost a fault each and then a TLB miss an item.
+fn ask_for_huge_pages<A>(memory: &mut [MaybeUninit<A>]) {
+    let skip = memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+    let bytes = size_of_val(memory).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
+    if bytes > 0 {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the range is ours, and this advice changes no contents. A refusal is harmless.
+        unsafe {
+            libc::madvise(
+                memory.as_mut_ptr().byte_add(skip).cast(),
+                bytes,
+                libc::MADV_HUGEPAGE,
+            );
+        }
+    }
+}
+
+/// Uninitialised bytes that start at a multiple of [`ALIGN`].
+pub(crate) struct Room<'a>(&'a mut [MaybeUninit<u8>]);
+
+impl<'a> Room<'a> {
+    /// Takes `padded(bytes)` off the front.
+    pub(crate) fn split(&mut self, bytes: usize) -> Room<'a> {
+        let (front, rest) = mem::take(&mut self.0).split_at_mut(padded(bytes));
+        self.0 = rest;
+        Room(front)
+    }
+
+    pub(crate) fn reborrow(&mut self) -> Room<'_> {
+        Room(self.0)
+    }
+
+    /// Takes `len` copies of `value` off the front.
+    pub(crate) fn filled<A: Copy>(&mut self, len: usize, value: A) -> &'a mut [A] {
+        const { assert!(align_of::<A>() <= ALIGN && size_of::<A>() > 0) };
+        if len == 0 {
+            return &mut [];
+        }
+        let bytes = len.checked_mul(size_of::<A>()).expect("a planned size");
+        let start = self.split(bytes).0.as_mut_ptr();
+        // SAFETY: `split` gave sole use of enough bytes for `'a`, aligned for `A`, and every
+        // element is written before the slice of `A` is made.
+        unsafe {
+            std::slice::from_raw_parts_mut(start.cast(), len).fill(MaybeUninit::new(value));
+            std::slice::from_raw_parts_mut(start.cast(), len)
+        }
+    }
+}

@@ -1,0 +1,323 @@
+//! An accumulator's tables.
+
+use super::sink::Batch;
+use crate::cpu::finish::finish;
+use crate::cpu::indices::at_least;
+use crate::cpu::kernel::{Block, Kernels, Layout};
+use crate::cpu::parallel::{self, Queue, pieces};
+use crate::cpu::scratch::filled_vec;
+use crate::cpu::source::encode;
+use crate::meaning::{Add, Cell, Custom, Monoid, Needs, Recipe};
+use crate::{Error, Initial, Options};
+use std::sync::Mutex;
+
+/// What a built-in recipe and a user's operator have in common.
+pub(super) trait Codec: Send + Sync + 'static {
+    type In: Copy + Send + Sync;
+    type Out: Send;
+    type Cell: Copy + Send + Sync;
+    const POSITIONAL: bool;
+
+    fn kernels(&self) -> &dyn Kernels<Self::Cell>;
+    /// The cells that one value becomes.
+    fn lanes(&self) -> usize;
+    fn needs_counts(&self, initial: Initial) -> bool;
+    /// The cells of whole rows, which came from `items`.
+    fn cells<'a>(
+        &self,
+        values: &'a [Self::In],
+        items: &[usize],
+        buffer: &'a mut Vec<Self::Cell>,
+    ) -> &'a [Self::Cell];
+    fn finish(
+        &self,
+        options: &Options,
+        cells: &[Self::Cell],
+        counts: Option<&[u64]>,
+        out: &mut [Self::Out],
+    );
+}
+
+pub(super) struct Builtin<R: Recipe>(R, R::Op);
+
+impl<R: Recipe> Builtin<R> {
+    pub(super) fn new(recipe: R) -> Self {
+        Self(recipe, R::Op::default())
+    }
+}
+
+impl<R: Recipe> Codec for Builtin<R> {
+    type In = R::In;
+    type Out = R::Out;
+    type Cell = Cell<R>;
+    const POSITIONAL: bool = R::POSITIONAL;
+
+    fn kernels(&self) -> &dyn Kernels<Cell<R>> {
+        &self.1
+    }
+
+    fn lanes(&self) -> usize {
+        self.0.lanes()
+    }
+
+    fn needs_counts(&self, initial: Initial) -> bool {
+        self.0.needs(initial) != Needs::Nothing
+    }
+
+    fn cells<'a>(
+        &self,
+        values: &'a [R::In],
+        items: &[usize],
+        buffer: &'a mut Vec<Cell<R>>,
+    ) -> &'a [Cell<R>] {
+        if let Some(cells) = self.0.as_cells(values) {
+            return cells;
+        }
+        let cells = at_least(buffer, values.len() * self.lanes(), self.1.identity());
+        if R::POSITIONAL {
+            let width = values.len() / items.len();
+            let rows = values
+                .chunks(width)
+                .zip(cells.chunks_mut(width * self.lanes()));
+            for ((row, cells), &item) in rows.zip(items) {
+                encode(self.0, row, (item, 0), cells);
+            }
+        } else {
+            encode(self.0, values, (0, 0), cells);
+        }
+        cells
+    }
+
+    fn finish(
+        &self,
+        options: &Options,
+        cells: &[Cell<R>],
+        counts: Option<&[u64]>,
+        out: &mut [R::Out],
+    ) {
+        finish(
+            self.0,
+            options.initial,
+            cells,
+            counts,
+            (options.width, 0..options.width),
+            out,
+        );
+    }
+}
+
+impl<T, F> Codec for Custom<T, F>
+where
+    T: Copy + Send + Sync + 'static,
+    F: Fn(T, T) -> T + Send + Sync + 'static,
+{
+    type In = T;
+    type Out = T;
+    type Cell = T;
+    const POSITIONAL: bool = false;
+
+    fn kernels(&self) -> &dyn Kernels<T> {
+        self
+    }
+
+    fn lanes(&self) -> usize {
+        1
+    }
+
+    fn needs_counts(&self, initial: Initial) -> bool {
+        initial == Initial::Exclude
+    }
+
+    fn cells<'a>(&self, values: &'a [T], _: &[usize], _: &'a mut Vec<T>) -> &'a [T] {
+        values
+    }
+
+    fn finish(&self, options: &Options, cells: &[T], counts: Option<&[u64]>, out: &mut [T]) {
+        match (options.initial, counts) {
+            (Initial::Include, _) => self.merge(out, cells),
+            (_, None) => out.copy_from_slice(cells),
+            (_, Some(counts)) => {
+                let rows = out
+                    .chunks_mut(options.width)
+                    .zip(cells.chunks(options.width));
+                for ((out, cells), _) in rows.zip(counts).filter(|row| *row.1 > 0) {
+                    out.copy_from_slice(cells);
+                }
+            }
+        }
+    }
+}
+
+/// [`Tables`], with the codec erased.
+pub(super) trait Store<T, O>: Send + Sync {
+    fn table_bytes(&self) -> usize;
+    /// The size of all tables.
+    fn bytes(&self) -> usize;
+    fn positional(&self) -> bool;
+    /// Makes sure that there are `copies` tables.
+    fn grow(&mut self, copies: usize) -> Result<(), Error>;
+    /// Each of the first `copies` tables, in parts of `1 << shift` rows.
+    fn parts(&mut self, copies: usize, shift: u32) -> Vec<SharedPart<'_, T>>;
+    fn greatest_count(&self) -> u64;
+    /// Merges the tables into `out`, and empties them.
+    fn finish(&mut self, out: &mut [O]);
+}
+
+pub(super) type SharedPart<'a, T> = Mutex<Box<dyn Apply<T> + 'a>>;
+
+pub(super) trait Apply<T>: Send {
+    fn apply(&mut self, batch: &Batch<T>);
+}
+
+pub(super) struct Tables<C: Codec> {
+    codec: C,
+    options: Options,
+    bins: usize,
+    /// The cells of a row.
+    lanes: usize,
+    counted: bool,
+    /// Cells, and counts if `counted`.
+    tables: Vec<(Vec<C::Cell>, Vec<u64>)>,
+}
+
+impl<C: Codec> Tables<C> {
+    pub(super) fn new(codec: C, bins: usize, options: &Options) -> Self {
+        Self {
+            options: *options,
+            bins,
+            lanes: options.width.saturating_mul(codec.lanes()),
+            counted: options.exact || codec.needs_counts(options.initial),
+            tables: Vec::new(),
+            codec,
+        }
+    }
+
+    /// For each table, its parts of `rows` rows.
+    fn split(
+        &mut self,
+        rows: usize,
+    ) -> impl Iterator<Item = impl Iterator<Item = Part<'_, C>> + Send> {
+        let Self {
+            codec,
+            options,
+            lanes,
+            ..
+        } = self;
+        let (codec, options, lanes) = (&*codec, &*options, *lanes);
+        self.tables.iter_mut().map(move |(cells, counts)| {
+            let mut counts = counts.chunks_mut(rows);
+            cells
+                .chunks_mut(rows.saturating_mul(lanes))
+                .map(move |cells| Part {
+                    codec,
+                    options,
+                    cells,
+                    counts: counts.next(),
+                    buffer: Vec::new(),
+                })
+        })
+    }
+}
+
+impl<C: Codec> Store<C::In, C::Out> for Tables<C> {
+    fn table_bytes(&self) -> usize {
+        let cells = self.lanes.saturating_mul(size_of::<C::Cell>());
+        self.bins
+            .saturating_mul(cells.saturating_add(8 * usize::from(self.counted)))
+    }
+
+    fn bytes(&self) -> usize {
+        self.tables.len() * self.table_bytes()
+    }
+
+    fn positional(&self) -> bool {
+        C::POSITIONAL
+    }
+
+    fn grow(&mut self, copies: usize) -> Result<(), Error> {
+        while self.tables.len() < copies {
+            let cells = filled_vec(
+                self.bins.saturating_mul(self.lanes),
+                self.codec.kernels().neutral(),
+            )?;
+            let counts = filled_vec(if self.counted { self.bins } else { 0 }, 0)?;
+            self.tables.push((cells, counts));
+        }
+        Ok(())
+    }
+
+    fn parts(&mut self, copies: usize, shift: u32) -> Vec<SharedPart<'_, C::In>> {
+        let parts = self.split(1 << shift).take(copies).flatten();
+        parts.map(|part| SharedPart::new(Box::new(part))).collect()
+    }
+
+    fn greatest_count(&self) -> u64 {
+        let count = |bin: usize| self.tables.iter().map(|table| table.1[bin]).sum();
+        (0..self.bins).map(count).max().unwrap_or(0)
+    }
+
+    fn finish(&mut self, out: &mut [C::Out]) {
+        let rows = ((64 << 10) / self.lanes.saturating_mul(size_of::<C::Cell>())).max(1);
+        let threads = parallel::threads_for(self.bytes(), 1 << 19);
+        let outs = out.chunks_mut(rows.saturating_mul(self.options.width));
+        let mut tables: Vec<_> = self.split(rows).collect();
+        let queue = Queue::new(outs.map(|out| {
+            let parts: Vec<_> = tables.iter_mut().filter_map(Iterator::next).collect();
+            (out, parts)
+        }));
+        parallel::map(0..threads, |_| {
+            for (out, mut parts) in &queue {
+                let (main, others) = parts.split_first_mut().expect("there is always one table");
+                others.iter().for_each(|other| main.merge(other));
+                main.codec
+                    .finish(main.options, main.cells, main.counts.as_deref(), out);
+                parts.iter_mut().for_each(Part::clear);
+            }
+        });
+    }
+}
+
+/// Some rows of one table.
+struct Part<'a, C: Codec> {
+    codec: &'a C,
+    options: &'a Options,
+    cells: &'a mut [C::Cell],
+    counts: Option<&'a mut [u64]>,
+    buffer: Vec<C::Cell>,
+}
+
+impl<C: Codec> Part<'_, C> {
+    fn merge(&mut self, other: &Self) {
+        self.codec.kernels().merge(self.cells, other.cells);
+        if let (Some(counts), Some(other)) = (&mut self.counts, &other.counts) {
+            Add::<u64>::default().merge(counts, other);
+        }
+    }
+
+    fn clear(&mut self) {
+        self.cells.fill(self.codec.kernels().neutral());
+        self.counts.iter_mut().for_each(|counts| counts.fill(0));
+    }
+}
+
+impl<C: Codec> Apply<C::In> for Part<'_, C> {
+    fn apply(&mut self, batch: &Batch<C::In>) {
+        let width = self.options.width;
+        let (lanes, layout) = (width * self.codec.lanes(), Layout::of(self.cells));
+        let at_once = ((16 << 10) / (lanes * size_of::<C::Cell>())).max(1);
+        for some in pieces(0..batch.rows.len(), at_once) {
+            let values = &batch.values[some.start * width..some.end * width];
+            let items = batch.items.get(some.clone()).unwrap_or_default();
+            let cells = self.codec.cells(values, items, &mut self.buffer);
+            let block = Block::new(&batch.rows[some], cells);
+            let checked = self
+                .codec
+                .kernels()
+                .scatter(self.cells, lanes, layout, block);
+            checked.expect("the sink checks each bin");
+        }
+        if let Some(counts) = &mut self.counts {
+            batch.rows.iter().for_each(|&row| counts[row as usize] += 1);
+        }
+    }
+}
