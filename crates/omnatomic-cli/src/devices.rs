@@ -9,19 +9,36 @@ const INDENT: &str = "          ";
 pub(crate) fn run() -> anyhow::Result<()> {
     let found = omnatomic_launch::find();
     for device in &found.devices {
-        let emulated = if device.emulated { ", emulated on the CPU" } else { "" };
-        output::line(format_args!("{:9} {} ({}{emulated})", device.id, device.name, device.driver))?;
+        let emulated = if device.emulated {
+            ", emulated on the CPU"
+        } else {
+            ""
+        };
+        output::line(format_args!(
+            "{:9} {} ({}{emulated})",
+            device.id, device.name, device.driver
+        ))?;
         for detail in details(device) {
             output::line(format_args!("{INDENT}{detail}"))?;
         }
     }
-    found.unavailable.iter().try_for_each(|why| output::line(format_args!("note: {why}")))
+    found
+        .unavailable
+        .iter()
+        .try_for_each(|why| output::line(format_args!("note: {why}")))
 }
 
 fn details(device: &Info) -> Vec<String> {
     let abilities = match &device.target {
-        Target::Ptx { sm, version } => vec![format!("sm_{sm}, PTX up to {}.{}", version / 10, version % 10)],
-        Target::SpirV { features } => Vec::from_iter(features.iter().copied()).chunks(3).map(|names| names.join(" ")).collect(),
+        Target::Ptx { sm, version } => vec![format!(
+            "sm_{sm}, PTX up to {}.{}",
+            version / 10,
+            version % 10
+        )],
+        Target::SpirV { features } => Vec::from_iter(features.iter().copied())
+            .chunks(3)
+            .map(|names| names.join(" "))
+            .collect(),
         _ => return Vec::new(),
     };
     let limits = device.limits;

@@ -1,11 +1,14 @@
 //! The `omnatomic` program. Each subcommand is a module with an `Args` and a `run`.
 
-// The subcommands that use the shared modules follow.
-#![allow(dead_code)]
-
+mod array;
 mod bench;
+mod demo;
 mod devices;
+mod engine;
+mod npy;
 mod output;
+mod peers;
+mod scatter;
 
 use clap::{Parser, Subcommand};
 use std::io::{self, Write};
@@ -32,13 +35,15 @@ enum Command {
     /// List the devices, and say why a driver is missing.
     Devices,
     Bench(bench::Args),
+    Scatter(scatter::Args),
 }
 
 fn run(command: Option<Command>) -> anyhow::Result<()> {
     match command {
-        None => Ok(<Cli as clap::CommandFactory>::command().print_help()?),
+        None => demo::run(),
         Some(Command::Devices) => devices::run(),
         Some(Command::Bench(args)) => bench::run(&args),
+        Some(Command::Scatter(args)) => scatter::run(&args),
     }
 }
 

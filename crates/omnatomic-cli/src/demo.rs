@@ -1,0 +1,120 @@
+//! The demo: splat a cloud of particles onto a grid, on every device.
+
+use crate::array::{Array, Dtype};
+use crate::engine::{self, Engine, Operation, Task};
+use crate::{output, peers};
+use anyhow::{Context, Result, ensure};
+use omnatomic_scatter::{Options, Reduction, Strategy};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use rand_distr::{Exp1, StandardNormal};
+use std::f32::consts::PI;
+
+const PARTICLES: usize = 1 << 22;
+const SIDE: usize = 768;
+const REPEAT: usize = 5;
+const PICTURE: &str = "omnatomic-demo.png";
+
+pub(crate) fn run() -> Result<()> {
+    engine::in_pool(None, demo)
+}
+
+fn demo() -> Result<()> {
+    output::line(format_args!(
+        "Splatting {PARTICLES} particles onto a {SIDE} x {SIDE} grid (median of {REPEAT} runs)\n"
+    ))?;
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+    let index = Array::from_fn(Dtype::I32, &[PARTICLES], || cell(&mut rng))?;
+    // Eighths add without rounding, so every device must match the loop exactly.
+    let masses = Array::from_fn(Dtype::F32, &[PARTICLES], || {
+        rng.random_range(1..=8) as f32 / 8.0
+    })?;
+    let items = peers::Items::<i32> {
+        index: index.as_ref(),
+        values: masses.as_ref(),
+        width: 1,
+    };
+
+    let mut expected = vec![0.0; SIDE * SIDE];
+    let serial = engine::measure(REPEAT, || items.serial(&mut expected));
+    let row = |device: &str, method: &str, ms: f64, note: &str| {
+        output::line(
+            format!(
+                "{device:10} {method:24} {ms:8.2} ms {:7.2}x  {note}",
+                serial / ms
+            )
+            .trim_end(),
+        )
+    };
+    row("cpu", "serial loop", serial, "")?;
+
+    let mut grid = Array::zeros(Dtype::F32, &[SIDE * SIDE])?;
+    for engine in Engine::all() {
+        for strategy in [Some(Strategy::Atomics), None] {
+            let (operation, options) = (
+                Operation::Reduce(Reduction::Sum),
+                Options::new().strategy(strategy),
+            );
+            let task = Task {
+                operation,
+                index: &index,
+                values: &masses,
+                options,
+            };
+            grid.as_mut().fill(f32::NAN);
+            let device = engine.name();
+            let (report, ms) = engine
+                .measure(&task, &mut grid, REPEAT)
+                .with_context(|| format!("on {device}"))?;
+            let method = strategy.map_or(format!("omnatomic ({})", report.strategy), |_| {
+                "plain atomics".into()
+            });
+            ensure!(
+                grid.as_ref::<f32>() == expected,
+                "{method} on {device} differs from the serial loop"
+            );
+            row(&device, &method, ms, "equals the loop")?;
+        }
+    }
+    draw(grid.as_ref()).with_context(|| format!("cannot write {PICTURE}"))?;
+    output::line(format_args!("\nWrote {PICTURE}"))
+}
+
+/// The cell of one star of a tilted spiral galaxy.
+fn cell(rng: &mut Xoshiro256PlusPlus) -> i32 {
+    loop {
+        let radius = 0.11 * (rng.sample::<f32, _>(Exp1) + rng.sample::<f32, _>(Exp1));
+        let (arm, in_bulge) = (f32::from(rng.random::<bool>()) * PI, rng.random_bool(0.15));
+        let mut normal = || rng.sample::<f32, _>(StandardNormal);
+        let (x, y) = if in_bulge {
+            (0.05 * normal(), 0.04 * normal())
+        } else {
+            let angle = arm + 4.5 * (radius + 0.1).ln() + 0.4 * normal();
+            (
+                radius * angle.cos() + 0.015 * normal(),
+                0.7 * radius * angle.sin() + 0.015 * normal(),
+            )
+        };
+        let [column, row] =
+            [0.9 * x + 0.44 * y, 0.9 * y - 0.44 * x].map(|at| (at + 1.0) * SIDE as f32 / 2.0);
+        if [column, row]
+            .iter()
+            .all(|at| (0.0..SIDE as f32).contains(at))
+        {
+            return (row as usize * SIDE + column as usize) as i32;
+        }
+    }
+}
+
+fn draw(grid: &[f32]) -> Result<()> {
+    let brightest = grid.iter().copied().fold(1.0, f32::max).ln_1p();
+    let colour = |mass: &f32| {
+        [1.1, 1.0, 0.6].map(|gamma| ((mass.ln_1p() / brightest).powf(gamma) * 255.0) as u8)
+    };
+    let pixels: Vec<u8> = grid.iter().flat_map(colour).collect();
+    let mut encoder = png::Encoder::new(std::fs::File::create(PICTURE)?, SIDE as u32, SIDE as u32);
+    encoder.set_color(png::ColorType::Rgb);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(&pixels)?;
+    Ok(writer.finish()?)
+}

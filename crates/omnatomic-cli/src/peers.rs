@@ -1,0 +1,109 @@
+//! The usual ways to write an `f32` scatter-add in Rust, for `bench` and the demo to stand beside.
+//! Each overwrites `out`, as the scatter that it is compared with does.
+
+use atomic_float::AtomicF32;
+use rayon::prelude::*;
+use std::sync::atomic::Ordering::Relaxed;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Items<'a, I> {
+    pub(crate) index: &'a [I],
+    pub(crate) values: &'a [f32],
+    pub(crate) width: usize,
+}
+
+impl<I: Copy + Into<i64> + Sync> Items<'_, I> {
+    /// Calls `add` with each element of `out` and each value that goes to it.
+    #[inline(always)]
+    fn each(self, mut add: impl FnMut(std::ops::Range<usize>, &[f32])) {
+        let bins = self.index.iter().map(|&bin| bin.into() as usize);
+        if self.width == 1 {
+            bins.zip(self.values)
+                .for_each(|(bin, &value)| add(bin..bin + 1, &[value]));
+        } else {
+            let rows = bins.zip(self.values.chunks_exact(self.width));
+            rows.for_each(|(bin, row)| add(bin * self.width..(bin + 1) * self.width, row));
+        }
+    }
+
+    fn shares(self, count: usize) -> impl IndexedParallelIterator<Item = Self> {
+        let len = self.index.len().div_ceil(count).max(1);
+        let shares = self
+            .index
+            .par_chunks(len)
+            .zip(self.values.par_chunks(len * self.width));
+        shares.map(move |(index, values)| Self {
+            index,
+            values,
+            ..self
+        })
+    }
+
+    fn add_to(self, out: &mut [f32]) {
+        self.each(|bin, row| add(&mut out[bin], row));
+    }
+
+    pub(crate) fn serial(self, out: &mut [f32]) {
+        out.fill(0.0);
+        self.add_to(out);
+    }
+
+    /// At its best: one copy a thread, not one for each split that rayon happens to make.
+    pub(crate) fn fold_and_reduce(self, len: usize) -> Vec<f32> {
+        let copies = rayon::current_num_threads()
+            .min((1 << 29) / len.max(1))
+            .max(1);
+        let copies = self.shares(copies).fold(
+            || vec![0.0; len],
+            |mut out, share| {
+                share.add_to(&mut out);
+                out
+            },
+        );
+        let sum = copies.reduce_with(|mut out, other| {
+            add(&mut out, &other);
+            out
+        });
+        sum.unwrap_or_else(|| vec![0.0; len])
+    }
+
+    pub(crate) fn atomics(self, out: &[AtomicF32]) {
+        out.par_chunks(1 << 16)
+            .for_each(|cells| cells.iter().for_each(|cell| cell.store(0.0, Relaxed)));
+        self.shares(rayon::current_num_threads()).for_each(|share| {
+            share.each(|bin, row| {
+                for (cell, &value) in out[bin].iter().zip(row) {
+                    cell.fetch_add(value, Relaxed);
+                }
+            });
+        });
+    }
+}
+
+#[inline(always)]
+fn add(out: &mut [f32], values: &[f32]) {
+    out.iter_mut()
+        .zip(values)
+        .for_each(|(out, value)| *out += value);
+}
+
+pub(crate) fn atomic_zeros(len: usize) -> Vec<AtomicF32> {
+    std::iter::repeat_with(AtomicF32::default)
+        .take(len)
+        .collect()
+}
+
+/// Reads two arrays side by side on every thread, which no scatter of them can beat.
+pub(crate) fn read(a: &[u32], b: &[u32]) -> u32 {
+    const STEPS: usize = 4096;
+    let sum = |words: &[u32], step: usize| {
+        let bound = |step: usize| (words.len() as u64 * step as u64 / STEPS as u64) as usize;
+        words[bound(step)..bound(step + 1)]
+            .iter()
+            .fold(0, |sum, word| sum ^ word)
+    };
+    (0..STEPS)
+        .into_par_iter()
+        .map(|step| sum(a, step) ^ sum(b, step))
+        .reduce(|| 0, |a, b| a ^ b)
+}
