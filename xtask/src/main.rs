@@ -3,6 +3,7 @@
 mod gpu;
 mod images;
 mod kernels;
+mod peers;
 mod shell;
 mod shim;
 
@@ -16,11 +17,14 @@ enum Task {
     Kernels(kernels::Args),
     /// Build and refresh the bitcode shim of the AMDGPU back end.
     Shim(shim::Args),
+    /// Time the scatter workloads beside OpenMP, PyTorch and NumPy.
+    Peers(peers::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Kernels(args) => kernels::run(&args),
         Task::Shim(args) => shim::run(&args),
+        Task::Peers(args) => peers::run(&args),
     }
 }
