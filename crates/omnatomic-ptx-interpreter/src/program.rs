@@ -110,8 +110,10 @@ pub(crate) struct Collective {
     pub from: [Operand; 3],
     /// The value, and the predicate after `|`.
     pub to: [Register; 2],
-    pub function: Box<dyn Fn(&Meeting) -> (u64, bool) + Send + Sync>,
+    pub function: WarpFunction,
 }
+
+pub(crate) type WarpFunction = Box<dyn Fn(&Meeting) -> (u64, bool) + Send + Sync>;
 
 /// What one lane sees of a collective instruction.
 pub(crate) struct Meeting<'a> {

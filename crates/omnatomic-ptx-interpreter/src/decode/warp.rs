@@ -2,11 +2,9 @@
 
 use super::opcode::Opcode;
 use super::{Decoder, elements, unknown};
-use crate::program::{Collective, Meeting, Op, SINK};
+use crate::program::{Collective, Meeting, Op, SINK, WarpFunction};
 use crate::run::GARBAGE;
 use crate::syntax::Argument;
-
-type Function = Box<dyn Fn(&Meeting) -> (u64, bool) + Send + Sync>;
 
 impl Decoder<'_> {
     pub(super) fn collective(
@@ -45,7 +43,7 @@ fn ballot(meeting: &Meeting, test: impl Fn(u64) -> bool) -> u64 {
         .sum()
 }
 
-fn function(opcode: &mut Opcode) -> Result<Function, String> {
+fn function(opcode: &mut Opcode) -> Result<WarpFunction, String> {
     if opcode.name == "bar" {
         return Ok(Box::new(|_| (0, false)));
     }
