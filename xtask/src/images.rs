@@ -19,6 +19,16 @@ pub(crate) enum Target {
 
 #[rustfmt::skip]
 pub(crate) const IMAGES: &[Image] = &[
+    Image { file: "conformance.sm_60.ptx", features: &["conformance"], target: Target::Ptx { sm: 60, version: 63 }, entries: 57 },
+    Image { file: "conformance.sm_90.ptx", features: &["conformance"], target: Target::Ptx { sm: 90, version: 83 }, entries: 48 },
+    Image { file: "conformance.base.spv", features: &["conformance"], target: Target::SpirV(&[]), entries: 22 },
+    Image { file: "conformance.float_add.spv", features: &["conformance"], target: Target::SpirV(&["AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"]), entries: 6 },
+    Image { file: "conformance.subgroup.spv", features: &["conformance"], target: Target::SpirV(&["GroupNonUniform", "GroupNonUniformBallot", "GroupNonUniformShuffle"]), entries: 5 },
+    Image { file: "conformance.narrow.spv", features: &["conformance"], target: Target::SpirV(&["Int8", "Int16"]), entries: 6 },
+    Image { file: "conformance.int64.spv", features: &["conformance"], target: Target::SpirV(&["Int64", "Int64Atomics"]), entries: 6 },
+    Image { file: "conformance.float64.spv", features: &["conformance"], target: Target::SpirV(&["Int64", "Int64Atomics", "Float64"]), entries: 5 },
+    Image { file: "conformance.int64_subgroup.spv", features: &["conformance"], target: Target::SpirV(&["Int64", "Int64Atomics", "GroupNonUniform", "GroupNonUniformBallot", "GroupNonUniformShuffle"]), entries: 1 },
+
     Image { file: "scatter.sm_60.ptx", features: &["scatter"], target: Target::Ptx { sm: 60, version: 63 }, entries: 1 },
 
     Image { file: "scatter.base.spv", features: &["scatter"], target: Target::SpirV(&[]), entries: 1 },

@@ -2,6 +2,7 @@
 
 mod array;
 mod bench;
+mod check;
 mod demo;
 mod devices;
 mod engine;
@@ -34,6 +35,7 @@ struct Cli {
 enum Command {
     /// List the devices, and say why a driver is missing.
     Devices,
+    Check(check::Args),
     Bench(bench::Args),
     Scatter(scatter::Args),
 }
@@ -42,6 +44,7 @@ fn run(command: Option<Command>) -> anyhow::Result<()> {
     match command {
         None => demo::run(),
         Some(Command::Devices) => devices::run(),
+        Some(Command::Check(args)) => check::run(&args),
         Some(Command::Bench(args)) => bench::run(&args),
         Some(Command::Scatter(args)) => scatter::run(&args),
     }

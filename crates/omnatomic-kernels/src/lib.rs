@@ -21,6 +21,8 @@
 #[doc(hidden)]
 #[macro_use]
 pub mod entry;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod invocation;
 #[cfg(feature = "scatter")]
 pub mod scatter;

@@ -1,0 +1,174 @@
+//! Every operation on every kind of cell. One kernel for each kind carries out a script: a command
+//! for each invocation. What is tested, and how hard it is contended, is all in the scripts.
+
+mod cases;
+mod contended;
+mod script;
+mod uncontended;
+mod verify;
+
+use fastrand::Rng;
+use omnatomic_kernels::conformance::{Build, Form, Op, Place, Reach, Subject, subjects};
+use omnatomic_launch::{Result, Target};
+
+use crate::oracle::Exceptions;
+use crate::report::MIXED;
+use crate::{Findings, Job, Rig, Status, note};
+use script::Script;
+
+const CONTROL: &str = "the racy control is caught";
+
+/// A kind of cell in one place, on one kind of device.
+#[derive(Clone, Copy)]
+struct Cells {
+    subject: &'static Subject,
+    place: Place,
+    exceptions: Exceptions,
+    /// Whether a panic ends only its invocation, so that one can be tested.
+    survives_panics: bool,
+    /// The GPU build being run.
+    build: Option<Build>,
+}
+
+pub(crate) fn jobs(target: &Target) -> Vec<Job> {
+    let is_vulkan = matches!(target, Target::SpirV { .. });
+    let mut jobs = Vec::new();
+    for subject in subjects() {
+        for &place in subject.places {
+            let exceptions = match (target, place) {
+                (
+                    Target::Ptx { .. },
+                    Place::Global | Place::GenericGlobal | Place::Subgroup | Place::Tile,
+                ) => Exceptions::NvidiaGlobal,
+                (Target::SpirV { .. }, _) => Exceptions::Vulkan,
+                _ => Exceptions::None,
+            };
+            let absent = match (target, place) {
+                (Target::Ptx { .. }, _) if subject.reach == Reach::SpirV => continue,
+                (Target::Ptx { .. }, _) => None,
+                (_, Place::GenericGlobal | Place::GenericShared | Place::Stack) => continue,
+                (Target::Cpu, Place::Shared) => continue,
+                _ if is_vulkan && subject.reach == Reach::Ptx => Some(
+                    "SPIR-V has no pointers, bool or narrow cells (see Packed), and its usize is a u32",
+                ),
+                _ => None,
+            };
+            let cells = Cells {
+                subject,
+                place,
+                exceptions,
+                survives_panics: is_vulkan && place == Place::Global,
+                build: None,
+            };
+            jobs.push(Job {
+                subject: format!("{} {}", subject.name, cells.place_name()),
+                entry: subject.entry,
+                tests: cells.ops().map(Op::name).chain([MIXED]).collect(),
+                absent,
+                run: Box::new(move |rig| {
+                    Cells {
+                        build: rig.build,
+                        ..cells
+                    }
+                    .check(rig)
+                }),
+            });
+        }
+    }
+    jobs
+}
+
+impl Cells {
+    fn place_name(self) -> &'static str {
+        match self.place {
+            Place::Global => "global",
+            Place::Shared => "shared",
+            Place::GenericGlobal => "generic global",
+            Place::GenericShared => "generic shared",
+            Place::Stack => "stack",
+            Place::Subgroup => "aggregate",
+            Place::Tile => "aggregate tile",
+        }
+    }
+
+    fn ops(self) -> impl Iterator<Item = Op> {
+        Op::ALL.iter().copied().filter(move |&op| {
+            op != Op::RacyAdd
+                && self.subject.has(op)
+                && self.build.is_none_or(|build| build.has(op))
+        })
+    }
+
+    fn is_aggregated(self) -> bool {
+        matches!(self.place, Place::Subgroup | Place::Tile)
+    }
+
+    /// The forms in which `op` exists.
+    fn forms(self, op: Op) -> &'static [Form] {
+        match op {
+            Op::Inc if self.is_aggregated() => &[Form::Old],
+            _ if self.is_aggregated() => &[Form::Plain],
+            Op::Store => &[Form::Plain],
+            Op::Load
+            | Op::Swap
+            | Op::CompareExchange
+            | Op::CompareExchangeWeak
+            | Op::Update
+            | Op::TryUpdate
+            | Op::RacyAdd => &[Form::Old],
+            _ if self.build.is_some() && self.subject.is_brief(op) => &[Form::New],
+            _ => &[Form::Plain, Form::Old, Form::New],
+        }
+    }
+
+    fn check(self, rig: &Rig) -> Result<Findings> {
+        let random = &mut Rng::with_seed(0);
+        let mut findings = Findings::new();
+        let mut run = |script: Script| -> Result<()> {
+            self.run(rig, script)?
+                .into_iter()
+                .for_each(|(test, status)| note(&mut findings, test, status));
+            Ok(())
+        };
+        run(uncontended::script(self))?;
+        run(cases::script(self))?;
+        if self.place != Place::Stack {
+            // Real threads meet on a cell only if the launch has little else in it.
+            let ops: Vec<Op> = self.ops().collect();
+            for ops in ops.chunks(if rig.device.info().emulated {
+                ops.len()
+            } else {
+                1
+            }) {
+                run(contended::script(self, rig, ops, random))?;
+            }
+            run(contended::mixed(self, rig, random))?;
+        }
+        if self.subject.has(Op::RacyAdd) {
+            findings.push((CONTROL, self.control(rig, random)?));
+        }
+        Ok(findings)
+    }
+
+    fn run(self, rig: &Rig, script: Script) -> Result<Findings> {
+        let trace = script.run(self, rig)?;
+        Ok(verify::verify(self, &script, &trace))
+    }
+
+    /// Contends an add that is not atomic just as the real operations are contended, and as often.
+    fn control(self, rig: &Rig, random: &mut Rng) -> Result<Status> {
+        for _ in self.ops() {
+            let findings = self.run(rig, contended::script(self, rig, &[Op::RacyAdd], random))?;
+            if findings
+                .iter()
+                .any(|(_, status)| matches!(status, Status::Failed { .. }))
+            {
+                return Ok(Status::passed(1));
+            }
+        }
+        let reason = "the device did not expose a deliberate race, so passing under contention proves little here";
+        Ok(Status::Inconclusive {
+            reason: reason.into(),
+        })
+    }
+}

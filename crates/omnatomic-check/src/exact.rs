@@ -1,0 +1,137 @@
+//! `ExactSum`, against a sum kept with one counter for each binary place.
+
+use fastrand::Rng;
+use omnatomic_kernels::conformance::exact::{KERNELS, Phase};
+use omnatomic_kernels::conformance::{Format, GROUP};
+use omnatomic_launch::{Buffer, Result, Target};
+
+use crate::oracle::float::{encode, fraction_bits, infinity, sign};
+use crate::oracle::{self, exact_sum, show};
+use crate::{Findings, Job, Rig, Status, wire};
+
+const TESTS: [&str; 3] = ["add, in any order", "add in workgroup memory", "merge"];
+
+pub(crate) fn jobs(_: &Target) -> Vec<Job> {
+    let job = |(entry, name, format, bytes)| Job {
+        subject: format!("ExactSum<{name}>"),
+        entry,
+        tests: TESTS.into(),
+        absent: None,
+        run: Box::new(move |rig| check(rig, format, bytes)),
+    };
+    KERNELS.map(job).into()
+}
+
+/// Lists of addends, each for a sum of its own.
+fn addends(format: Format, crowd: usize, random: &mut Rng) -> Vec<Vec<u128>> {
+    let numbers = |values: &[f64]| {
+        values
+            .iter()
+            .map(|&value| encode(format, value))
+            .collect::<Vec<_>>()
+    };
+    let (top, least_normal) = (sign(format), 1 << fraction_bits(format));
+    let (largest, last_exact) = (infinity(format) - 1, 2.0 * least_normal as f64);
+    let mut lists = vec![
+        vec![],
+        numbers(&[-0.0]),
+        numbers(&[1e8, 1.0, -1e8]),
+        numbers(&[1e30, 1.0, -1e30]),
+        // A plain sum stalls here; the next three are a tie down, a tie up and just past a tie.
+        numbers(&[last_exact, 1.0, 1.0]),
+        numbers(&[last_exact, 1.0]),
+        numbers(&[last_exact, 3.0]),
+        numbers(&[-last_exact, -1.0, -1e-30]),
+        vec![least_normal | least_normal >> 7, top | least_normal],
+        vec![largest, largest],
+        vec![largest, largest, top | largest, 1],
+        numbers(&[f64::NEG_INFINITY, 1.0]),
+        numbers(&[f64::INFINITY, f64::NEG_INFINITY]),
+        numbers(&[f64::NAN, 1.0]),
+    ];
+    // Subnormals, a narrow range, and nearly the whole one.
+    for range in [
+        0..least_normal,
+        top / 2..top / 2 + 8 * least_normal,
+        0..largest - 16 * least_normal,
+    ] {
+        lists.push(
+            (0..crowd)
+                .map(|_| random.u128(range.clone()) | if random.bool() { top } else { 0 })
+                .collect(),
+        );
+    }
+    // Enough full significands, at the top of a 32-bit digit, to overflow a 64-bit limb.
+    for (exponent, sign) in [(64, 0), (64, top)] {
+        lists.push(vec![sign | ((exponent + 1) * least_normal - 1); 4500]);
+    }
+    lists
+}
+
+fn check(rig: &Rig, format: Format, bytes: usize) -> Result<Findings> {
+    let random = &mut Rng::with_seed(0);
+    let lists = addends(format, rig.crowd(), random);
+    let count = lists.len();
+    // For each list: the three results, then two partial sums for the merge.
+    let sums = rig.device.zeroed::<u8>(5 * count * bytes)?;
+    let run = |phase, commands: &[Command]| launch(rig, &sums, phase, commands);
+
+    let (mut direct, mut grouped) = (Vec::new(), Vec::new());
+    for (list, addends) in lists.iter().enumerate() {
+        for (index, &addend) in addends.iter().enumerate() {
+            direct.extend([
+                (list, Some(addend)),
+                ((3 + index % 2) * count + list, Some(addend)),
+            ]);
+            grouped.push((count + list, Some(addend)));
+        }
+        grouped.resize(
+            grouped.len().next_multiple_of(GROUP as usize),
+            (count + list, None),
+        );
+    }
+    random.shuffle(&mut direct);
+    run(Phase::Add, &direct)?;
+    run(Phase::AddThroughShared, &grouped)?;
+    let merges: Vec<Command> = (3 * count..5 * count)
+        .map(|part| (2 * count + part % count, Some(part as u128)))
+        .collect();
+    run(Phase::Merge, &merges)?;
+    let values = run(
+        Phase::Read,
+        &(0..3 * count).map(|sum| (sum, Some(0))).collect::<Vec<_>>(),
+    )?;
+
+    let wanted: Vec<u128> = lists
+        .iter()
+        .map(|addends| exact_sum(format, addends))
+        .collect();
+    let judge = |got: &[u128]| {
+        let wrong = (0..count).find(|&list| !oracle::same(format, got[list], wanted[list]));
+        wrong.map_or(Status::passed(count), |list| {
+            Status::failed(format!(
+                "{} addends gave {}, not {}",
+                lists[list].len(),
+                show(format, got[list]),
+                show(format, wanted[list])
+            ))
+        })
+    };
+    Ok(TESTS
+        .into_iter()
+        .zip(values.chunks(count).map(judge))
+        .collect())
+}
+
+/// A sum, and the operand unless the invocation sits out.
+type Command = (usize, Option<u128>);
+
+fn launch(rig: &Rig, sums: &Buffer<u8>, phase: Phase, commands: &[Command]) -> Result<Vec<u128>> {
+    let commands = commands.iter().map(|&(sum, operand)| {
+        wire::command(operand.is_none().into(), 0, sum, operand.unwrap_or(0))
+    });
+    Ok(wire::exchange(rig, phase as u32, commands.collect(), sums)?
+        .into_iter()
+        .map(|reply| reply.value)
+        .collect())
+}

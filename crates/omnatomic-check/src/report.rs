@@ -1,0 +1,245 @@
+//! The findings, and the table that shows them.
+
+use std::fmt;
+
+use omnatomic_kernels::conformance::Op;
+use serde::Serialize;
+
+/// The name of the test in which neighbouring lanes apply different operations to one cell.
+pub(crate) const MIXED: &str = "mixed";
+
+/// What a run of the suite found on one device. `Display` gives the table.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The device, as `--device` names it.
+    pub device: String,
+    /// The maker's name for it.
+    pub name: String,
+    /// Whether no check failed.
+    pub passed: bool,
+    /// Each check, in the order run. A time-out ends the list early.
+    pub checks: Vec<Check>,
+}
+
+/// One test of one subject.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// A type and where it lies, such as `f32 in shared`, or a group of scenarios.
+    pub subject: String,
+    /// An operation, or the name of a scenario.
+    pub test: &'static str,
+    /// How it went.
+    #[serde(flatten)]
+    pub status: Status,
+}
+
+/// How a check went.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// Every result was right.
+    Passed {
+        /// How many results were compared.
+        results: usize,
+        /// How many of them were right only by a listed hardware exception.
+        exceptions: usize,
+    },
+    /// A result was wrong, or the kernel did not finish.
+    Failed {
+        /// The first thing that was wrong.
+        reason: String,
+    },
+    /// The device cannot run it.
+    Unsupported {
+        /// What the device lacks.
+        reason: String,
+    },
+    /// It ran, but the device never produced the interleaving that it looks for.
+    Inconclusive {
+        /// What was not seen.
+        reason: String,
+    },
+}
+
+impl Status {
+    pub(crate) fn passed(results: usize) -> Self {
+        Self::Passed {
+            results,
+            exceptions: 0,
+        }
+    }
+
+    pub(crate) fn failed(reason: impl ToString) -> Self {
+        Self::Failed {
+            reason: reason.to_string(),
+        }
+    }
+
+    /// Passes add up, and the first failure outweighs all else.
+    pub(crate) fn merge(&mut self, other: Self) {
+        match (&mut *self, other) {
+            (
+                Self::Passed {
+                    results,
+                    exceptions,
+                },
+                Self::Passed {
+                    results: more,
+                    exceptions: further,
+                },
+            ) => {
+                *results += more;
+                *exceptions += further;
+            }
+            (Self::Failed { .. }, _) | (Self::Passed { .. }, Self::Inconclusive { .. }) => {}
+            (_, other) => *self = other,
+        }
+    }
+
+    fn mark(&self) -> &'static str {
+        match self {
+            Self::Passed { exceptions: 0, .. } => "ok",
+            Self::Passed { .. } => "ok*",
+            Self::Failed { .. } => "FAIL",
+            Self::Unsupported { .. } => "n/a",
+            Self::Inconclusive { .. } => "?",
+        }
+    }
+
+    fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Passed { .. } => None,
+            Self::Failed { reason }
+            | Self::Unsupported { reason }
+            | Self::Inconclusive { reason } => Some(reason),
+        }
+    }
+}
+
+impl Report {
+    /// The checks that failed.
+    pub fn failures(&self) -> impl Iterator<Item = &Check> {
+        self.checks
+            .iter()
+            .filter(|check| matches!(check.status, Status::Failed { .. }))
+    }
+}
+
+fn heading(test: &str) -> &str {
+    match test {
+        "compare_exchange" => "cas",
+        "compare_exchange_weak" => "weak",
+        "store" => "stor",
+        "update" => "upd",
+        "try_update" => "try",
+        "minimum" => "mini",
+        "maximum" => "maxi",
+        "inc_mod" => "inc%",
+        "dec_mod" => "dec%",
+        MIXED => "mix",
+        other => other,
+    }
+}
+
+/// Groups by a key, in order of first appearance.
+fn grouped<'a>(
+    checks: impl Iterator<Item = &'a Check>,
+    key: impl Fn(&'a Check) -> &'a str,
+) -> Vec<(&'a str, Vec<&'a Check>)> {
+    let mut groups: Vec<(&str, Vec<&Check>)> = Vec::new();
+    for check in checks {
+        match groups.iter_mut().find(|group| group.0 == key(check)) {
+            Some(group) => group.1.push(check),
+            None => groups.push((key(check), vec![check])),
+        }
+    }
+    groups
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let columns: Vec<_> = Op::ALL
+            .iter()
+            .filter(|&&op| op != Op::RacyAdd)
+            .map(|op| op.name())
+            .chain([MIXED])
+            .collect();
+        let (table, scenarios): (Vec<_>, Vec<_>) = self
+            .checks
+            .iter()
+            .partition(|check| columns.contains(&check.test));
+        let width = self
+            .checks
+            .iter()
+            .map(|check| check.subject.len())
+            .max()
+            .unwrap_or(0);
+        let row = |f: &mut fmt::Formatter<'_>,
+                   subject: &str,
+                   mark: &dyn Fn(&'static str) -> &'static str| {
+            let marks: String = columns
+                .iter()
+                .map(|&test| format!(" {:4}", mark(test)))
+                .collect();
+            writeln!(f, "{subject:width$}{}", marks.trim_end())
+        };
+
+        writeln!(f, "{}: {}\n", self.device, self.name)?;
+        row(f, "", &heading)?;
+        for (subject, checks) in grouped(table.into_iter(), |check| &check.subject) {
+            row(f, subject, &|test| {
+                checks
+                    .iter()
+                    .find(|check| check.test == test)
+                    .map_or(".", |check| check.status.mark())
+            })?;
+        }
+        writeln!(
+            f,
+            "\nok* passed with a listed hardware exception   n/a not on this device   . no such operation, or not built\n"
+        )?;
+        for check in scenarios {
+            writeln!(
+                f,
+                "{:4} {}: {}",
+                check.status.mark(),
+                check.subject,
+                check.test
+            )?;
+        }
+
+        let explained = self
+            .checks
+            .iter()
+            .filter(|check| check.status.reason().is_some());
+        for (reason, checks) in
+            grouped(explained, |check| check.status.reason().unwrap_or_default())
+        {
+            let subjects: Vec<_> = grouped(checks.iter().copied(), |check| &check.subject)
+                .into_iter()
+                .map(|group| group.0)
+                .collect();
+            writeln!(
+                f,
+                "\n{} {}\n    {reason}",
+                checks[0].status.mark(),
+                subjects.join(", ")
+            )?;
+        }
+        let count = |marks: &[&str]| {
+            self.checks
+                .iter()
+                .filter(|check| marks.contains(&check.status.mark()))
+                .count()
+        };
+        let [passed, failed, absent, open] =
+            [&["ok", "ok*"][..], &["FAIL"], &["n/a"], &["?"]].map(count);
+        write!(
+            f,
+            "\n{passed} passed, {failed} failed, {absent} not on this device, {open} inconclusive"
+        )
+    }
+}

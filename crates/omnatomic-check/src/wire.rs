@@ -1,0 +1,58 @@
+//! Commands and outcomes, as the words that kernels read and write.
+
+use omnatomic_kernels::conformance::{self, GROUP, Outcome};
+use omnatomic_launch::{Buffer, Result};
+
+use crate::Rig;
+
+pub(crate) type Command = [u32; size_of::<conformance::Command>() / 4];
+
+/// The command of an invocation that sits out.
+pub(crate) const IDLE: Command = command(u32::MAX, 0, 0, 0);
+
+pub(crate) const fn command(op: u32, form: u32, cell: usize, operand: u128) -> Command {
+    [
+        op,
+        form,
+        cell as u32,
+        operand as u32,
+        (operand >> 32) as u32,
+        (operand >> 64) as u32,
+        (operand >> 96) as u32,
+    ]
+}
+
+/// An [`Outcome`].
+#[derive(Clone, Copy)]
+pub(crate) struct Reply {
+    pub value: u128,
+    pub status: u32,
+}
+
+/// Gives each command to an invocation, filling up the last workgroup with idle ones.
+pub(crate) fn exchange(
+    rig: &Rig,
+    parameter: u32,
+    mut commands: Vec<Command>,
+    cells: &Buffer<u8>,
+) -> Result<Vec<Reply>> {
+    let length = commands.len().next_multiple_of(GROUP as usize);
+    commands.resize(length, IDLE);
+    let (commands, outcomes) = (
+        rig.device.upload(&commands)?,
+        rig.device
+            .zeroed::<[u32; size_of::<Outcome>() / 4]>(length)?,
+    );
+    rig.launch(
+        length,
+        parameter,
+        &[commands.bind(), cells.bind(), outcomes.bind()],
+    )?;
+    let reply = |[words @ .., status]: [u32; 5]| Reply {
+        value: words
+            .iter()
+            .rfold(0, |value, &word| value << 32 | u128::from(word)),
+        status,
+    };
+    Ok(outcomes.to_vec()?.into_iter().map(reply).collect())
+}

@@ -1,0 +1,90 @@
+use omnatomic_check::{Report, Status, Suite};
+use omnatomic_launch::{Device, Target};
+use omnatomic_ptx_interpreter::{Interpreter, Schedule};
+
+use crate::vulkan;
+
+/// The subjects with a check that neither passed nor failed.
+fn not_passed(report: &Report, wanted: fn(&Status) -> bool) -> Vec<&str> {
+    assert!(report.passed, "{report}");
+    let mut subjects: Vec<&str> = report
+        .checks
+        .iter()
+        .filter(|check| wanted(&check.status))
+        .map(|check| &*check.subject)
+        .collect();
+    subjects.dedup();
+    subjects
+}
+
+fn unsupported(status: &Status) -> bool {
+    matches!(status, Status::Unsupported { .. })
+}
+
+#[test]
+fn the_cpu_passes_with_no_exceptions() {
+    let report = Suite::new(&Device::open("cpu").unwrap()).run();
+    assert_eq!(not_passed(&report, unsupported), ["ordering shared"]);
+    assert_eq!(
+        not_passed(&report, |status| matches!(
+            status,
+            Status::Passed {
+                exceptions: 1..,
+                ..
+            }
+        )),
+        [""; 0]
+    );
+}
+
+#[test]
+fn vulkan_passes_all_that_it_has() {
+    let Some(device) = vulkan() else { return };
+    let report = Suite::new(&device).run();
+    assert!(report.passed, "{report}");
+    for check in &report.checks {
+        assert!(
+            !matches!(&check.status, Status::Unsupported { reason } if reason.contains("not built")),
+            "{check:?}"
+        );
+    }
+}
+
+#[test]
+fn the_base_image_needs_no_optional_feature() {
+    let Some(device) = vulkan() else { return };
+    let Target::SpirV { features } = device.info().target.clone() else {
+        unreachable!()
+    };
+    let bare = features.into_iter().fold(device, Device::without_feature);
+    assert_eq!(
+        not_passed(&Suite::new(&bare).only("u32 global").run(), unsupported),
+        [""; 0]
+    );
+    assert_eq!(
+        not_passed(&Suite::new(&bare).only("u64 global").run(), unsupported),
+        ["u64 global"]
+    );
+}
+
+fn assert_all_pass(interpreter: Interpreter) {
+    let report = Suite::new(&interpreter.device()).run();
+    assert_eq!(
+        not_passed(&report, |status| !matches!(status, Status::Passed { .. })),
+        [""; 0]
+    );
+}
+
+#[test]
+fn sm_60_passes_everything_in_lock_step() {
+    assert_all_pass(Interpreter {
+        sm: 60,
+        schedule: Schedule::LockStep,
+        ..Interpreter::default()
+    });
+}
+
+#[test]
+fn sm_90_passes_everything_with_independent_lanes() {
+    assert_all_pass(Interpreter::default());
+}

@@ -1,0 +1,46 @@
+//! The device side of the conformance suite, for `omnatomic-check`.
+//!
+//! These kernels only carry out commands and report what came back; the host decides what to try
+//! and what is right. Operation and form are chosen at run time, which keeps the images small.
+
+#![cfg_attr(
+    any(target_arch = "amdgpu", target_arch = "nvptx64", target_arch = "spirv"),
+    allow(
+        unused,
+        reason = "each image holds some of the kernels, and none of the host's tables"
+    )
+)]
+
+#[macro_use]
+mod command;
+#[macro_use]
+mod subject;
+mod cell;
+pub mod exact;
+mod family;
+#[cfg(not(any(
+    target_feature = "Int8",
+    target_feature = "Int64",
+    target_feature = "GroupNonUniform",
+    target_feature = "AtomicFloat32AddEXT"
+)))]
+pub mod ordering;
+mod sample;
+pub mod table;
+
+pub use command::{Command, Form, GROUP, Op, Outcome, Words};
+pub use sample::{Format, Kind};
+pub use subject::Place;
+
+const ON_GPU: bool = cfg!(any(
+    target_arch = "amdgpu",
+    target_arch = "nvptx64",
+    target_arch = "spirv"
+));
+
+on_host! {
+    mod builds;
+    pub use builds::{BUILDS, Build};
+    pub use subject::{Reach, Subject};
+    pub use table::subjects;
+}
