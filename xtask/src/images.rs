@@ -17,6 +17,13 @@ pub(crate) enum Target {
     SpirV(&'static [&'static str]),
 }
 
+/// SPIR-V with subgroup aggregation, and these capabilities too.
+macro_rules! aggregating {
+    ($($capability:literal),*) => {
+        Target::SpirV(&["GroupNonUniform", "GroupNonUniformBallot", "GroupNonUniformShuffle", $($capability),*])
+    };
+}
+
 #[rustfmt::skip]
 pub(crate) const IMAGES: &[Image] = &[
     Image { file: "conformance.sm_60.ptx", features: &["conformance"], target: Target::Ptx { sm: 60, version: 63 }, entries: 57 },
@@ -29,7 +36,14 @@ pub(crate) const IMAGES: &[Image] = &[
     Image { file: "conformance.float64.spv", features: &["conformance"], target: Target::SpirV(&["Int64", "Int64Atomics", "Float64"]), entries: 5 },
     Image { file: "conformance.int64_subgroup.spv", features: &["conformance"], target: Target::SpirV(&["Int64", "Int64Atomics", "GroupNonUniform", "GroupNonUniformBallot", "GroupNonUniformShuffle"]), entries: 1 },
 
-    Image { file: "scatter.sm_60.ptx", features: &["scatter"], target: Target::Ptx { sm: 60, version: 63 }, entries: 1 },
-
-    Image { file: "scatter.base.spv", features: &["scatter"], target: Target::SpirV(&[]), entries: 1 },
+    // Drivers compile old PTX for new chips. sm_70 adds `match`, and sm_90 the vector add.
+    Image { file: "scatter.sm_60.ptx", features: &["scatter"], target: Target::Ptx { sm: 60, version: 63 }, entries: 35 },
+    Image { file: "scatter.sm_70.ptx", features: &["scatter"], target: Target::Ptx { sm: 70, version: 63 }, entries: 35 },
+    Image { file: "scatter.sm_90.ptx", features: &["scatter-add-f32"], target: Target::Ptx { sm: 90, version: 81 }, entries: 3 },
+    Image { file: "scatter.32.spv", features: &["scatter-32", "scatter-add-f32"], target: aggregating!(), entries: 21 },
+    Image { file: "scatter.i64.spv", features: &["scatter-i64"], target: aggregating!("Int64", "Int64Atomics"), entries: 5 },
+    Image { file: "scatter.f64.spv", features: &["scatter-f64", "scatter-add-f64"], target: aggregating!("Int64", "Int64Atomics", "Float64"), entries: 3 },
+    Image { file: "scatter.tiles-64.spv", features: &["scatter-tiles-64"], target: aggregating!("Int64", "Int64Atomics", "Float64"), entries: 6 },
+    Image { file: "scatter.add-f32.spv", features: &["scatter-add-f32"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 3 },
+    Image { file: "scatter.add-f64.spv", features: &["scatter-add-f64", "scatter-add-f64-tile"], target: aggregating!("Int64", "Int64Atomics", "Float64", "AtomicFloat64AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 2 },
 ];

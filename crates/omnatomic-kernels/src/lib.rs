@@ -24,7 +24,7 @@ pub mod entry;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod invocation;
-#[cfg(feature = "scatter")]
+#[cfg(feature = "scatter-bodies")]
 pub mod scatter;
 
 pub use invocation::Invocation;

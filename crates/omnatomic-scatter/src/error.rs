@@ -56,6 +56,9 @@ pub enum Error {
     Strategy(Strategy),
     /// The options contradict each other or the reduction.
     Unsupported(&'static str),
+    /// A GPU lacks what the reduction needs, or failed.
+    #[cfg(feature = "gpu")]
+    Device(omnatomic_launch::Error),
 }
 
 impl fmt::Display for Error {
@@ -90,8 +93,17 @@ impl fmt::Display for Error {
             Self::OutOfMemory { bytes } => write!(f, "cannot allocate {bytes} bytes"),
             Self::Strategy(strategy) => write!(f, "this device has no {strategy} strategy"),
             Self::Unsupported(why) => f.write_str(why),
+            #[cfg(feature = "gpu")]
+            Self::Device(error) => error.fmt(f),
         }
     }
 }
 
 impl std::error::Error for Error {}
+
+#[cfg(feature = "gpu")]
+impl From<omnatomic_launch::Error> for Error {
+    fn from(error: omnatomic_launch::Error) -> Self {
+        Self::Device(error)
+    }
+}

@@ -4,6 +4,8 @@
 mod array;
 mod cpu;
 mod error;
+#[cfg(feature = "gpu")]
+pub mod gpu;
 mod index;
 mod meaning;
 mod options;

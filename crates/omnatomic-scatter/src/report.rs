@@ -23,6 +23,12 @@ pub enum Strategy {
     Runs,
     /// One shared table, updated atomically.
     Atomics,
+    /// On a GPU: the lanes of a subgroup that share a bin combine first, and make one atomic.
+    Subgroup,
+    /// On a GPU: each workgroup gathers busy bins in its own memory, and flushes them once.
+    Tiles,
+    /// On a GPU: `f32` rows are added four columns at a time.
+    Vector,
 }
 
 impl Strategy {
@@ -37,6 +43,9 @@ impl Strategy {
         Self::Atomics,
     ];
 
+    /// The strategies of a GPU.
+    pub const GPU: &[Self] = &[Self::Atomics, Self::Subgroup, Self::Tiles, Self::Vector];
+
     /// The name in lower case, as the program spells it.
     pub const fn name(self) -> &'static str {
         match self {
@@ -47,6 +56,9 @@ impl Strategy {
             Self::Partition => "partition",
             Self::Runs => "runs",
             Self::Atomics => "atomics",
+            Self::Subgroup => "subgroup",
+            Self::Tiles => "tiles",
+            Self::Vector => "vector",
         }
     }
 }

@@ -39,7 +39,6 @@ macro_rules! __entry_point {
     ) => {
         $(#[$attr])*
         #[rust_gpu::spirv_v0_10(compute(threads($size)))]
-        #[inline(never)]
         pub fn $name(
             #[rust_gpu::spirv_v0_10(local_invocation_id)] local: $crate::entry::target::Id,
             #[rust_gpu::spirv_v0_10(workgroup_id)] group: $crate::entry::target::Id,

@@ -1,0 +1,221 @@
+//! The device interface, on the CPU and on Vulkan.
+
+use omnatomic::{Atomic, order::Relaxed};
+use omnatomic_kernels::kernel;
+use omnatomic_kernels::scatter::{self, Clear, IMAGES};
+use omnatomic_launch::{Device, Error, Image, Target};
+use std::time::Duration;
+
+kernel! {
+    fn count<64>(at: Invocation, step: u32, total: &[Atomic<u32>], own: &mut u32) {
+        total[0].add(step, Relaxed);
+        *own = at.index();
+    }
+
+    fn wait<1>(_at: Invocation, milliseconds: u32, unused: &[u32]) {
+        std::thread::sleep(Duration::from_millis((milliseconds + unused[0]).into()));
+    }
+}
+
+fn vulkan() -> Option<Device> {
+    let required = std::env::var_os("OMNATOMIC_REQUIRE_VULKAN").is_some();
+    Device::open("vulkan")
+        .inspect_err(|why| {
+            assert!(!required, "{why}");
+            eprintln!("skipped on vulkan: {why}");
+        })
+        .ok()
+}
+
+fn cpu() -> Device {
+    Device::open("cpu").unwrap()
+}
+
+fn devices() -> impl Iterator<Item = Device> {
+    [cpu()].into_iter().chain(vulkan())
+}
+
+#[test]
+fn a_name_that_is_no_device_says_what_would_be() {
+    for name in ["", "gpu", "cpu:1", "vulkan:", "cuda:-1", "vulkan:x"] {
+        assert_eq!(
+            Device::open(name).unwrap_err(),
+            Error::UnknownDevice(name.into())
+        );
+    }
+    for name in ["vulkan:99", "cuda:99"] {
+        assert!(matches!(Device::open(name), Err(Error::Unavailable(_))));
+    }
+}
+
+#[test]
+fn bytes_survive_a_round_trip_at_any_offset_and_past_the_staging_buffer() {
+    let pattern: Vec<u8> = (0..=250).collect();
+    for device in devices() {
+        for len in [0, 1, 7, (16 << 20) + 1001] {
+            let mut data = pattern.repeat(len / pattern.len() + 1);
+            data.truncate(len);
+            let buffer = device.upload(&data).unwrap();
+            if len > 5 {
+                buffer.write(3, &[9, 9]).unwrap();
+                data[3..5].fill(9);
+            }
+            assert!(
+                buffer.to_vec().unwrap() == data,
+                "{len} bytes on {device:?}"
+            );
+            assert!(matches!(buffer.write(len, &[0]), Err(Error::Invalid(_))));
+        }
+    }
+}
+
+#[test]
+fn a_kernel_gets_its_parameters_and_buffers() {
+    for device in devices() {
+        let (kernel, words) = (
+            device.kernel(IMAGES, scatter::clear()).unwrap(),
+            device.zeroed::<u32>(1000).unwrap(),
+        );
+        // SAFETY: the kernel's own parameter type, and plain words.
+        let time = unsafe {
+            kernel.launch(
+                2,
+                &Clear {
+                    words: 998,
+                    even: 4,
+                    odd: 5,
+                },
+                &[words.bind()],
+            )
+        };
+        assert!(time.unwrap() > Duration::ZERO);
+        assert_eq!(
+            words.to_vec().unwrap(),
+            [[4, 5].repeat(499), vec![0, 0]].concat()
+        );
+    }
+}
+
+#[test]
+fn only_invocations_with_an_element_of_their_own_run() {
+    let device = cpu();
+    let (total, own) = (
+        device.zeroed::<u32>(1).unwrap(),
+        device.zeroed::<u32>(100).unwrap(),
+    );
+    let kernel = device.kernel(&[], count()).unwrap();
+    // SAFETY: the kernel's own parameter type, and plain words.
+    unsafe { kernel.launch(kernel.groups_for(100), &3_u32, &[total.bind(), own.bind()]) }.unwrap();
+    assert_eq!(total.to_vec().unwrap(), [300]);
+    assert_eq!(own.to_vec().unwrap(), Vec::from_iter(0..100));
+}
+
+#[test]
+fn a_launch_that_does_not_fit_is_refused() {
+    for device in devices() {
+        let mut limits = device.info().limits;
+        (limits.groups, limits.buffer_bytes) = (4, 64);
+        let device = device.with_limits(limits);
+        assert!(matches!(
+            device.zeroed::<u32>(17),
+            Err(Error::Unsupported(_))
+        ));
+        assert!(matches!(
+            device.zeroed::<u64>(usize::MAX),
+            Err(Error::Unsupported(_))
+        ));
+
+        let kernel = device.kernel(IMAGES, scatter::clear()).unwrap();
+        let (own, foreign) = (
+            device.zeroed::<u32>(1).unwrap(),
+            cpu().zeroed::<u32>(1).unwrap(),
+        );
+        let params = Clear {
+            words: 1,
+            even: 1,
+            odd: 1,
+        };
+        // SAFETY: none of them gets as far as the device.
+        unsafe {
+            assert!(matches!(
+                kernel.launch(5, &params, &[own.bind()]),
+                Err(Error::Unsupported(_))
+            ));
+            assert!(matches!(
+                kernel.launch(1, &params, &[]),
+                Err(Error::Invalid(_))
+            ));
+            assert!(matches!(
+                kernel.launch(1, &0_u32, &[own.bind()]),
+                Err(Error::Invalid(_))
+            ));
+            assert!(matches!(
+                kernel.launch(1, &params, &[foreign.bind()]),
+                Err(Error::Invalid(_))
+            ));
+        }
+    }
+}
+
+#[test]
+fn a_kernel_that_overruns_times_out_and_the_device_is_not_used_again() {
+    let limit = Duration::from_millis(10);
+    let device = cpu().with_timeout(limit);
+    let buffer = device.zeroed::<u32>(1).unwrap();
+    // SAFETY: the kernel's own parameter type, and plain words.
+    let result = unsafe {
+        device
+            .kernel(&[], wait())
+            .unwrap()
+            .launch(1, &600_000_u32, &[buffer.bind()])
+    };
+    assert_eq!(result, Err(Error::TimedOut(limit)));
+    assert_eq!(buffer.to_vec(), Err(Error::Lost));
+}
+
+#[test]
+fn a_panic_in_a_kernel_is_an_error() {
+    let device = cpu();
+    let empty = device.zeroed::<u32>(0).unwrap();
+    // SAFETY: the kernel's own parameter type, and plain words.
+    let result = unsafe {
+        device
+            .kernel(&[], wait())
+            .unwrap()
+            .launch(1, &0_u32, &[empty.bind()])
+    };
+    assert_eq!(result, Err(Error::Driver("wait panicked".into())));
+}
+
+#[test]
+fn an_image_is_refused_by_the_name_of_the_feature_that_is_missing() {
+    let Some(device) = vulkan() else { return };
+    let Target::SpirV { features } = &device.info().target else {
+        panic!("{device:?} is not Vulkan")
+    };
+    for (feature, entry) in [
+        ("shaderFloat64", scatter::add_f64()),
+        ("shaderBufferInt64Atomics", scatter::add_u64()),
+        // No capability shows this one; only the instructions do.
+        ("shaderSharedInt64Atomics", scatter::add_u64_tiled()),
+    ] {
+        if features.contains(feature) {
+            let error = device
+                .clone()
+                .without_feature(feature)
+                .kernel(IMAGES, entry)
+                .unwrap_err();
+            assert!(error.to_string().contains(feature), "{error}");
+        }
+    }
+    for junk in [
+        &b""[..],
+        b"not SPIR-V at all, but long",
+        &[3, 2, 0x23, 7, 0, 0],
+    ] {
+        assert!(matches!(
+            device.kernel(&[Image::SpirV(junk)], scatter::clear()),
+            Err(Error::Invalid(_))
+        ));
+    }
+}

@@ -1,0 +1,441 @@
+//! One scatter, as a sequence of launches.
+
+use super::array::{DeviceArray, View, part_bytes};
+use super::method::{Accumulator, Gather, Method, Tally};
+use super::plan::{self, Plan, Shape};
+use super::scratch::Scratch;
+use super::split::{self, Target};
+use crate::{Error, Index, Initial, Options, Report, Strategy, Value};
+use omnatomic_kernels::scatter::{
+    self as kernels, Clear, Finish, Pass, Survey, Window, tile_slots,
+};
+use omnatomic_launch::{Binding, Buffer, Kernel};
+
+/// Kernels count in 32 bits, and keep the top number for "none".
+const MAX_ROWS: usize = u32::MAX as usize - 1;
+const MAX_WIDTH: usize = 1 << 30;
+
+/// Enough workgroups to fill the largest GPU. Each further one only adds a tile to flush.
+const MAX_TILES: usize = 1024;
+
+pub(super) struct Job<'a> {
+    pub(super) scratch: &'a mut Scratch,
+    pub(super) index: View<'a>,
+    pub(super) values: View<'a>,
+    pub(super) output: View<'a>,
+    pub(super) options: &'a Options,
+    bins: usize,
+    index_at: Box<dyn Fn(usize) -> Result<i128, Error> + 'a>,
+}
+
+/// An accumulating kernel, chosen and compiled.
+struct Stage {
+    kernel: Kernel,
+    plan: Plan,
+    /// The values for each workgroup, and the most workgroups.
+    per_group: usize,
+    max_groups: usize,
+    /// All but the segment and the window.
+    pass: Pass,
+}
+
+impl<'a> Job<'a> {
+    pub(super) fn new<I: Index, T: Value, O: Value>(
+        scratch: &'a mut Scratch,
+        index: &'a DeviceArray<I>,
+        values: &'a DeviceArray<T>,
+        output: &'a DeviceArray<O>,
+        options: &'a Options,
+    ) -> Result<Self, Error> {
+        let job = Self {
+            scratch,
+            index: View::of_indices(index),
+            values: View::of_values(values),
+            output: View::of_values(output),
+            options,
+            bins: options.bins(index.len(), values.len(), output.len())?,
+            index_at: Box::new(|position| Ok(index.get(position)?.value())),
+        };
+        job.check().map(|()| job)
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        match self.options.strategy {
+            Some(strategy) if !Strategy::GPU.contains(&strategy) => Err(Error::Strategy(strategy)),
+            _ if self.index.len.max(self.bins) > MAX_ROWS || self.options.width > MAX_WIDTH => Err(
+                Error::Unsupported("a GPU takes at most 2^32 - 2 items and bins, and 2^30 columns"),
+            ),
+            _ if self.bins == 0 && self.index.len > 0 => Err(self.bad_index(0)?),
+            _ => Ok(()),
+        }
+    }
+
+    fn bad_index(&self, position: usize) -> Result<Error, Error> {
+        Ok(Error::IndexOutOfRange {
+            position,
+            value: (self.index_at)(position)?,
+            bins: self.bins,
+        })
+    }
+
+    pub(super) fn reduce(&mut self, method: &Method) -> Result<Report, Error> {
+        let Some((finisher, reduction)) = method.finish else {
+            return self.in_place(&method.gather);
+        };
+        let (kernel, gather, initial) = (
+            self.scratch.kernel(finisher)?,
+            &method.gather,
+            self.options.initial,
+        );
+        self.by_windows(gather, &mut |job, target| {
+            let finish = Finish {
+                value: job.output.format,
+                width: job.options.width as u32,
+                window: target.window,
+                first_output: target.offset as u32,
+                counted: (gather.tally == Tally::Counts).into(),
+                include: (initial == Initial::Include).into(),
+                keep: (initial != Initial::Ignore).into(),
+                reduction,
+                ranking: gather.ranking,
+            };
+            let Scratch { cells, tally, .. } = &*job.scratch;
+            let cells = if gather.tally == Tally::Winners {
+                tally
+            } else {
+                cells
+            };
+            launch(
+                &kernel,
+                target.window.len as usize,
+                &finish,
+                &[cells.bind(), tally.bind(), job.output.parts[target.part]],
+            )
+        })
+    }
+
+    /// Sums straight into the output, with no scratch.
+    fn in_place(&self, gather: &Gather) -> Result<Report, Error> {
+        let stage = self.stage(gather, self.options.width, &self.sample()?, true)?;
+        let mut report = Report {
+            strategy: stage.plan.strategy,
+            threads: 0,
+            scratch_bytes: 0,
+            passes: 0,
+        };
+        for Target { part, window, .. } in self.targets(self.output.part_len) {
+            let cells = self.output.parts[part];
+            if self.options.initial == Initial::Ignore {
+                self.clear(cells, window.len as usize, gather.accumulator)?;
+            }
+            report.threads = self.accumulate(&stage, window, &[cells], report.passes == 0)?;
+            report.passes += 1;
+        }
+        Ok(report)
+    }
+
+    /// Fills the scratch for each window of the output in turn, and has `finish` read it.
+    pub(super) fn by_windows(
+        &mut self,
+        gather: &Gather,
+        finish: &mut dyn FnMut(&Self, Target) -> Result<(), Error>,
+    ) -> Result<Report, Error> {
+        let (width, sample) = (self.options.width, self.sample()?);
+        let capacity = self.reserve(gather)?;
+        let stage = self.stage(gather, width, &sample, capacity.is_multiple_of(4))?;
+        let tally = match gather.tally {
+            Tally::Nothing => None,
+            Tally::Counts => Some(self.stage(
+                &Gather::new(Accumulator::COUNT, Tally::Nothing),
+                1,
+                &sample,
+                false,
+            )?),
+            Tally::Winners => Some(Stage::plain(
+                self.scratch.kernel(kernels::find_winners())?,
+                stage.plan.untiled(),
+                stage.pass,
+            )),
+        };
+        let mut report = Report {
+            strategy: stage.plan.strategy,
+            threads: 0,
+            scratch_bytes: self.scratch.bytes(),
+            passes: 0,
+        };
+        for target in self.targets(capacity) {
+            let (window, cells, tallies) = (
+                target.window,
+                self.scratch.cells.bind(),
+                self.scratch.tally.bind(),
+            );
+            self.clear(
+                cells,
+                window.len as usize * gather.limbs.lanes as usize,
+                gather.accumulator,
+            )?;
+            report.threads = self.accumulate(&stage, window, &[cells], report.passes == 0)?;
+            if let Some(tally) = &tally {
+                let (window, buffers) = match gather.tally {
+                    Tally::Winners => (window, &[cells, tallies][..]),
+                    _ => (
+                        Window {
+                            first_column: 0,
+                            len: window.bins,
+                            ..window
+                        },
+                        &[tallies][..],
+                    ),
+                };
+                self.clear(tallies, window.len as usize, Accumulator::COUNT)?;
+                self.accumulate(tally, window, buffers, false)?;
+            }
+            finish(self, target)?;
+            report.passes += 1;
+        }
+        Ok(report)
+    }
+
+    fn targets(&self, capacity: usize) -> impl Iterator<Item = Target> + use<> {
+        split::targets(
+            self.output.len,
+            self.options.width,
+            self.output.part_len,
+            capacity,
+        )
+    }
+
+    /// Sizes the scratch for the largest window that the limits allow, and returns that size.
+    fn reserve(&mut self, gather: &Gather) -> Result<usize, Error> {
+        let limit = self
+            .options
+            .scratch_for(self.output.len * self.output.format.bits as usize / 8);
+        let per_element = 4 * (gather.words() + usize::from(gather.tally != Tally::Nothing));
+        if limit < per_element {
+            return Err(Error::ScratchLimit {
+                needed: per_element,
+            });
+        }
+        let in_buffer = (part_bytes(&self.scratch.device) / (4 * gather.words())).max(1);
+        let most = (limit / per_element)
+            .min(in_buffer)
+            .min(self.output.part_len)
+            .min(self.output.len)
+            .max(1);
+        // Whole vectors where possible, unless that would split an output which fits.
+        let capacity = if most > 4 && most < self.output.len {
+            most / 4 * 4
+        } else {
+            most
+        };
+        let tally = match gather.tally {
+            Tally::Nothing => 0,
+            Tally::Counts => capacity.min(capacity.div_ceil(self.options.width) + 1),
+            Tally::Winners => capacity,
+        };
+        self.scratch
+            .reserve(capacity * gather.words(), tally, limit)?;
+        Ok(capacity)
+    }
+
+    fn sample(&self) -> Result<Vec<u32>, Error> {
+        if self.values.len < plan::SMALL
+            || !matches!(self.options.strategy, None | Some(Strategy::Tiles))
+        {
+            return Ok(Vec::new());
+        }
+        let (part, sample) = ((self.index.parts.len() - 1) / 2, &self.scratch.sample);
+        let survey = Survey {
+            format: self.index.format,
+            len: self.index.len_of(part) as u32,
+        };
+        launch(
+            &self.scratch.kernel(kernels::sample())?,
+            sample.len(),
+            &survey,
+            &[self.index.parts[part], sample.bind()],
+        )?;
+        Ok(sample.to_vec()?)
+    }
+
+    fn stage(
+        &self,
+        gather: &Gather,
+        width: usize,
+        sample: &[u32],
+        whole_vectors: bool,
+    ) -> Result<Stage, Error> {
+        let (accumulator, limbs) = (gather.accumulator, gather.limbs);
+        let shape = Shape {
+            bins: self.bins,
+            width,
+            lanes: limbs.lanes as usize,
+            touched: limbs.touched as usize,
+            cell_bytes: 4 * accumulator.words,
+            vectors: gather.vectors && whole_vectors && width.is_multiple_of(4),
+        };
+        let plan = plan::choose(
+            self.options.strategy,
+            sample,
+            shape,
+            self.scratch.device.info(),
+        );
+        let pass = Pass {
+            index: self.index.format,
+            value: self.values.format,
+            width: width as u32,
+            bins: self.bins as u32,
+            ranking: gather.ranking,
+            limbs,
+            aggregate: plan.aggregate.into(),
+            ..Pass::default()
+        };
+        let plain = |entry, plan| Ok(Stage::plain(self.scratch.kernel(entry)?, plan, pass));
+        match plan.strategy {
+            Strategy::Vector => plain(kernels::add_f32_vectors(), plan),
+            Strategy::Tiles => match plain(accumulator.tiled, plan) {
+                Ok(stage) => Ok(Stage {
+                    per_group: 4 * tile_slots(shape.cell_bytes),
+                    max_groups: MAX_TILES,
+                    ..stage
+                }),
+                // Some devices have 64-bit atomics in buffers only.
+                Err(Error::Device(omnatomic_launch::Error::Unsupported(_))) => {
+                    plain(accumulator.direct, plan.untiled())
+                }
+                Err(error) => Err(error),
+            },
+            _ => plain(accumulator.direct, plan),
+        }
+    }
+
+    fn clear(
+        &self,
+        buffer: Binding<'_>,
+        cells: usize,
+        accumulator: Accumulator,
+    ) -> Result<(), Error> {
+        let (words, even) = (cells * accumulator.words, accumulator.start as u32);
+        let odd = if accumulator.words == 2 {
+            (accumulator.start >> 32) as u32
+        } else {
+            even
+        };
+        launch(
+            &self.scratch.kernel(kernels::clear())?,
+            words,
+            &Clear {
+                words: words as u32,
+                even,
+                odd,
+            },
+            &[buffer],
+        )
+    }
+
+    /// Runs a stage over the whole input, and returns the invocations of its largest launch. Every
+    /// pass sees every index, so only the first needs to `check` for a bad one.
+    fn accumulate(
+        &self,
+        stage: &Stage,
+        window: Window,
+        cells: &[Binding<'_>],
+        check: bool,
+    ) -> Result<usize, Error> {
+        let (fault, mut threads): (&Buffer<u32>, _) = (&self.scratch.answer, 0);
+        if check {
+            fault.fill_words(0)?;
+        }
+        let unit = if stage.plan.strategy == Strategy::Vector {
+            4
+        } else {
+            1
+        };
+        let window = Window {
+            first_column: window.first_column / unit,
+            len: window.len / unit,
+            ..window
+        };
+        let pass = Pass {
+            width: stage.pass.width / unit,
+            window,
+            ..stage.pass
+        };
+        // A count reads no values, so it is not bound by where their buffers end.
+        let values = if stage.pass.width as usize == self.options.width {
+            &self.values
+        } else {
+            &self.index
+        };
+        for source in split::sources(
+            self.index.len,
+            pass.width as usize,
+            self.index.part_len,
+            values.part_len / unit as usize,
+        ) {
+            let groups = (source.segment.len as usize)
+                .div_ceil(stage.per_group)
+                .min(stage.max_groups)
+                .min(stage.kernel.max_groups() as usize);
+            threads = threads.max(groups * stage.kernel.entry().workgroup_size as usize);
+            let buffers = [
+                &[
+                    self.index.parts[source.index_part],
+                    values.parts[source.value_part],
+                ],
+                cells,
+                &[fault.bind()],
+            ]
+            .concat();
+            // SAFETY: as in `launch`.
+            unsafe {
+                stage.kernel.launch(
+                    groups as u32,
+                    &Pass {
+                        segment: source.segment,
+                        ..pass
+                    },
+                    &buffers,
+                )
+            }?;
+        }
+        match if check { fault.to_vec()?[0] } else { 0 } {
+            0 => Ok(threads),
+            complement => Err(self.bad_index(!complement as usize)?),
+        }
+    }
+}
+
+impl Stage {
+    fn plain(kernel: Kernel, plan: Plan, pass: Pass) -> Self {
+        Self {
+            per_group: per_group(&kernel),
+            max_groups: usize::MAX,
+            kernel,
+            plan,
+            pass,
+        }
+    }
+}
+
+/// A few elements for each invocation spread the cost of starting it.
+fn per_group(kernel: &Kernel) -> usize {
+    4 * kernel.entry().workgroup_size as usize
+}
+
+/// Launches a scatter kernel over `len` elements.
+pub(super) fn launch<P: Copy>(
+    kernel: &Kernel,
+    len: usize,
+    params: &P,
+    buffers: &[Binding<'_>],
+) -> Result<(), Error> {
+    let groups = len
+        .div_ceil(per_group(kernel))
+        .min(kernel.max_groups() as usize);
+    // SAFETY: the scatter kernels' parameters and buffers hold only numbers, for which any bits are
+    // valid, and the kernels check every subscript. What one writes is bound once: it is scratch, or
+    // an output that is borrowed exclusively.
+    unsafe { kernel.launch(groups as u32, params, buffers) }?;
+    Ok(())
+}

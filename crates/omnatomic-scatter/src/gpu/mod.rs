@@ -1,0 +1,99 @@
+//! Scatter-reduce on Vulkan and CUDA, with the data resident on the device.
+//!
+//! ```
+//! use omnatomic_scatter::gpu::{Device, GpuScatter};
+//! use omnatomic_scatter::{Options, Reduction};
+//!
+//! // Or "vulkan" or "cuda". On "cpu" the same kernels run on threads, slowly.
+//! let mut gpu = GpuScatter::new(&Device::open("cpu")?)?;
+//! let index = gpu.upload(&[2, 0, 2])?;
+//! let values = gpu.upload(&[1.5_f32, 4.0, 2.0])?;
+//! let mut sums = gpu.zeroed(3)?;
+//! gpu.reduce(Reduction::Sum, &index, &values, &mut sums, &Options::new())?;
+//! assert_eq!(sums.to_vec()?, [4.0, 0.0, 3.5]);
+//! # Ok::<(), omnatomic_scatter::Error>(())
+//! ```
+
+mod array;
+mod exact;
+mod job;
+mod method;
+mod plan;
+mod scratch;
+mod split;
+
+pub use array::DeviceArray;
+pub use omnatomic_launch::Device;
+
+use crate::value::Format;
+use crate::{Arg, Error, Index, Options, Reduction, Report, Value};
+use bytemuck::Pod;
+use job::Job;
+use method::Method;
+use scratch::Scratch;
+
+/// Runs scatters on one device, and keeps its scratch memory there between them.
+///
+/// Results mean what they mean on the CPU. A reduction that the device cannot do gives
+/// [`Error::Device`], naming the feature that it lacks, and leaves the output untouched.
+#[derive(Debug)]
+pub struct GpuScatter {
+    scratch: Scratch,
+}
+
+impl GpuScatter {
+    /// Prepares to run on `device`. Each kernel is compiled by the driver when first used.
+    pub fn new(device: &Device) -> Result<Self, Error> {
+        Ok(Self {
+            scratch: Scratch::new(device)?,
+        })
+    }
+
+    /// The device.
+    pub fn device(&self) -> &Device {
+        &self.scratch.device
+    }
+
+    /// Makes an array of `len` zeros on the device.
+    pub fn zeroed<T: Pod>(&self, len: usize) -> Result<DeviceArray<T>, Error> {
+        DeviceArray::zeroed(self.device(), len)
+    }
+
+    /// Copies `data` to the device.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<DeviceArray<T>, Error> {
+        let mut array = self.zeroed(data.len())?;
+        array.copy_from(data)?;
+        Ok(array)
+    }
+
+    /// Reduces each row of `values` into the row of `output` that its index names.
+    pub fn reduce<I: Index, T: Value>(
+        &mut self,
+        reduction: Reduction,
+        index: &DeviceArray<I>,
+        values: &DeviceArray<T>,
+        output: &mut DeviceArray<T>,
+        options: &Options,
+    ) -> Result<Report, Error> {
+        options.check(reduction)?;
+        let mut job = Job::new(&mut self.scratch, index, values, output, options)?;
+        if options.exact && matches!(T::FORMAT, Format::Float { .. }) {
+            exact::run(&mut job, output, reduction == Reduction::Mean)
+        } else {
+            job.reduce(&Method::reduction::<T>(reduction, options.initial))
+        }
+    }
+
+    /// Finds, for each bin and column, the position of the item with the least or greatest value.
+    pub fn arg<I: Index, T: Value>(
+        &mut self,
+        arg: Arg,
+        index: &DeviceArray<I>,
+        values: &DeviceArray<T>,
+        output: &mut DeviceArray<i64>,
+        options: &Options,
+    ) -> Result<Report, Error> {
+        options.check_arg()?;
+        Job::new(&mut self.scratch, index, values, output, options)?.reduce(&Method::arg::<T>(arg))
+    }
+}
