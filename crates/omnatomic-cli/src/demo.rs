@@ -63,9 +63,13 @@ fn demo() -> Result<()> {
             };
             grid.as_mut().fill(f32::NAN);
             let device = engine.name();
-            let (report, ms) = engine
-                .measure(&task, &mut grid, REPEAT)
-                .with_context(|| format!("on {device}"))?;
+            let (report, ms) = match engine.measure(&task, &mut grid, REPEAT) {
+                Err(error) if engine::is_unsupported(&error) => {
+                    output::line(format_args!("{device:10} skipped: {error}"))?;
+                    break;
+                }
+                measured => measured.with_context(|| format!("on {device}"))?,
+            };
             let method = strategy.map_or(format!("omnatomic ({})", report.strategy), |_| {
                 "plain atomics".into()
             });

@@ -2,7 +2,9 @@
 
 use crate::array::{Array, Dtype, with_dtype, with_integer};
 use anyhow::{Result, bail};
-use omnatomic_scatter::{Arg, Index, Options, Reduction, Report, Scatter, Value};
+use omnatomic_launch::Device;
+use omnatomic_scatter::gpu::{DeviceArray, GpuScatter};
+use omnatomic_scatter::{Arg, Error, Index, Options, Reduction, Report, Scatter, Value};
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy)]
@@ -31,25 +33,36 @@ pub(crate) struct Task<'a> {
 
 pub(crate) enum Engine {
     Cpu,
+    Gpu(Device),
 }
 
 impl Engine {
     pub(crate) fn open(name: &str) -> Result<Self> {
         match name {
             "cpu" => Ok(Self::Cpu),
-            _ => bail!("there is no device {name}"),
+            _ => Ok(Self::Gpu(Device::open(name)?)),
         }
     }
 
     /// Every device that can be opened, the CPU first.
     pub(crate) fn all() -> Vec<Self> {
-        vec![Self::Cpu]
+        let found = omnatomic_launch::find().devices;
+        found
+            .iter()
+            .filter_map(|device| Self::open(&device.id).ok())
+            .collect()
     }
 
     pub(crate) fn name(&self) -> String {
         match self {
             Self::Cpu => "cpu".into(),
+            Self::Gpu(device) => device.info().id.clone(),
         }
+    }
+
+    /// The runs to leave untimed: a driver compiles each kernel when it is first used.
+    pub(crate) fn warm_ups(&self) -> u32 {
+        matches!(self, Self::Gpu(_)).into()
     }
 
     /// Runs the task once. The time includes planning and scratch, but no transfers.
@@ -83,6 +96,18 @@ impl Engine {
                 }?;
                 Ok((report, start.elapsed()))
             }
+            Self::Gpu(device) => {
+                let mut gpu = GpuScatter::new(device)?;
+                let (index, values) = (gpu.upload(index)?, gpu.upload(values)?);
+                match operation {
+                    Operation::Reduce(how) => on_device(&mut gpu, out.as_mut(), &|gpu, out| {
+                        gpu.reduce(how, &index, &values, out, options)
+                    }),
+                    Operation::Arg(arg) => on_device(&mut gpu, out.as_mut(), &|gpu, out| {
+                        gpu.arg(arg, &index, &values, out, options)
+                    }),
+                }
+            }
         }
     }
 
@@ -97,6 +122,30 @@ impl Engine {
         let times = (0..repeat).map(|_| Ok(self.run(task, out)?.1));
         Ok((report, median_ms(times.collect::<Result<_>>()?)))
     }
+}
+
+type GpuCall<'a, T> = &'a dyn Fn(&mut GpuScatter, &mut DeviceArray<T>) -> Result<Report, Error>;
+
+/// Times `call` on a copy of `out` in the device's memory, and copies the result back.
+fn on_device<T: Value>(
+    gpu: &mut GpuScatter,
+    out: &mut [T],
+    call: GpuCall<T>,
+) -> Result<(Report, Duration)> {
+    let mut resident = gpu.upload(out)?;
+    let start = Instant::now();
+    let report = call(gpu, &mut resident)?;
+    let time = start.elapsed();
+    resident.copy_to(out)?;
+    Ok((report, time))
+}
+
+/// Whether an error says only that the device cannot do this reduction.
+pub(crate) fn is_unsupported(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(Error::Device(omnatomic_launch::Error::Unsupported(_)))
+    )
 }
 
 /// The median milliseconds of `repeat` calls, after one to warm up.

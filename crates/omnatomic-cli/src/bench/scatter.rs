@@ -47,6 +47,7 @@ pub(super) struct Row {
     sum_ms: f64,
     max_ms: f64,
     argmax_ms: f64,
+    /// NaN, which JSON shows as null, on a device with no 64-bit atomics.
     exact_ms: f64,
     #[serde(flatten)]
     peers: Peers,
@@ -123,7 +124,10 @@ fn row(args: &Args, engine: &Engine, name: Name) -> Result<Row> {
         sum_ms,
         max_ms: time(Operation::Reduce(Reduction::Max), false)?.1,
         argmax_ms: time(Operation::Arg(Arg::Max), false)?.1,
-        exact_ms: time(Operation::Reduce(Reduction::Sum), true)?.1,
+        exact_ms: match time(Operation::Reduce(Reduction::Sum), true) {
+            Err(error) if engine::is_unsupported(&error) => f64::NAN,
+            measured => measured?.1,
+        },
         peers,
     };
     if let Some(directory) = &args.save {

@@ -89,7 +89,12 @@ enum Reduce {
 }
 
 fn strategies() -> impl TypedValueParser<Value = Option<Strategy>> {
-    let all = || Strategy::CPU.iter().copied();
+    let gpu_only = || {
+        Strategy::GPU
+            .iter()
+            .filter(|strategy| !Strategy::CPU.contains(strategy))
+    };
+    let all = move || Strategy::CPU.iter().chain(gpu_only()).copied();
     PossibleValuesParser::new(std::iter::once("auto").chain(all().map(Strategy::name)))
         .map(move |name| all().find(|strategy| strategy.name() == name))
 }

@@ -48,7 +48,8 @@ fn scatter(args: &Args) -> Result<Summary> {
         "argmin and argmax give positions, which cannot take part as values: add --exclude-self to keep \
          the positions in --into where a bin receives nothing"
     );
-    let progress = output::progress(args.repeat as usize + 2).with_message("reading");
+    let progress = output::progress(args.repeat as usize + engine.warm_ups() as usize + 2)
+        .with_message("reading");
     let index = read_index(&args.index)?;
     let mut values = npy::read(&args.values)?;
     let (items, rows, stored) = (index.shape[0], values.shape[0], values.dtype);
@@ -87,7 +88,7 @@ fn scatter(args: &Args) -> Result<Summary> {
         options: args.options(),
     };
     let mut runs = Vec::new();
-    for _ in 0..args.repeat {
+    for _ in 0..args.repeat.saturating_add(engine.warm_ups()) {
         // Either way the output's pages exist before the clock starts.
         match &initial {
             Some(initial) => out.as_mut::<u8>().copy_from_slice(initial.as_ref()),
@@ -96,6 +97,8 @@ fn scatter(args: &Args) -> Result<Summary> {
         runs.push(engine.run(&task, &mut out)?);
         progress.inc(1);
     }
+
+    let runs = &runs[engine.warm_ups() as usize..];
 
     progress.set_message("writing");
     npy::write(&args.out, &out)?;

@@ -95,9 +95,14 @@ macro_rules! __sort_buffers {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __view {
-    (all $T:ty, $start:expr, $bytes:expr, $at:ident) => {
-        ::core::slice::from_raw_parts($start.cast::<$T>(), $bytes / ::core::mem::size_of::<$T>())
-    };
+    (all $T:ty, $start:expr, $bytes:expr, $at:ident) => {{
+        let start = $start.cast::<$T>();
+        // A reference alone does not tell LLVM, and the choice of a vector add depends on it.
+        if const { ::core::mem::align_of::<$T>() > 8 } {
+            ::core::hint::assert_unchecked(start.is_aligned());
+        }
+        ::core::slice::from_raw_parts(start, $bytes / ::core::mem::size_of::<$T>())
+    }};
     (own $T:ty, $start:expr, $bytes:expr, $at:ident) => {{
         if $at.index() as usize >= $bytes / ::core::mem::size_of::<$T>() {
             return;

@@ -3,6 +3,8 @@
 mod bad_input;
 mod cases;
 mod exact;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod oracle;
 mod plans;
 mod properties;

@@ -1,0 +1,565 @@
+//! The GPU engine, on Vulkan and on the PTX interpreter.
+
+use crate::assert_same;
+use crate::oracle::{self, Naive};
+use fastrand::Rng;
+use omnatomic_launch::Target;
+use omnatomic_ptx_interpreter::{Interpreter, Schedule};
+use omnatomic_scatter::gpu::{Device, GpuScatter};
+use omnatomic_scatter::{
+    Arg, Error, Index, Initial, Options, Reduction, Report, Scatter, Strategy, Value, bf16, f16,
+};
+use std::sync::LazyLock;
+
+const PLAIN: Options = Options::new();
+const EXACT: Options = PLAIN.exact(true);
+
+fn vulkan() -> Option<Device> {
+    static DEVICE: LazyLock<Result<Device, omnatomic_launch::Error>> =
+        LazyLock::new(|| Device::open("vulkan"));
+    let skip = |why: &_| {
+        assert!(
+            std::env::var_os("OMNATOMIC_REQUIRE_VULKAN").is_none(),
+            "{why}"
+        );
+        eprintln!("skipped on vulkan: {why}");
+    };
+    DEVICE.clone().inspect_err(skip).ok()
+}
+
+/// Between them they run every image that this machine can.
+fn devices() -> Vec<Device> {
+    static INTERPRETED: LazyLock<[Device; 2]> = LazyLock::new(|| {
+        let old = Interpreter {
+            sm: 60,
+            schedule: Schedule::LockStep,
+            ..Interpreter::default()
+        };
+        [old.device(), Interpreter::default().device()]
+    });
+    let plainer = vulkan().map(|device| device.without_feature("shaderBufferFloat32AtomicAdd"));
+    INTERPRETED
+        .iter()
+        .cloned()
+        .chain(vulkan())
+        .chain(plainer)
+        .collect()
+}
+
+fn with_small_limits(device: &Device, buffer_bytes: u64) -> Device {
+    let mut limits = device.info().limits;
+    (limits.buffer_bytes, limits.groups) = (buffer_bytes, 1);
+    device.clone().with_limits(limits)
+}
+
+fn try_reduce<I: Index, T: Value>(
+    gpu: &mut GpuScatter,
+    reduction: Reduction,
+    index: &[I],
+    values: &[T],
+    initial: &[T],
+    options: Options,
+) -> Result<(Vec<T>, Report), Error> {
+    let mut out = gpu.upload(initial)?;
+    let report = gpu.reduce(
+        reduction,
+        &gpu.upload(index)?,
+        &gpu.upload(values)?,
+        &mut out,
+        &options,
+    )?;
+    Ok((out.to_vec()?, report))
+}
+
+fn reduce<I: Index, T: Value>(
+    device: &Device,
+    reduction: Reduction,
+    index: &[I],
+    values: &[T],
+    initial: &[T],
+    options: Options,
+) -> Result<(Vec<T>, Report), Error> {
+    try_reduce(
+        &mut GpuScatter::new(device)?,
+        reduction,
+        index,
+        values,
+        initial,
+        options,
+    )
+}
+
+struct Case {
+    index: Vec<usize>,
+    bins: usize,
+    width: usize,
+    initial: Initial,
+    limit: usize,
+    options: Options,
+}
+
+impl Case {
+    fn new(rng: &mut Rng, strategy: Strategy, initials: &[Initial]) -> Self {
+        let width = [1, 1, 3, 4, 8, 37][rng.usize(..6)];
+        let (most_bins, limit) =
+            [(3, 1 << 20), (200 / width, 1 << 20), (200 / width, 1000)][rng.usize(..3)];
+        let (bins, items) = (rng.usize(1..=most_bins), rng.usize(..=400 / width));
+        let initial = initials[rng.usize(..initials.len())];
+        let options = PLAIN
+            .width(width)
+            .initial(initial)
+            .strategy(strategy)
+            .scratch_limit(limit);
+        Self {
+            index: oracle::indices(rng, items, bins),
+            bins,
+            width,
+            initial,
+            limit,
+            options,
+        }
+    }
+
+    fn rows<T>(&self, rows: usize, value: impl FnMut() -> T) -> Vec<T> {
+        std::iter::repeat_with(value)
+            .take(rows * self.width)
+            .collect()
+    }
+}
+
+fn reduces<T: Naive>(
+    gpu: &mut GpuScatter,
+    rng: &mut Rng,
+    reduction: Reduction,
+    strategy: Strategy,
+) {
+    let case = Case::new(
+        rng,
+        strategy,
+        &[Initial::Ignore, Initial::Include, Initial::Exclude],
+    );
+    let arithmetic = matches!(
+        reduction,
+        Reduction::Sum | Reduction::Prod | Reduction::Mean
+    );
+    let mut value = || {
+        if arithmetic {
+            T::tame(rng, reduction)
+        } else {
+            T::wild(rng)
+        }
+    };
+    let (values, initial) = (
+        case.rows(case.index.len(), &mut value),
+        case.rows(case.bins, value),
+    );
+    let mut expected = initial.clone();
+    oracle::reduce(
+        reduction,
+        (&case.index, &values, case.width),
+        case.initial,
+        &mut expected,
+    );
+    // A real Vulkan device need not round a quotient correctly.
+    let info = gpu.device().info();
+    let exact = reduction == Reduction::Mean && !info.emulated;
+    let (got, report) = try_reduce(
+        gpu,
+        reduction,
+        &case.index,
+        &values,
+        &initial,
+        case.options.exact(exact),
+    )
+    .unwrap();
+    assert_same(
+        &got,
+        &expected,
+        &(gpu.device(), reduction, case.options, report),
+    );
+    assert!(report.scratch_bytes <= case.limit);
+}
+
+fn finds<T: Naive>(gpu: &mut GpuScatter, rng: &mut Rng, arg: Arg, strategy: Strategy) {
+    let case = Case::new(rng, strategy, &[Initial::Ignore, Initial::Exclude]);
+    let (values, mut expected) = (
+        case.rows(case.index.len(), || T::wild(rng)),
+        case.rows(case.bins, || rng.i64(..)),
+    );
+    let mut out = gpu.upload(&expected).unwrap();
+    oracle::arg(
+        arg,
+        (&case.index, &values, case.width),
+        case.initial,
+        &mut expected,
+    );
+    gpu.arg(
+        arg,
+        &gpu.upload(&case.index).unwrap(),
+        &gpu.upload(&values).unwrap(),
+        &mut out,
+        &case.options,
+    )
+    .unwrap();
+    assert_same(
+        &out.to_vec().unwrap(),
+        &expected,
+        &(gpu.device(), arg, case.options),
+    );
+}
+
+/// Any values at all, against the CPU engine, whose own tests check it with big integers.
+fn sums_exactly<T: Naive>(gpu: &mut GpuScatter, rng: &mut Rng, strategy: Strategy) {
+    let case = Case::new(
+        rng,
+        strategy,
+        &[Initial::Ignore, Initial::Include, Initial::Exclude],
+    );
+    let (reduction, kind) = (
+        [Reduction::Sum, Reduction::Mean][rng.usize(..2)],
+        rng.u8(..3),
+    );
+    let mut value = || match kind {
+        0 => T::tame(rng, reduction),
+        1 => T::wild(rng),
+        _ => bytemuck::pod_read_unaligned(&rng.u64(..).to_le_bytes()[..size_of::<T>()]),
+    };
+    let (values, initial) = (
+        case.rows(case.index.len(), &mut value),
+        case.rows(case.bins, value),
+    );
+    let (mut expected, options) = (
+        initial.clone(),
+        EXACT.width(case.width).initial(case.initial),
+    );
+    Scatter::new()
+        .reduce(reduction, &case.index, &values, &mut expected, &options)
+        .unwrap();
+    let options = options.strategy(strategy).scratch_limit(16 * case.limit);
+    let (got, report) =
+        try_reduce(gpu, reduction, &case.index, &values, &initial, options).unwrap();
+    assert_same(&got, &expected, &(gpu.device(), reduction, options, report));
+    assert!(report.scratch_bytes <= 16 * case.limit);
+}
+
+/// One `GpuScatter` serves all of a round's calls, so anything left in its scratch would show.
+fn equals_the_oracle<T: Naive>(seed: u64) {
+    let rng = &mut Rng::with_seed(seed);
+    let rounds = std::env::var("OMNATOMIC_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    for device in devices().iter().cycle().take(rounds * devices().len()) {
+        for &strategy in Strategy::GPU {
+            // A tile costs the interpreter much, however few values pass through it.
+            let split = rng.u8(..3) == 0
+                && (strategy != Strategy::Tiles
+                    || matches!(device.info().target, Target::SpirV { .. }));
+            let gpu = &mut GpuScatter::new(&with_small_limits(
+                device,
+                if split { 1000 } else { 1 << 20 },
+            ))
+            .unwrap();
+            reduces::<T>(gpu, rng, Reduction::Sum, strategy);
+            reduces::<T>(gpu, rng, Reduction::Mean, strategy);
+            if strategy != Strategy::Vector {
+                let extreme = [
+                    Reduction::Min,
+                    Reduction::Max,
+                    Reduction::Minimum,
+                    Reduction::Maximum,
+                ][rng.usize(..4)];
+                let arg = [Arg::Min, Arg::Max][rng.usize(..2)];
+                reduces::<T>(gpu, rng, Reduction::Prod, strategy);
+                reduces::<T>(gpu, rng, extreme, strategy);
+                finds::<T>(gpu, rng, arg, strategy);
+                sums_exactly::<T>(gpu, rng, strategy);
+            }
+        }
+    }
+}
+
+macro_rules! for_types {
+    ($($name:ident: $type:ty = $seed:literal),*) => {$(
+        #[test]
+        fn $name() {
+            equals_the_oracle::<$type>($seed);
+        }
+    )*};
+}
+for_types! {
+    f16_equals_the_oracle: f16 = 1, bf16_equals_the_oracle: bf16 = 2,
+    f32_equals_the_oracle: f32 = 3, f64_equals_the_oracle: f64 = 4,
+    i8_equals_the_oracle: i8 = 5, u16_equals_the_oracle: u16 = 6,
+    i32_equals_the_oracle: i32 = 7, u32_equals_the_oracle: u32 = 8,
+    i64_equals_the_oracle: i64 = 9, u64_equals_the_oracle: u64 = 10
+}
+
+#[test]
+fn vector_adds_are_split_at_whole_vectors() {
+    let index = oracle::indices(&mut Rng::with_seed(1), 50, 30);
+    let values: Vec<f32> = (0..50 * 12_u16).map(f32::from).collect();
+    for (device, initial) in devices()
+        .iter()
+        .flat_map(|device| [(device, Initial::Include), (device, Initial::Exclude)])
+    {
+        let mut expected = vec![1.0; 30 * 12];
+        oracle::reduce(
+            Reduction::Sum,
+            (&index, &values, 12),
+            initial,
+            &mut expected,
+        );
+        let options = PLAIN
+            .width(12)
+            .initial(initial)
+            .strategy(Strategy::Vector)
+            .scratch_limit(500);
+        let (got, report) = reduce(
+            &with_small_limits(device, 512),
+            Reduction::Sum,
+            &index,
+            &values,
+            &[1.0; 30 * 12],
+            options,
+        )
+        .unwrap();
+        assert_eq!(
+            (got, report.strategy),
+            (expected, Strategy::Vector),
+            "{device:?}"
+        );
+        assert!(report.passes > 1);
+    }
+}
+
+#[test]
+fn cells_that_find_their_slot_in_a_tile_taken_still_arrive() {
+    let index: Vec<u32> = (0..6000).map(|item| item * 7 % 5000).collect();
+    let expected: Vec<u32> = (0..5000)
+        .map(|bin| 1 + u32::from(index[..1000].contains(&bin)))
+        .collect();
+    for device in devices() {
+        let (got, _) = reduce(
+            &device,
+            Reduction::Sum,
+            &index,
+            &[1; 6000],
+            &[0; 5000],
+            PLAIN.strategy(Strategy::Tiles),
+        )
+        .unwrap();
+        assert_eq!(got, expected, "{device:?}");
+    }
+}
+
+#[test]
+fn the_strategy_follows_the_contention() {
+    let Some(device) = vulkan() else { return };
+    let (rng, items, bins) = (&mut Rng::with_seed(1), 200_000, 1 << 16);
+    let hot = Vec::from_iter((0..items).map(|_| {
+        if rng.u8(..10) > 0 {
+            5
+        } else {
+            rng.usize(..bins)
+        }
+    }));
+    let uniform = Vec::from_iter((0..items).map(|_| rng.usize(..bins)));
+    let sorted = Vec::from_iter((0..items).map(|item| item / 40));
+    for (index, strategy) in [
+        (hot, Strategy::Tiles),
+        (uniform, Strategy::Atomics),
+        (sorted, Strategy::Subgroup),
+    ] {
+        let mut expected = vec![0; bins];
+        index.iter().for_each(|&bin| expected[bin] += 1);
+        let (got, report) = reduce(
+            &device,
+            Reduction::Sum,
+            &index,
+            &vec![1_i32; items],
+            &vec![9; bins],
+            PLAIN,
+        )
+        .unwrap();
+        assert!(got == expected, "{strategy}");
+        assert_eq!(report.strategy, strategy);
+    }
+}
+
+#[test]
+fn the_first_bad_index_is_reported_whatever_its_type() {
+    fn check<I: Index + From<u8> + Into<i128>>(device: &Device, bad: I) {
+        let mut index = [I::from(2); 700];
+        let run = |index: &[I], reduction| {
+            reduce(device, reduction, index, &[1_u32; 700], &[0; 3], PLAIN)
+        };
+        assert_eq!(run(&index, Reduction::Sum).unwrap().0, [0, 0, 700]);
+        (index[301], index[302], index[699]) = (bad, I::from(3), I::from(3));
+        for reduction in [Reduction::Sum, Reduction::Max] {
+            let error = run(&index, reduction).unwrap_err();
+            assert!(
+                matches!(error, Error::IndexOutOfRange { position: 301, value, bins: 3, .. } if value == bad.into()),
+                "{error}"
+            );
+        }
+    }
+    for device in devices().iter().skip(1).take(2) {
+        let device = &with_small_limits(device, 1024);
+        check(device, 3_u8);
+        check(device, i16::MIN);
+        check(device, -1_i32);
+        check(device, u32::MAX);
+        check(device, -1_i64);
+        check(device, (1_u64 << 32) + 1);
+        check(device, 1_i128 << 96);
+        // As unsigned, this one would name a bin.
+        let error = reduce(
+            device,
+            Reduction::Sum,
+            &[-100_i8],
+            &[1_u32],
+            &[0; 200],
+            PLAIN,
+        )
+        .unwrap_err();
+        assert_eq!(error.to_string(), "index -100 at position 0 is negative");
+        let error = reduce(device, Reduction::Sum, &[0], &[1_u32], &[], PLAIN).unwrap_err();
+        assert!(matches!(
+            error,
+            Error::IndexOutOfRange {
+                position: 0,
+                bins: 0,
+                ..
+            }
+        ));
+    }
+}
+
+#[test]
+fn subnormals_survive_extremes_and_exact_sums() {
+    let values = [
+        f32::from_bits(0x0081_0000),
+        -f32::MIN_POSITIVE,
+        f32::from_bits(2),
+        f32::from_bits(3),
+    ];
+    for device in devices() {
+        let bits = |reduction, options| {
+            reduce(
+                &device,
+                reduction,
+                &[0, 0, 1, 1],
+                &values,
+                &[0.0; 2],
+                options,
+            )
+            .unwrap()
+            .0
+            .iter()
+            .map(|x| x.to_bits())
+            .collect::<Vec<_>>()
+        };
+        assert_eq!(bits(Reduction::Sum, EXACT), [0x0001_0000, 5]);
+        assert_eq!(bits(Reduction::Max, PLAIN), [0x0081_0000, 3]);
+    }
+}
+
+#[test]
+fn long_sums_do_not_stall() {
+    let Some(device) = vulkan() else { return };
+    let items = (1 << 24) + 2;
+    let (sums, _) = reduce(
+        &device,
+        Reduction::Sum,
+        &vec![0_u8; items],
+        &vec![1.0_f32; items],
+        &[0.0],
+        EXACT.strategy(Strategy::Atomics),
+    )
+    .unwrap();
+    assert_eq!(sums, [16_777_218.0]);
+    let (sums, _) = reduce(
+        &device,
+        Reduction::Sum,
+        &[0_u8; 100_000],
+        &vec![bf16::ONE; 100_000],
+        &[bf16::ZERO],
+        PLAIN,
+    )
+    .unwrap();
+    assert_eq!(sums, [bf16::from_f32(100_000.0)]);
+}
+
+#[test]
+fn what_a_device_lacks_is_named_or_done_without() {
+    let Some(device) = vulkan() else { return };
+    let without = |feature| device.clone().without_feature(feature);
+    let error = reduce(
+        &without("shaderFloat64"),
+        Reduction::Sum,
+        &[0],
+        &[1.0_f64],
+        &[0.0],
+        PLAIN,
+    )
+    .unwrap_err();
+    assert!(error.to_string().contains("lacks shaderFloat64"), "{error}");
+    // Extremes and exact sums work on the bits.
+    for (reduction, options) in [(Reduction::Max, PLAIN), (Reduction::Sum, EXACT)] {
+        assert_eq!(
+            reduce(
+                &without("shaderFloat64"),
+                reduction,
+                &[0],
+                &[1.5_f64],
+                &[0.0],
+                options
+            )
+            .unwrap()
+            .0,
+            [1.5]
+        );
+    }
+    let tiles = PLAIN.strategy(Strategy::Tiles);
+    let (sums, report) = reduce(
+        &without("shaderSharedInt64Atomics"),
+        Reduction::Sum,
+        &[0],
+        &[7_i64],
+        &[0],
+        tiles,
+    )
+    .unwrap();
+    assert_eq!((sums[0], report.strategy), (7, Strategy::Atomics));
+    let error = reduce(
+        &device,
+        Reduction::Sum,
+        &[0],
+        &[7],
+        &[0],
+        PLAIN.strategy(Strategy::Partition),
+    )
+    .unwrap_err();
+    assert!(matches!(error, Error::Strategy(Strategy::Partition)));
+}
+
+#[test]
+fn one_result_feeds_the_next_scatter_without_leaving_the_device() {
+    for device in devices() {
+        let mut gpu = GpuScatter::new(&device).unwrap();
+        let (mut pairs, mut best) = (gpu.zeroed(2).unwrap(), gpu.zeroed(1).unwrap());
+        let (index, values) = (
+            gpu.upload(&[0, 1, 0, 1]).unwrap(),
+            gpu.upload(&[1.0_f32, 2.0, 3.0, 4.0]).unwrap(),
+        );
+        gpu.reduce(Reduction::Sum, &index, &values, &mut pairs, &PLAIN)
+            .unwrap();
+        gpu.reduce(
+            Reduction::Max,
+            &gpu.upload(&[0, 0]).unwrap(),
+            &pairs,
+            &mut best,
+            &PLAIN,
+        )
+        .unwrap();
+        assert_eq!(best.to_vec().unwrap(), [6.0]);
+    }
+}
