@@ -45,6 +45,7 @@
     feature(abi_unadjusted, link_llvm_intrinsics)
 )]
 #![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]
+#![cfg_attr(all(target_arch = "amdgpu", feature = "half"), feature(f16))]
 
 #[cfg(test)]
 extern crate std;

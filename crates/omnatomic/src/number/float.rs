@@ -5,6 +5,8 @@ use core::ops::{Add, BitAnd, BitOr, BitXor, Not, Rem, Shl, Shr, Sub};
 
 use super::{Arithmetic, Float, Real, sealed};
 use crate::backend::Code;
+#[cfg(feature = "half")]
+use crate::backend::half::{round_bf16, round_f16, widen_bf16, widen_f16};
 
 /// An unsigned integer that holds a float's bits.
 pub trait Word:
@@ -199,7 +201,7 @@ floats! {
     f32: u32, AddF32, 1.0, same, same;
     f64: u64, AddF64, 1.0, same, same;
     #[cfg(feature = "half")]
-    half::f16: u32, AddF16, half::f16::ONE, half::f16::to_f32, half::f16::from_f32;
+    half::f16: u32, AddF16, half::f16::ONE, widen_f16, round_f16;
     #[cfg(feature = "half")]
-    half::bf16: u32, AddBf16, half::bf16::ONE, half::bf16::to_f32, half::bf16::from_f32;
+    half::bf16: u32, AddBf16, half::bf16::ONE, widen_bf16, round_bf16;
 }
