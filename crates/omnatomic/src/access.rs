@@ -148,7 +148,12 @@ impl<T: Encoded, P: Place<Bits = T::Bits>> Access<T, P> {
         if const { O::MAY_SKIP && Self::would_loop::<O>() } && order.is_relaxed() {
             // Losers only read, so the cache line stays shared among them.
             let _ = self.0.try_update(Relaxed, Relaxed, |bits| {
-                let new = O::combine(Self::decode(bits), x).encode();
+                let old = Self::decode(bits);
+                // Only a CPU's float comparison can be trusted with NaN.
+                if const { !cfg!(gpu) } && O::plainly_loses(old, x) {
+                    return None;
+                }
+                let new = O::combine(old, x).encode();
                 if new == bits { None } else { Some(new) }
             });
         } else if const { P::MAY_BE_PRIVATE } && self.0.is_private() {

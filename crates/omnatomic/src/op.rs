@@ -51,6 +51,12 @@ pub(crate) mod sealed {
         const MAY_SKIP: bool = false;
 
         fn combine(old: T, prepared: T) -> T;
+
+        /// A quick test that holds only where `combine` would change nothing.
+        #[inline(always)]
+        fn plainly_loses(_old: T, _prepared: T) -> bool {
+            false
+        }
     }
 }
 
@@ -58,7 +64,7 @@ macro_rules! operations {
     ($(
         $(#[$doc:meta])*
         $name:ident<T: $family:ident>($($arg:ident: $ty:ty)?) [$plain:ident $fetch:ident $after:ident]
-            $({ MAY_SKIP = $skip:expr })? => $code:expr, $prepare:expr, |$old:ident, $x:ident| $combine:expr;
+            $(unless $loses:tt)? => $code:expr, $prepare:expr, |$old:ident, $x:ident| $combine:expr;
     )*) => {
         $(
             $(#[$doc])*
@@ -67,7 +73,12 @@ macro_rules! operations {
 
             impl<T: $family> sealed::Meaning<T> for $name {
                 const CODE: Code = $code;
-                $(const MAY_SKIP: bool = $skip;)?
+                $(
+                    const MAY_SKIP: bool = true;
+
+                    #[inline(always)]
+                    fn plainly_loses(old: T, x: T) -> bool { x $loses old }
+                )?
 
                 #[inline(always)]
                 fn combine($old: T, $x: T) -> T { $combine }
@@ -137,7 +148,8 @@ fn shift_count<T: Integer>(count: u32) -> T {
     T::of_count(count % const { 8 * size_of::<T>() as u32 })
 }
 
-// Each row: the instruction, the prepared operand, and the new value.
+// Each row: the instruction, the prepared operand, and the new value. `unless >` says that an operand
+// above the cell's value changes nothing, so the write may be skipped.
 operations! {
     /// Adds `value`. Integers wrap.
     Add<T: Arithmetic>(value: T) [add fetch_add add_fetch] =>
@@ -164,20 +176,20 @@ operations! {
 
     /// Keeps the lesser value. Floats skip NaN, and -0 is below +0. With no result and `Relaxed`,
     /// a value that cannot win may be a load alone.
-    Min<T: Real>(value: T) [min fetch_min min_fetch] { MAY_SKIP = true } =>
+    Min<T: Real>(value: T) [min fetch_min min_fetch] unless > =>
         T::MIN_CODE, value, |old, x| T::min_of(old, x);
 
     /// Keeps the greater value. Floats skip NaN, and +0 is above -0. With no result and `Relaxed`,
     /// a value that cannot win may be a load alone.
-    Max<T: Real>(value: T) [max fetch_max max_fetch] { MAY_SKIP = true } =>
+    Max<T: Real>(value: T) [max fetch_max max_fetch] unless < =>
         T::MAX_CODE, value, |old, x| T::max_of(old, x);
 
     /// Like `min`, but NaN wins.
-    Minimum<T: Float>(value: T) [minimum fetch_minimum minimum_fetch] { MAY_SKIP = true } =>
+    Minimum<T: Float>(value: T) [minimum fetch_minimum minimum_fetch] unless > =>
         Code::None, value, |old, x| extremum::<T, false, true>(old, x);
 
     /// Like `max`, but NaN wins.
-    Maximum<T: Float>(value: T) [maximum fetch_maximum maximum_fetch] { MAY_SKIP = true } =>
+    Maximum<T: Float>(value: T) [maximum fetch_maximum maximum_fetch] unless < =>
         Code::None, value, |old, x| extremum::<T, true, true>(old, x);
 
     /// Stores `old & value`.

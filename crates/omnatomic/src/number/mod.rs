@@ -59,7 +59,7 @@ pub(crate) mod sealed {
         }
     }
 
-    pub trait Real: Arithmetic {
+    pub trait Real: Arithmetic + PartialOrd {
         const MIN_CODE: Code;
         const MAX_CODE: Code;
         const UNIT: Self;
@@ -87,7 +87,7 @@ pub(crate) mod sealed {
         const NAND_CODE: Code;
     }
 
-    pub trait Integer: Real + PartialOrd {
+    pub trait Integer: Real {
         /// `count`, truncated.
         fn of_count(count: u32) -> Self;
         fn shifted_left(a: Self, count: Self) -> Self;
