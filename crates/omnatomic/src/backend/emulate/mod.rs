@@ -5,6 +5,8 @@ pub(crate) mod lock;
 mod retry;
 pub(crate) mod subgroup;
 mod subword;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use retry::retry;
 #[cfg(target_arch = "nvptx64")]

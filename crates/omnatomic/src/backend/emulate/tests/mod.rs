@@ -1,0 +1,6 @@
+//! The emulation layer on stand-ins for what only a GPU has.
+
+mod extremum;
+#[cfg(loom)]
+mod orderings;
+mod subgroup;
