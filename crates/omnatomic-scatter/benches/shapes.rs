@@ -1,7 +1,8 @@
 //! The planner's choice beside every strategy and the serial loop, over many shapes.
 //!
 //! `cargo bench -p omnatomic-scatter -- [SHAPE]...`, where a shape is
-//! `PATTERN,ITEMS,BINS,WIDTH[,i64][,max|argmax|mean|exact][,into]`. Times are medians in microseconds.
+//! `PATTERN,ITEMS,BINS,WIDTH[,i64][,max|argmax|mean|exact][,into][,all|STRATEGY]...`. Times are in
+//! microseconds, but those of forced strategies are relative to the planner's choice.
 
 use fastrand::Rng;
 use omnatomic_scatter::{Arg, Index, Initial, Options, Reduction, Scatter, Strategy};
@@ -32,18 +33,27 @@ fn indices(pattern: &str, items: usize, bins: usize) -> Vec<i64> {
     index
 }
 
-fn median(mut run: impl FnMut()) -> f64 {
-    let mut time = |calls: usize| {
+/// The lower quartile of each contender's times. They take turns, so that all meet the same noise.
+fn race(contenders: usize, mut run: impl FnMut(usize)) -> Vec<f64> {
+    let mut time = |contender: usize, calls: usize| {
+        run(contender);
         let start = Instant::now();
-        (0..calls).for_each(|_| run());
+        (0..calls).for_each(|_| run(contender));
         start.elapsed().as_secs_f64() * 1e6 / calls as f64
     };
-    let first = time(1);
-    let calls = (200.0 / first) as usize + 1;
-    let samples = ((1e5 / (first * calls as f64)) as usize).clamp(3, 21);
-    let mut times: Vec<f64> = (0..samples).map(|_| time(calls)).collect();
-    times.sort_by(f64::total_cmp);
-    times[samples / 2]
+    let first = time(0, 1);
+    let (calls, turns) = (
+        (300.0 / first) as usize + 1,
+        ((3e4 / first) as usize).clamp(3, 13),
+    );
+    let mut times = vec![Vec::new(); contenders];
+    for _ in 0..turns {
+        (0..contenders).for_each(|contender| times[contender].push(time(contender, calls)));
+    }
+    times
+        .iter_mut()
+        .for_each(|times| times.sort_by(f64::total_cmp));
+    times.iter().map(|times| times[turns / 4]).collect()
 }
 
 fn serial<I: Index + Into<i64>>(index: &[I], values: &[f32], width: usize, out: &mut [f32]) {
@@ -71,12 +81,6 @@ fn measure<I: Index + Into<i64>>(
         .collect();
     let mut out = vec![0.0; bins * width];
     let mut positions = vec![0; if has("argmax") { out.len() } else { 0 }];
-    let plain = median(|| {
-        if !has("into") {
-            out.fill(0.0);
-        }
-        serial(black_box(index), &values, width, black_box(&mut out));
-    });
     let initial = if has("into") {
         Initial::Include
     } else {
@@ -91,31 +95,37 @@ fn measure<I: Index + Into<i64>>(
         .iter()
         .find(|named| has(named.0))
         .map_or(Reduction::Sum, |named| named.1);
-    let arg = has("argmax");
-    let mut time = |strategy: Option<Strategy>| {
-        let (options, mut ran) = (options.strategy(strategy), Strategy::Serial);
-        let time = median(|| {
-            let report = match arg {
-                true => Scatter::new().arg(Arg::Max, index, &values, &mut positions, &options),
-                false => Scatter::new().reduce(reduction, index, &values, &mut out, &options),
-            };
-            ran = report.unwrap().strategy;
-        });
-        (ran, time)
-    };
-    let (chosen, planned) = time(None);
+    let (arg, into) = (has("argmax"), has("into"));
+    let forced = Strategy::CPU
+        .iter()
+        .filter(|strategy| has("all") || has(strategy.name()));
+    let strategies: Vec<_> = [None]
+        .into_iter()
+        .chain(forced.copied().map(Some))
+        .collect();
+    let mut ran = vec![Strategy::Serial; strategies.len()];
+    let times = race(1 + strategies.len(), |contender| {
+        let Some(nth) = contender.checked_sub(1) else {
+            if !into {
+                out.fill(0.0);
+            }
+            return serial(black_box(index), &values, width, black_box(&mut out));
+        };
+        let options = options.strategy(strategies[nth]);
+        let report = match arg {
+            true => Scatter::new().arg(Arg::Max, index, &values, &mut positions, &options),
+            false => Scatter::new().reduce(reduction, index, &values, &mut out, &options),
+        };
+        ran[nth] = report.unwrap().strategy;
+    });
+    let (plain, planned) = (times[0], times[1]);
     print!(
-        "loop {plain:9.1} {chosen:>11} {planned:9.1} {:5.2}x |",
+        "loop {plain:9.1} {:>11} {planned:9.1} {:5.2}x |",
+        ran[0],
         plain / planned
     );
-    for &strategy in Strategy::CPU
-        .iter()
-        .filter(|&&s| s != Strategy::Atomics || has("atomics"))
-    {
-        match time(Some(strategy)) {
-            (ran, time) if ran == strategy => print!(" {strategy:.3} {:4.2}", time / planned),
-            _ => print!(" {strategy:.3}    -"),
-        }
+    for (strategy, time) in ran[1..].iter().zip(&times[2..]) {
+        print!(" {strategy:.3} {:4.2}", time / planned);
     }
     println!();
 }
@@ -135,7 +145,9 @@ fn main() {
                 (10_000, 16),
             ] {
                 let patterns = ["uniform", "zipf", "sorted"];
-                shapes.extend(patterns.map(|pattern| format!("{pattern},{items},{bins},{width}")));
+                shapes.extend(
+                    patterns.map(|pattern| format!("{pattern},{items},{bins},{width},all")),
+                );
             }
         }
     }

@@ -4,12 +4,13 @@ use crate::cpu::direct::{self, Direct};
 use crate::cpu::drive::{Call, Memory};
 use crate::cpu::indices::Indices;
 use crate::cpu::isa::vectorized;
-use crate::cpu::parallel::{self, Queue};
+use crate::cpu::parallel::{self, NO_PANIC, Queue};
 use crate::cpu::source::Plain;
 use crate::meaning::{Add, Custom, Exact, Extreme, Mean, Position, Product, Span, Sum};
 use crate::value::{Format, Number};
 use crate::{Arg, Error, Index, Initial, Options, Reduction, Report, Strategy, Value};
 use std::fmt;
+use std::sync::Mutex;
 
 /// Reduces slices on the CPU, and keeps its scratch memory from one call to the next.
 ///
@@ -259,16 +260,18 @@ fn positions<T: Value>(
 }
 
 fn span<T: Value>(values: &[T]) -> Span {
-    let queue = Queue::new(values.chunks(1 << 18));
-    let spans = parallel::map(0..parallel::threads_for(values.len(), 1 << 18), |_| {
-        (&queue).fold(Span::EMPTY, |span, values| {
-            span.union(vectorized(
+    let (queue, whole) = (Queue::new(values.chunks(1 << 18)), Mutex::new(Span::EMPTY));
+    parallel::fork(parallel::threads_for(values.len(), 1 << 18), &|_| {
+        for values in &queue {
+            let span = vectorized(
                 #[inline(always)]
                 || Span::of(values),
-            ))
-        })
+            );
+            let mut whole = whole.lock().expect(NO_PANIC);
+            *whole = whole.union(span);
+        }
     });
-    spans.into_iter().fold(Span::EMPTY, Span::union)
+    whole.into_inner().expect(NO_PANIC)
 }
 
 impl Options {

@@ -33,7 +33,7 @@ pub(super) fn mark(window: Window, bits: &mut [u32]) {
     let items = window.index.len();
     let (bits, marked) = (&*Atomic::from_mut_slice(bits), Atomic::new(0usize));
     let stretches = Queue::new(pieces(0..items, 16 * BLOCK));
-    parallel::map(0..parallel::threads_for(items, 1 << 16), |_| {
+    parallel::fork(parallel::threads_for(items, 1 << 16), &|_| {
         let mut buffer = Vec::new();
         for stretch in (&stretches).take_while(|_| marked.load(Relaxed) < window.rows) {
             let mut new = 0;

@@ -23,7 +23,7 @@ pub(super) struct Feeder<'a, A> {
     rows: Vec<u32>,
     picked: Vec<u32>,
     offsets: Vec<u32>,
-    pub(super) cells: Cells<'a, A>,
+    cells: Cells<'a, A>,
 }
 
 impl<'a, A: Copy> Feeder<'a, A> {
@@ -33,11 +33,7 @@ impl<'a, A: Copy> Feeder<'a, A> {
             rows: Vec::new(),
             picked: Vec::new(),
             offsets: Vec::new(),
-            cells: Cells {
-                job,
-                encoded: Vec::new(),
-                gathered: Vec::new(),
-            },
+            cells: Cells::new(job),
         }
     }
 
@@ -90,7 +86,7 @@ impl<'a, A: Copy> Feeder<'a, A> {
 pub(super) struct Cells<'a, A> {
     job: Job<'a, A>,
     encoded: Vec<A>,
-    gathered: Vec<A>,
+    pub(super) gathered: Vec<A>,
 }
 
 /// The rows of consecutive items, borrowed if they can be.
@@ -108,7 +104,15 @@ pub(super) fn rows_of<'a, A: Copy>(
     cells
 }
 
-impl<A: Copy> Cells<'_, A> {
+impl<'a, A: Copy> Cells<'a, A> {
+    pub(super) fn new(job: Job<'a, A>) -> Self {
+        Self {
+            job,
+            encoded: Vec::new(),
+            gathered: Vec::new(),
+        }
+    }
+
     fn rows_at_once(&self) -> usize {
         (ENCODED_BYTES / (self.job.lanes() * size_of::<A>())).clamp(1, BLOCK)
     }

@@ -5,9 +5,16 @@
 #[inline]
 pub(super) fn has_avx2() -> bool {
     is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
         && is_x86_feature_detected!("bmi2")
         && is_x86_feature_detected!("lzcnt")
         && is_x86_feature_detected!("popcnt")
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
+    body()
 }
 
 /// Runs `body`, compiled for AVX2 where the CPU has it. The closure, and all that it calls, must
@@ -15,17 +22,40 @@ pub(super) fn has_avx2() -> bool {
 #[inline(always)]
 pub(crate) fn vectorized<R>(body: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    {
-        #[target_feature(enable = "avx2,bmi2,lzcnt,popcnt")]
-        fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
-            body()
-        }
-        if has_avx2() {
-            // SAFETY: the features were just detected.
-            return unsafe { with_avx2(body) };
-        }
+    if has_avx2() {
+        // SAFETY: the features were just detected.
+        return unsafe { with_avx2(body) };
     }
     body()
+}
+
+/// Like [`vectorized`], for a shortcut that x86-64 without AVX2 is better off without.
+#[inline(always)]
+pub(super) fn if_vectorized<R>(body: impl FnOnce() -> R) -> Option<R> {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the features were just detected.
+    return has_avx2().then(|| unsafe { with_avx2(body) });
+    #[cfg(not(target_arch = "x86_64"))]
+    Some(body())
+}
+
+/// A mask of the `bins` that are not `bin`. Compilers do not find the instruction that does this.
+#[inline(always)]
+pub(super) fn differing(bins: &[u32; 32], bin: u32) -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE2 is part of x86-64.
+    unsafe {
+        use std::arch::x86_64::*;
+        let quads: [__m128i; 8] = bytemuck::cast(*bins);
+        let same = |nth: usize| _mm_cmpeq_epi32(quads[nth], _mm_set1_epi32(bin as i32));
+        let pair = |nth: usize| _mm_packs_epi32(same(nth), same(nth + 1));
+        let half = |nth: usize| _mm_movemask_epi8(_mm_packs_epi16(pair(nth), pair(nth + 2))) as u32;
+        !(half(0) | half(4) << 16)
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    (0..32).fold(0, |mask, place| {
+        mask | u32::from(bins[place] != bin) << place
+    })
 }
 
 /// Starts to load the cache line of `address`, which need not be valid.
@@ -54,5 +84,7 @@ pub(super) fn prefetch_row<T>(start: *const T, len: usize) {
         prefetch(start.wrapping_byte_add(offset));
         offset += 64;
     }
-    prefetch(start.wrapping_byte_add(bytes.wrapping_sub(1)));
+    if (start.addr() | bytes) % 64 != 0 {
+        prefetch(start.wrapping_byte_add(bytes.wrapping_sub(1)));
+    }
 }

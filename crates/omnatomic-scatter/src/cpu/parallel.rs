@@ -1,9 +1,10 @@
 //! Fork and join in the caller's rayon pool, with rayon's generic code compiled once.
 
-use std::sync::Mutex;
+use super::Checked;
+use std::sync::{Mutex, OnceLock};
 
 /// Runs `task(0)` on this thread and the others in the pool.
-fn fork(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
+pub(crate) fn fork(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
     match tasks {
         0 => {}
         1 => task(0),
@@ -16,38 +17,57 @@ fn fork(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
     }
 }
 
-/// Runs one task for each input, and returns the results in order.
-pub(crate) fn map<I: Send, R: Send>(
-    inputs: impl IntoIterator<Item = I>,
-    task: impl Fn(I) -> R + Sync,
-) -> Vec<R> {
-    let inputs: Vec<_> = inputs.into_iter().map(|i| Slot::new(Some(i))).collect();
-    let results: Vec<_> = inputs.iter().map(|_| Slot::new(None)).collect();
-    fork(inputs.len(), &|nth| {
-        results[nth].put(task(inputs[nth].take()))
+/// Like [`fork`], for tasks that can meet a bad index.
+pub(super) fn try_fork(tasks: usize, task: &(dyn Fn(usize) -> Checked + Sync)) -> Checked {
+    let failed = OnceLock::new();
+    fork(tasks, &|nth| {
+        if let Err(stray) = task(nth) {
+            failed.get_or_init(|| stray);
+        }
     });
-    results.iter().map(Slot::take).collect()
+    failed.into_inner().map_or(Ok(()), Err)
 }
 
-/// Hands one value to or from a task.
-struct Slot<T>(Mutex<Option<T>>);
-
-impl<T> Slot<T> {
-    fn new(value: Option<T>) -> Self {
-        Self(Mutex::new(value))
-    }
-
-    fn put(&self, value: T) {
-        *self.0.lock().expect(NO_PANIC) = Some(value);
-    }
-
-    fn take(&self) -> T {
-        let value = self.0.lock().expect(NO_PANIC).take();
-        value.expect("each slot is filled and taken once")
-    }
+/// Runs `task` on each input, on `threads` threads.
+pub(super) fn each<I: Iterator + Send>(
+    threads: usize,
+    inputs: I,
+    task: impl Fn(I::Item) -> Checked + Sync,
+) -> Checked {
+    let queue = Queue::new(inputs);
+    try_fork(threads, &|_| {
+        for input in &queue {
+            task(input)?;
+        }
+        Ok(())
+    })
 }
 
-const NO_PANIC: &str = "nothing panics under this lock";
+/// Like [`each`], but it returns the results, in order.
+pub(super) fn map<I: Iterator + Send, R: Send>(
+    threads: usize,
+    inputs: I,
+    task: impl Fn(I::Item) -> Checked<R> + Sync,
+) -> Checked<Vec<R>> {
+    let results = Mutex::new(Vec::new());
+    each(threads, inputs.enumerate(), |(nth, input)| {
+        let result = Some(task(input)?);
+        let mut results = results.lock().expect(NO_PANIC);
+        while results.len() <= nth {
+            results.push(None);
+        }
+        results[nth] = result;
+        Ok(())
+    })?;
+    Ok(results
+        .into_inner()
+        .expect(NO_PANIC)
+        .into_iter()
+        .flatten()
+        .collect())
+}
+
+pub(crate) const NO_PANIC: &str = "nothing panics under this lock";
 
 /// Work that threads take piece by piece, where it does not matter who does which.
 pub(crate) struct Queue<I>(Mutex<I>);

@@ -6,6 +6,17 @@ use std::ops::RangeInclusive;
 /// How far past the last item [`pick`] may write.
 pub(super) const SLACK: usize = 8;
 
+/// For each mask, the places of its set bits, a byte each.
+pub(super) static PLACES: [u64; 256] = {
+    let mut places = [0; 256];
+    let mut mask = 1usize;
+    while mask < 256 {
+        places[mask] = places[mask & (mask - 1)] << 8 | mask.trailing_zeros() as u64;
+        mask += 1;
+    }
+    places
+};
+
 /// Writes `bin - first` for each bin, and returns the least and the greatest bin.
 pub(super) fn rebase(bins: &[u32], first: u32, rows: &mut [u32]) -> RangeInclusive<u32> {
     vectorized(
@@ -49,19 +60,9 @@ fn portable(
 
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
+    use super::PLACES;
     use bytemuck::cast;
     use std::arch::x86_64::*;
-
-    /// For each mask, the places of its set bits, a byte each.
-    static PLACES: [u64; 256] = {
-        let mut places = [0; 256];
-        let mut mask = 1usize;
-        while mask < 256 {
-            places[mask] = places[mask & (mask - 1)] << 8 | mask.trailing_zeros() as u64;
-            mask += 1;
-        }
-        places
-    };
 
     #[target_feature(enable = "avx2,popcnt")]
     pub(super) fn pick(rows: &[u32], limit: u32, picked: &mut [u32], offsets: &mut [u32]) -> usize {

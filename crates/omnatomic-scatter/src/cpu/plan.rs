@@ -6,7 +6,7 @@ use super::kernel::{COPIES, NARROW};
 use super::machine::Caches;
 use super::sample::Sample;
 use super::scratch::padded;
-use super::strategy::partition::{Layout, MOST_BUCKETS};
+use super::strategy::partition::{Layout, MOST_BUCKETS, MOST_CARRIED};
 use crate::Strategy;
 use std::ops::Range;
 
@@ -245,7 +245,7 @@ impl Planner<'_> {
         } = self.shape;
         let update = self.update(self.shape.table_bytes() / threads, threads);
         // A thread that skips short rows still fetches their cache lines.
-        let skipped = PICK + READ * (4 + row_bytes.min(32 / threads * 2)) as f64;
+        let skipped = PICK + READ * (4 + row_bytes.min(512 / threads) / 2) as f64;
         let cost = items as f64 * reread * skipped
             + self.busiest() * (self.read() + update)
             + self.main(threads)
@@ -302,7 +302,7 @@ impl Planner<'_> {
             .clamp(1 << 14, 1 << 17)
             .min(shape.items.max(1));
         let chunks = shape.items.div_ceil(chunk_items);
-        let narrow = shape.lanes <= NARROW;
+        let narrow = shape.lanes <= NARROW && shape.row_bytes <= MOST_CARRIED;
         // In order of preference: one round with cells, one with positions, several.
         let mut choices = [(narrow, true), (false, true), (narrow, false)].into_iter();
         choices.find_map(|(carry, one_round)| {
@@ -319,6 +319,7 @@ impl Planner<'_> {
             };
             let chunk_bytes = layout.chunk_bytes(shape.row_bytes);
             let fit = shape.budget.checked_sub(tables)? / chunk_bytes;
+            let fit = fit.min(u32::MAX as usize / chunk_items);
             if one_round != (fit >= chunks) || (!one_round && fit == 0) {
                 return None;
             }
@@ -341,7 +342,7 @@ impl Planner<'_> {
         let fetch = if layout.carry {
             0.0
         } else {
-            UPDATE[3].0 + 0.5 * self.read()
+            UPDATE[3].0 + 1.2 * self.read()
         };
         // Each round brings in the table, or as much of it as its items touch.
         let touched = shape.items as f64 / rounds as f64 * self.sample.cold * (UPDATE[3].0 + 3.0);

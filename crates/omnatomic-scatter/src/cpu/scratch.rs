@@ -86,19 +86,23 @@ impl<'a> Room<'a> {
         Room(self.0)
     }
 
-    /// Takes `len` copies of `value` off the front.
-    pub(crate) fn filled<A: Copy>(&mut self, len: usize, value: A) -> &'a mut [A] {
+    /// Takes the place for `len` values off the front.
+    pub(crate) fn uninit<A>(&mut self, len: usize) -> &'a mut [MaybeUninit<A>] {
         const { assert!(align_of::<A>() <= ALIGN && size_of::<A>() > 0) };
         if len == 0 {
             return &mut [];
         }
         let bytes = len.checked_mul(size_of::<A>()).expect("a planned size");
         let start = self.split(bytes).0.as_mut_ptr();
-        // SAFETY: `split` gave sole use of enough bytes for `'a`, aligned for `A`, and every
-        // element is written before the slice of `A` is made.
-        unsafe {
-            std::slice::from_raw_parts_mut(start.cast(), len).fill(MaybeUninit::new(value));
-            std::slice::from_raw_parts_mut(start.cast(), len)
-        }
+        // SAFETY: `split` gave sole use of enough bytes for `'a`, aligned for `A`.
+        unsafe { std::slice::from_raw_parts_mut(start.cast(), len) }
+    }
+
+    /// Takes `len` copies of `value` off the front.
+    pub(crate) fn filled<A: Copy>(&mut self, len: usize, value: A) -> &'a mut [A] {
+        let cells = self.uninit(len);
+        cells.fill(MaybeUninit::new(value));
+        // SAFETY: every element was just written.
+        unsafe { std::slice::from_raw_parts_mut(cells.as_mut_ptr().cast(), len) }
     }
 }

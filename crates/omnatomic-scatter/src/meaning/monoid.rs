@@ -7,6 +7,8 @@ use std::marker::PhantomData;
 /// An associative, commutative operation with an identity.
 pub(crate) trait Monoid: Sync {
     type Cell: Copy + Send + Sync;
+    /// Whether rows of two to four cells are common enough to repay compiling loops for each.
+    const SHORT_ROWS: bool = false;
     fn identity(&self) -> Self::Cell;
     fn combine(&self, a: Self::Cell, b: Self::Cell) -> Self::Cell;
     /// The operation as an atomic one on `cells`, if there is such a thing.
@@ -20,6 +22,7 @@ pub(crate) struct Add<N>(PhantomData<N>);
 
 impl<N: Number> Monoid for Add<N> {
     type Cell = N;
+    const SHORT_ROWS: bool = true;
     #[inline(always)]
     fn identity(&self) -> N {
         N::NEUTRAL
@@ -57,6 +60,7 @@ pub(crate) struct Greatest<K>(PhantomData<K>);
 
 impl<K: Shared + Copy + Default + Ord + Send + Sync> Monoid for Greatest<K> {
     type Cell = K;
+    const SHORT_ROWS: bool = size_of::<K>() == 4;
     #[inline(always)]
     fn identity(&self) -> K {
         K::default()

@@ -13,6 +13,7 @@ use crate::value::Format;
 use crate::{Arg, Error, Options, Reduction, Report, Strategy, Value};
 use sink::Batch;
 use std::fmt;
+use std::sync::OnceLock;
 use store::{Builtin, Codec, Store, Tables};
 
 /// Reduces values as they are computed, so that they are never all in memory.
@@ -175,7 +176,8 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
         let parts = self.store.parts(copies, shift);
         let each = parts.len() / copies;
         let len = items.len().div_ceil(threads * 32).max(1);
-        let faults = parallel::map(0..threads, |thread| {
+        let faults: Vec<_> = (0..threads).map(|_| OnceLock::new()).collect();
+        parallel::fork(threads, &|thread| {
             let parts = &parts[thread % copies * each..][..each];
             let apply = |part: usize, batch: &Batch<T>| {
                 let part = parts[part].lock();
@@ -185,9 +187,12 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
             for stretch in pieces(items.clone(), len).skip(thread).step_by(threads) {
                 emit(stretch, &mut sink);
             }
-            sink.close()
+            faults[thread].get_or_init(|| sink.close());
         });
-        match faults.into_iter().flatten().min_by_key(|fault| fault.0) {
+        let faults = faults
+            .into_iter()
+            .filter_map(|fault| fault.into_inner().flatten());
+        match faults.min_by_key(|fault| fault.0) {
             Some((_, error)) => Err(error),
             None => Ok(Report {
                 strategy,

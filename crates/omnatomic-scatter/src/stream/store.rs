@@ -265,7 +265,7 @@ impl<C: Codec> Store<C::In, C::Out> for Tables<C> {
             let parts: Vec<_> = tables.iter_mut().filter_map(Iterator::next).collect();
             (out, parts)
         }));
-        parallel::map(0..threads, |_| {
+        parallel::fork(threads, &|_| {
             for (out, mut parts) in &queue {
                 let (main, others) = parts.split_first_mut().expect("there is always one table");
                 others.iter().for_each(|other| main.merge(other));

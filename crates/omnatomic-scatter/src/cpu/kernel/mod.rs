@@ -1,5 +1,6 @@
 //! The inner loops: each applies one block of items to one table, on one thread.
 
+mod dominant;
 mod narrow;
 mod wide;
 
@@ -113,6 +114,11 @@ pub(crate) enum Layout {
 }
 
 impl Layout {
+    #[inline(always)]
+    fn copies(self) -> usize {
+        if self == Self::Interleaved { COPIES } else { 1 }
+    }
+
     /// The layout of a plain table.
     pub(crate) fn of<A>(table: &[A]) -> Self {
         let bytes = size_of_val(table);
@@ -192,13 +198,20 @@ impl<M: Monoid> Kernels<M::Cell> for M {
         layout: Layout,
         block: Block<M::Cell>,
     ) -> Checked {
-        with_narrow_lanes!(
-            lanes,
-            N => narrow::scatter::<M, N>(self, table, layout, block),
+        let wide = |table| {
             vectorized(
                 #[inline(always)]
                 || wide::scatter(self, table, lanes, layout, block),
             )
+        };
+        with_narrow_lanes!(
+            lanes,
+            N => if const { N == 1 || M::SHORT_ROWS } {
+                narrow::scatter::<M, N>(self, table, layout, block)
+            } else {
+                wide(table)
+            },
+            wide(table)
         )
     }
 }

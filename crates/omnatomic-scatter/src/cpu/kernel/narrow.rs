@@ -4,16 +4,16 @@
 //! updates to different bins overlap. Each block is probed, and gets the loop that avoids the wait
 //! for its pattern, so the data may change character at any point. Every loop is right for any data.
 
+use super::dominant::dominant;
 use super::{Block, COPIES, Layout, Stream, combine};
-use crate::cpu::isa::{prefetch, vectorized};
+use crate::cpu::isa::{if_vectorized, prefetch};
 use crate::cpu::{Checked, Stray};
 use crate::meaning::Monoid;
-use std::hint::select_unpredictable;
 
-type Row<M, const N: usize> = [<M as Monoid>::Cell; N];
+pub(super) type Row<M, const N: usize> = [<M as Monoid>::Cell; N];
 
 /// The items of one turn of an unrolled loop.
-const GROUP: usize = COPIES;
+pub(super) const GROUP: usize = COPIES;
 /// How many groups ahead a far table's rows are prefetched.
 const GROUPS_AHEAD: usize = 4;
 /// The items that the probe looks at.
@@ -24,9 +24,9 @@ const STRIDE: usize = 64;
 #[derive(Debug, PartialEq, Eq)]
 enum Pattern {
     Mixed,
-    Hot(u32),
+    /// Many items go to this bin, or to long runs of which this is the first.
+    Dominant(u32),
     ShortRuns,
-    LongRuns,
 }
 
 fn probe(bins: &[u32]) -> Pattern {
@@ -38,23 +38,23 @@ fn probe(bins: &[u32]) -> Pattern {
         return Pattern::Mixed;
     }
     if repeats >= PROBE as u32 - 1 {
-        return Pattern::LongRuns;
+        return Pattern::Dominant(head[0]);
     }
     let repeated = head.windows(2).find(|pair| pair[0] == pair[1]);
     let bin = repeated.map_or(0, |pair| pair[0]);
     let later: u32 = tail.iter().map(|&other| u32::from(other == bin)).sum();
     if later >= PROBE as u32 / 4 {
-        Pattern::Hot(bin)
+        Pattern::Dominant(bin)
     } else {
         Pattern::ShortRuns
     }
 }
 
-struct Items<'a, M: Monoid, const N: usize> {
-    op: &'a M,
-    bins: &'a [u32],
-    rows: &'a [Row<M, N>],
-    ahead: [Stream; 2],
+pub(super) struct Items<'a, M: Monoid, const N: usize> {
+    pub(super) op: &'a M,
+    pub(super) bins: &'a [u32],
+    pub(super) rows: &'a [Row<M, N>],
+    pub(super) ahead: [Stream; 2],
 }
 
 pub(super) fn scatter<M: Monoid, const N: usize>(
@@ -70,18 +70,20 @@ pub(super) fn scatter<M: Monoid, const N: usize>(
         rows: &block.cells.as_chunks::<N>().0[..block.bins.len()],
         ahead: block.ahead,
     };
-    if layout == Layout::Interleaved {
-        return interleaved(items, table.as_chunks_mut().0);
-    }
-    match probe(block.bins) {
-        Pattern::Mixed if layout == Layout::Far => far(items, table),
-        Pattern::Mixed => near(items, table),
-        Pattern::Hot(bin) => hot(items, table, bin),
-        Pattern::ShortRuns => short_runs(items, table),
-        Pattern::LongRuns => vectorized(
+    let pattern = probe(block.bins);
+    if let Pattern::Dominant(bin) = pattern
+        && let Some(checked) = if_vectorized(
             #[inline(always)]
-            || long_runs(items, table),
-        ),
+            || dominant(&items, table, layout, bin),
+        )
+    {
+        return checked;
+    }
+    match (pattern, layout) {
+        (_, Layout::Interleaved) => interleaved(items, table.as_chunks_mut().0),
+        (Pattern::ShortRuns, _) => short_runs(items, table),
+        (_, Layout::Near) => near(items, table),
+        (_, Layout::Far) => far(items, table),
     }
 }
 
@@ -155,25 +157,6 @@ fn interleaved<M: Monoid, const N: usize>(
     })
 }
 
-/// Interleaves one bin alone.
-#[inline(never)]
-fn hot<M: Monoid, const N: usize>(
-    items: Items<M, N>,
-    table: &mut [Row<M, N>],
-    hot_bin: u32,
-) -> Checked {
-    let (op, hot_bin) = (items.op, hot_bin as usize);
-    let mut copies = [[op.identity(); N]; COPIES];
-    items.each(Some(table.as_ptr()), |place, bin, row| {
-        let into = select_unpredictable(bin == hot_bin, &mut copies[place], table.get_mut(bin)?);
-        combine(op, into, row);
-        Some(())
-    })?;
-    let into = table.get_mut(hot_bin).ok_or(Stray)?;
-    copies.iter().for_each(|copy| combine(op, into, copy));
-    Ok(())
-}
-
 /// Takes items from several places in turn, so that neighbours in time are in different runs.
 #[inline(never)]
 fn short_runs<M: Monoid, const N: usize>(
@@ -200,59 +183,6 @@ fn short_runs<M: Monoid, const N: usize>(
     near(items, table)
 }
 
-/// Reduces each run in vector registers, and touches the table once for it.
-#[inline(always)]
-fn long_runs<M: Monoid, const N: usize>(items: Items<M, N>, table: &mut [Row<M, N>]) -> Checked {
-    const STEP: usize = 2 * GROUP;
-    let op = items.op;
-    let [mut index, mut values] = items.ahead;
-    let (groups, row_groups) = (
-        items.bins.as_chunks::<STEP>().0,
-        items.rows.as_chunks::<STEP>().0,
-    );
-    let empty = [[op.identity(); N]; STEP];
-    let (mut sums, mut current) = (empty, items.bins[0]);
-    let mut flush = |mut sums: [Row<M, N>; STEP], bin: u32| {
-        for half in [8, 4, 2, 1] {
-            for place in 0..half {
-                let other = sums[place + half];
-                combine(op, &mut sums[place], &other);
-            }
-        }
-        combine(op, table.get_mut(bin as usize).ok_or(Stray)?, &sums[0]);
-        Ok(())
-    };
-    for (bins, rows) in groups.iter().zip(row_groups) {
-        for _ in 0..STEP / GROUP {
-            index.advance(GROUP);
-            values.advance(GROUP);
-        }
-        if bins.iter().fold(0, |other, bin| other | (bin ^ current)) == 0 {
-            (0..STEP).for_each(|place| combine(op, &mut sums[place], &rows[place]));
-            continue;
-        }
-        // A run ends here. Each turn takes all of one bin's items from the group.
-        let mut left = (1u32 << STEP) - 1;
-        loop {
-            let mut taken = 0;
-            for place in 0..STEP {
-                let take = bins[place] == current && left >> place & 1 != 0;
-                let row = select_unpredictable(take, rows[place], empty[place]);
-                combine(op, &mut sums[place], &row);
-                taken |= u32::from(take) << place;
-            }
-            left &= !taken;
-            if left == 0 {
-                break;
-            }
-            flush(std::mem::replace(&mut sums, empty), current)?;
-            current = bins[left.trailing_zeros() as usize % STEP];
-        }
-    }
-    flush(sums, current)?;
-    near(items.skip(groups.len() * STEP), table)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -261,8 +191,8 @@ mod tests {
     fn the_probe_tells_patterns_apart() {
         let of = |bin: fn(u32) -> u32| probe(&(0..1024).map(bin).collect::<Vec<_>>());
         assert_eq!(of(|i| i * 7 % 100), Pattern::Mixed);
-        assert_eq!(of(|i| if i % 5 == 0 { i } else { 3 }), Pattern::Hot(3));
+        assert_eq!(of(|i| if i % 5 == 0 { i } else { 3 }), Pattern::Dominant(3));
         assert_eq!(of(|i| i / 10), Pattern::ShortRuns);
-        assert_eq!(of(|i| i / 300), Pattern::LongRuns);
+        assert_eq!(of(|i| i / 300), Pattern::Dominant(0));
     }
 }

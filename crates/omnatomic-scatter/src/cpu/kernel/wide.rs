@@ -1,6 +1,6 @@
 //! The loop for rows whose length is known only at run time.
 
-use super::{Block, COPIES, Layout, combine};
+use super::{Block, Layout, combine};
 use crate::cpu::isa::prefetch_row;
 use crate::cpu::{Checked, Stray};
 use crate::meaning::Monoid;
@@ -41,11 +41,7 @@ pub(super) fn scatter<M: Monoid>(
     layout: Layout,
     block: Block<M::Cell>,
 ) -> Checked {
-    let copies = if layout == Layout::Interleaved {
-        COPIES
-    } else {
-        1
-    };
+    let copies = layout.copies();
     let rows = table.len() / (lanes * copies);
     // About the same number of bytes ahead, whatever the length of a row.
     let distance = (2048 / (lanes * size_of::<M::Cell>())).clamp(2, 24);
@@ -55,8 +51,16 @@ pub(super) fn scatter<M: Monoid>(
                 let row = (later as usize).wrapping_mul(lanes);
                 prefetch_row(table.as_ptr().wrapping_add(row), lanes);
             }
-            let offset = block.offset(nth + distance);
-            prefetch_row(block.cells.as_ptr().wrapping_add(offset * lanes), lanes);
+        }
+        // The hardware follows consecutive rows by itself.
+        if let Some(&later) = block
+            .offsets
+            .and_then(|offsets| offsets.get(nth + 2 * distance))
+        {
+            prefetch_row(
+                block.cells.as_ptr().wrapping_add(later as usize * lanes),
+                lanes,
+            );
         }
         if bin as usize >= rows {
             return Err(Stray);

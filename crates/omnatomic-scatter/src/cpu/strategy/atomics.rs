@@ -18,13 +18,11 @@ pub(super) fn run<A: Copy + Send + Sync>(
     let table = target.open(room, job.lanes(), job.identity());
     let shared = job.kernels.share(table.cells, job.lanes());
     let apply = shared.expect("the planner asks whether the operation has atomics");
-    let results = parallel::map(0..threads, |thread| {
+    parallel::try_fork(threads, &|thread| {
         let mut feeder = Feeder::new(job);
         share(job.items(), thread, threads)
             .try_for_each(|items| feeder.all(items, &mut |block: Block<A>| apply(block)))
-    });
+    })?;
     drop(apply);
-    results.into_iter().collect::<Checked>()?;
-    merge_and_close(job, table, &[], threads);
-    Ok(())
+    merge_and_close(job, table, &[], threads)
 }

@@ -39,7 +39,7 @@ pub(super) fn run<A: Copy + Send + Sync>(
         let spread = room.split(if interleaved { bytes * COPIES } else { 0 });
         (thread, target, own, spread)
     });
-    let tables = parallel::map(tasks, |(thread, target, mut own, mut spread)| {
+    let mut tables = parallel::map(threads, tasks, |(thread, target, mut own, mut spread)| {
         let table = match target {
             Some(target) => target.open(own, lanes, identity),
             None => Table::bare(own.filled(cells, identity)),
@@ -62,12 +62,10 @@ pub(super) fn run<A: Copy + Send + Sync>(
             share.try_for_each(|items| feeder.all(items, apply))?;
         }
         Ok(table)
-    });
-    let mut tables = tables.into_iter().collect::<Checked<Vec<_>>>()?;
+    })?;
     let main = tables.remove(0);
     let others: Vec<&[A]> = tables.into_iter().map(|table| &*table.cells).collect();
-    merge_and_close(job, main, &others, threads);
-    Ok(())
+    merge_and_close(job, main, &others, threads)
 }
 
 /// Merges `others` into `main` and finishes it, a cacheful at a time.
@@ -76,14 +74,14 @@ pub(super) fn merge_and_close<A: Copy + Send + Sync>(
     mut main: Table<A>,
     others: &[&[A]],
     threads: usize,
-) {
+) -> Checked {
     let (rows, lanes) = (job.window.rows, job.lanes());
     let bytes = size_of_val(main.cells) * (others.len() + 1);
     let threads = (bytes >> 18).clamp(1, threads);
     let step = ((16 << 10) / (lanes * size_of::<A>())).max(1);
     let parts = pieces(0..rows, rows.div_ceil(threads).max(1));
     let parts = parts.map(|rows| (main.split(rows.len(), lanes), rows));
-    parallel::map(parts, |(mut part, rows)| {
+    parallel::each(threads, parts, |(mut part, rows)| {
         for rows in pieces(rows, step) {
             let piece = part.split(rows.len(), lanes);
             for other in others {
@@ -91,5 +89,6 @@ pub(super) fn merge_and_close<A: Copy + Send + Sync>(
             }
             piece.close();
         }
-    });
+        Ok(())
+    })
 }

@@ -47,21 +47,20 @@ pub(super) fn run<A: Copy + Send + Sync>(
         )
     });
     let Some(homes) = homes else {
-        let results = parallel::map(owners, |(_, target, room, rows)| {
+        return parallel::each(threads, owners, |(_, target, room, rows)| {
             let table = target.open(room, lanes, job.identity());
             finish(job, table, rows, std::iter::once(0..job.items()))
         });
-        return results.into_iter().collect();
     };
 
-    let begun = parallel::map(owners, |(thread, target, room, rows)| {
+    let begun = parallel::map(threads, owners, |(thread, target, room, rows)| {
         let table = target.open(room, lanes, job.identity());
         let home = homes.stretch(thread, threads, job.items());
         let leftovers = take_home(job, table.cells, &rows, home)?;
         Ok(((thread, table, rows), leftovers))
-    });
-    let (owners, leftovers): (Vec<_>, Vec<_>) = begun.into_iter().collect::<Checked<_>>()?;
-    let results = parallel::map(owners, |(thread, table, rows)| {
+    })?;
+    let (owners, leftovers): (Vec<_>, Vec<_>) = begun.into_iter().unzip();
+    parallel::each(threads, owners.into_iter(), |(thread, table, rows)| {
         let others = leftovers
             .iter()
             .enumerate()
@@ -76,8 +75,7 @@ pub(super) fn run<A: Copy + Send + Sync>(
             rows.clone(),
             mine.map(|left| left.items.clone()),
         )
-    });
-    results.into_iter().collect()
+    })
 }
 
 fn take_home<A: Copy>(
