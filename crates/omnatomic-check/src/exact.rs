@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use omnatomic_kernels::conformance::exact::{KERNELS, Phase};
-use omnatomic_kernels::conformance::{Format, GROUP};
+use omnatomic_kernels::conformance::{self, Format, GROUP};
 use omnatomic_launch::{Buffer, Result, Target};
 
 use crate::oracle::float::{encode, fraction_bits, infinity, sign};
@@ -62,8 +62,8 @@ fn addends(format: Format, crowd: usize, random: &mut Rng) -> Vec<Vec<u128>> {
         );
     }
     // Enough full significands, at the top of a 32-bit digit, to overflow a 64-bit limb.
-    for (exponent, sign) in [(64, 0), (64, top)] {
-        lists.push(vec![sign | ((exponent + 1) * least_normal - 1); 4500]);
+    for sign in [0, top] {
+        lists.push(vec![sign | (65 * least_normal - 1); 4500]);
     }
     lists
 }
@@ -128,7 +128,12 @@ type Command = (usize, Option<u128>);
 
 fn launch(rig: &Rig, sums: &Buffer<u8>, phase: Phase, commands: &[Command]) -> Result<Vec<u128>> {
     let commands = commands.iter().map(|&(sum, operand)| {
-        wire::command(operand.is_none().into(), 0, sum, operand.unwrap_or(0))
+        wire::command(
+            operand.map_or(conformance::Command::IDLE, |_| 0),
+            0,
+            sum,
+            operand.unwrap_or(0),
+        )
     });
     Ok(wire::exchange(rig, phase as u32, commands.collect(), sums)?
         .into_iter()

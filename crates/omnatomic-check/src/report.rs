@@ -8,6 +8,11 @@ use serde::Serialize;
 /// The name of the test in which neighbouring lanes apply different operations to one cell.
 pub(crate) const MIXED: &str = "mixed";
 
+const LEGEND: &str = "\
+ok*  passed, with a listed hardware exception
+n/a  not on this device
+.    the type has no such operation, or this kernel leaves it out";
+
 /// What a run of the suite found on one device. `Display` gives the table.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -132,7 +137,9 @@ fn heading(test: &str) -> &str {
     match test {
         "compare_exchange" => "cas",
         "compare_exchange_weak" => "weak",
-        "store" => "stor",
+        "load" => "ld",
+        "store" => "st",
+        "swap" => "swp",
         "update" => "upd",
         "try_update" => "try",
         "minimum" => "mini",
@@ -177,12 +184,13 @@ impl fmt::Display for Report {
             .map(|check| check.subject.len())
             .max()
             .unwrap_or(0);
+        let least = if self.passed { 3 } else { "FAIL".len() };
         let row = |f: &mut fmt::Formatter<'_>,
                    subject: &str,
                    mark: &dyn Fn(&'static str) -> &'static str| {
             let marks: String = columns
                 .iter()
-                .map(|&test| format!(" {:4}", mark(test)))
+                .map(|&test| format!(" {:1$}", mark(test), heading(test).len().max(least)))
                 .collect();
             writeln!(f, "{subject:width$}{}", marks.trim_end())
         };
@@ -197,10 +205,7 @@ impl fmt::Display for Report {
                     .map_or(".", |check| check.status.mark())
             })?;
         }
-        writeln!(
-            f,
-            "\nok* passed with a listed hardware exception   n/a not on this device   . no such operation, or not built\n"
-        )?;
+        writeln!(f, "\n{LEGEND}\n")?;
         for check in scenarios {
             writeln!(
                 f,

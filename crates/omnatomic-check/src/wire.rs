@@ -8,7 +8,7 @@ use crate::Rig;
 pub(crate) type Command = [u32; size_of::<conformance::Command>() / 4];
 
 /// The command of an invocation that sits out.
-pub(crate) const IDLE: Command = command(u32::MAX, 0, 0, 0);
+pub(crate) const IDLE: Command = command(conformance::Command::IDLE, 0, 0, 0);
 
 pub(crate) const fn command(op: u32, form: u32, cell: usize, operand: u128) -> Command {
     [

@@ -33,7 +33,15 @@ struct Cells {
 pub(crate) fn jobs(target: &Target) -> Vec<Job> {
     let is_vulkan = matches!(target, Target::SpirV { .. });
     let mut jobs = Vec::new();
-    for subject in subjects() {
+    let mut subjects: Vec<&Subject> = subjects().collect();
+    // Plain cells first, and aggregation last.
+    subjects.sort_by_key(|subject| {
+        (
+            matches!(subject.places, [Place::Subgroup | Place::Tile]),
+            subject.name.contains('<'),
+        )
+    });
+    for subject in subjects {
         for &place in subject.places {
             let exceptions = match (target, place) {
                 (
@@ -92,11 +100,10 @@ impl Cells {
     }
 
     fn ops(self) -> impl Iterator<Item = Op> {
-        Op::ALL.iter().copied().filter(move |&op| {
-            op != Op::RacyAdd
-                && self.subject.has(op)
-                && self.build.is_none_or(|build| build.has(op))
-        })
+        Op::ALL
+            .iter()
+            .copied()
+            .filter(move |&op| op != Op::RacyAdd && self.subject.has(op, self.build))
     }
 
     fn is_aggregated(self) -> bool {
@@ -144,7 +151,7 @@ impl Cells {
             }
             run(contended::mixed(self, rig, random))?;
         }
-        if self.subject.has(Op::RacyAdd) {
+        if self.subject.has(Op::RacyAdd, self.build) {
             findings.push((CONTROL, self.control(rig, random)?));
         }
         Ok(findings)
@@ -166,7 +173,8 @@ impl Cells {
                 return Ok(Status::passed(1));
             }
         }
-        let reason = "the device did not expose a deliberate race, so passing under contention proves little here";
+        let reason = "the device did not expose a deliberate race, \
+                      so passing under contention proves little here";
         Ok(Status::Inconclusive {
             reason: reason.into(),
         })

@@ -213,7 +213,10 @@ impl History<'_> {
             !reached.contains(value) || arrivals.get(value) != Some(&departures(value))
         });
         odd.map_or(Ok(()), |&value| {
-            Err(format!("no order of {} contending steps explains how often the cell held {}: an update was lost or wrong", self.events.len(), self.show(value)))
+            let (count, value) = (self.events.len(), self.show(value));
+            Err(format!(
+                "no order of {count} contending steps explains how often the cell held {value}"
+            ))
         })
     }
 

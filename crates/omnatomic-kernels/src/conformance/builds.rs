@@ -1,6 +1,6 @@
 //! The committed images.
 
-use super::{Op, family};
+use super::family;
 use crate::Image;
 
 /// One build of the conformance kernels.
@@ -10,22 +10,23 @@ pub struct Build {
     pub name: &'static str,
     /// The code.
     pub image: Image,
-    ops: u32,
-}
-
-impl Build {
-    /// Whether its kernels hold `op`, where their [`Subject`](super::Subject) has it.
-    pub fn has(&self, op: Op) -> bool {
-        family::holds(self.ops, op)
-    }
+    /// The operations that it may hold.
+    pub(super) ops: u32,
 }
 
 macro_rules! build {
     ($name:literal, ptx, $ops:expr) => {
-        Build { name: $name, image: Image::Ptx(include_str!(concat!("../../images/conformance.", $name, ".ptx"))), ops: $ops }
+        build!($name, Ptx, include_str, ".ptx", $ops)
     };
     ($name:literal) => {
-        Build { name: $name, image: Image::SpirV(include_bytes!(concat!("../../images/conformance.", $name, ".spv"))), ops: u32::MAX }
+        build!($name, SpirV, include_bytes, ".spv", u32::MAX)
+    };
+    ($name:literal, $kind:ident, $include:ident, $extension:literal, $ops:expr) => {
+        Build {
+            name: $name,
+            image: Image::$kind($include!(concat!("../../images/conformance.", $name, $extension))),
+            ops: $ops,
+        }
     };
 }
 

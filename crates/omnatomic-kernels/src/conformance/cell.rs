@@ -17,6 +17,12 @@ pub(super) trait Layout {
     const OFFSET: usize = 0;
     /// Whether only each lane of the value is atomic, and not the whole.
     const LANE_BY_LANE: bool = false;
+
+    /// The cell and the lane that hold the value at `index`.
+    #[inline(always)]
+    fn locate(index: u32) -> (usize, usize) {
+        (index as usize / Self::LANES, index as usize % Self::LANES)
+    }
 }
 
 pub(super) trait Cell<T>: Layout {
@@ -94,7 +100,9 @@ macro_rules! lock_free {
             fn exchanges<const OPS: u32>(&self, run: &mut Run<T>) {
                 let (cell, operand, expected) = (self$(.$view(run.lane))?, run.operand, run.expected);
                 on!(run, Swap => run.result = cell.swap(operand, Relaxed));
-                on!(run, CompareExchange => record(run, cell.compare_exchange(expected, operand, Relaxed, Relaxed)));
+                on!(run, CompareExchange => {
+                    record(run, cell.compare_exchange(expected, operand, Relaxed, Relaxed))
+                });
                 // A weak exchange may fail for no reason, but not for ever.
                 on!(run, CompareExchangeWeak => loop {
                     record(run, cell.compare_exchange_weak(expected, operand, AcqRel, Acquire));

@@ -12,7 +12,7 @@ pub struct Words(pub u32, pub u32, pub u32, pub u32);
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Command {
-    /// An [`Op`]. The invocation sits out if it is none.
+    /// An [`Op`], or [`IDLE`](Self::IDLE).
     pub op: u32,
     /// A [`Form`].
     pub form: u32,
@@ -21,6 +21,11 @@ pub struct Command {
     pub cell: u32,
     /// The operand. The upper half holds the expected value of an exchange.
     pub operand: Words,
+}
+
+impl Command {
+    /// The `op` of an invocation that sits out.
+    pub const IDLE: u32 = u32::MAX;
 }
 
 /// The result of a [`Command`].

@@ -7,7 +7,7 @@ use omnatomic::{ExactSum, workgroup};
 use super::sample::Sample;
 use super::{Command, Outcome};
 
-/// What each invocation does with its command's cell, `sum`. One whose `op` is not zero sits out.
+/// What each invocation does with its command's cell, `sum`. Its `op` only says whether it is idle.
 #[derive(Clone, Copy)]
 #[repr(u32)]
 pub enum Phase {
@@ -26,10 +26,13 @@ macro_rules! exact {
         crate::kernel! {
             /// Carries out one [`Phase`].
             $(#[$cfg])?
-            pub fn $kernel<128>(at: Invocation, phase: u32, commands: &[Command], sums: &[ExactSum<$T, Device, Global>], outcome: &mut Outcome)
-            shared(tile: [ExactSum<$T, Workgroup, Shared>; 1]) {
+            pub fn $kernel<128>(
+                at: Invocation, phase: u32,
+                commands: &[Command], sums: &[ExactSum<$T, Device, Global>], outcome: &mut Outcome
+            ) shared(tile: [ExactSum<$T, Workgroup, Shared>; 1]) {
                 let command = commands[at.index() as usize];
-                let (sum, addend, busy) = (&sums[command.cell as usize], <$T>::from_words(command.operand), command.op == 0);
+                let (sum, addend) = (&sums[command.cell as usize], <$T>::from_words(command.operand));
+                let busy = command.op != Command::IDLE;
                 if phase == Phase::AddThroughShared as u32 {
                     if at.local == 0 {
                         tile[0].clear();

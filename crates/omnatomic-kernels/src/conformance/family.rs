@@ -109,10 +109,14 @@ pub(super) use on;
 macro_rules! families {
     ($($name:ident<$($bound:ident),*>: $($smaller:ident)* { $($op:ident($($operand:ident)?))* })*) => {$(
         #[inline]
-        pub(super) fn $name<T: Sample $(+ $bound)*, const OPS: u32>(cell: &impl Operate<T>, run: &mut Run<T>) {
+        pub(super) fn $name<T: Sample $(+ $bound)*, const OPS: u32>(
+            cell: &impl Operate<T>,
+            run: &mut Run<T>,
+        ) {
             $($smaller::<T, OPS>(cell, run);)*
             $(on!(run, $op => {
-                let form = if const { ON_GPU && is_brief(OPS, Op::$op) } { Form::New as u32 } else { run.form };
+                let brief = const { ON_GPU && is_brief(OPS, Op::$op) };
+                let form = if brief { Form::New as u32 } else { run.form };
                 cell.operate::<op::$op>(($(run.$operand)?), form, run)
             });)*
         }
@@ -136,7 +140,8 @@ pub(super) fn basics<T: Sample, const OPS: u32>(cell: &impl Cell<T>, run: &mut R
     // The control: an update that is not atomic, which the suite must be able to tell from one that is.
     on!(run, RacyAdd => {
         run.result = cell.get(run.lane);
-        cell.set(run.lane, T::from_words(Words(run.result.to_words().0.wrapping_add(run.count), 0, 0, 0)));
+        let sum = run.result.to_words().0.wrapping_add(run.count);
+        cell.set(run.lane, T::from_words(Words(sum, 0, 0, 0)));
     });
     cell.exchanges::<OPS>(run);
 }

@@ -14,7 +14,7 @@
 #[macro_use]
 mod command;
 #[macro_use]
-mod subject;
+mod shape;
 mod cell;
 pub mod exact;
 mod family;
@@ -26,6 +26,7 @@ mod family;
 )))]
 pub mod ordering;
 mod sample;
+mod subject;
 pub mod table;
 
 pub use command::{Command, Form, GROUP, Op, Outcome, Words};

@@ -80,7 +80,9 @@ fn receive<S: Scope + Default, M: Space>(
 
 crate::kernel! {
     /// Each invocation sends a message, then looks for its partner's. The flags follow the data.
-    pub fn messages_global<128>(at: Invocation, handover: u32, cells: &[Atomic<u32, Device, Global>], seen: &mut u32) {
+    pub fn messages_global<128>(
+        at: Invocation, handover: u32, cells: &[Atomic<u32, Device, Global>], seen: &mut u32
+    ) {
         let (own, count) = (at.index() as usize, at.count() as usize);
         let other = partner(own, count);
         send(handover, &cells[own], &cells[count + own]);
@@ -102,7 +104,9 @@ crate::kernel! {
 
     /// Each invocation writes its cell, then reads its partner's. One of the two must see the other.
     #[cfg(not(target_arch = "spirv"))]
-    pub fn store_buffering<128>(at: Invocation, _unused: u32, cells: &[Atomic<u32, omnatomic::scope::System>], seen: &mut u32) {
+    pub fn store_buffering<128>(
+        at: Invocation, _unused: u32, cells: &[Atomic<u32, omnatomic::scope::System>], seen: &mut u32
+    ) {
         use omnatomic::order::SeqCst;
         let own = at.index() as usize;
         cells[own].store(MESSAGE, SeqCst);

@@ -85,7 +85,8 @@ fn halves(low: u16, high: u16) -> u32 {
 macro_rules! samples {
     ($($ty:ty: $kind:expr, $lanes:literal, |$w:ident| $from:expr, |$x:ident| $to:expr;)*) => {$(
         impl Sample for $ty {
-            const FORMAT: Format = Format { kind: $kind, bits: 8 * size_of::<$ty>() as u32 / $lanes, lanes: $lanes };
+            const FORMAT: Format =
+                Format { kind: $kind, bits: 8 * size_of::<$ty>() as u32 / $lanes, lanes: $lanes };
 
             #[inline(always)]
             fn from_words($w: Words) -> Self { $from }
@@ -109,15 +110,23 @@ samples! {
     i64: Signed, 1, |w| join(w.0, w.1) as i64, |x| split(x as u64, 0);
     usize: Unsigned, 1, |w| join(w.0, w.1) as usize, |x| split(x as u64, 0);
     isize: Signed, 1, |w| join(w.0, w.1) as isize, |x| split(x as usize as u64, 0);
-    *mut u8: Unsigned, 1, |w| core::ptr::without_provenance_mut(usize::from_words(w)), |x| x.addr().to_words();
+    *mut u8: Unsigned, 1,
+        |w| core::ptr::without_provenance_mut(usize::from_words(w)),
+        |x| x.addr().to_words();
     Newtype: Unsigned, 1, |w| Newtype(w.0), |x| word(x.0);
     f16: Float(10), 1, |w| f16::from_bits(w.0 as u16), |x| x.to_bits().to_words();
     bf16: Float(7), 1, |w| bf16::from_bits(w.0 as u16), |x| x.to_bits().to_words();
     f32: Float(23), 1, |w| f32::from_bits(w.0), |x| word(x.to_bits());
     f64: Float(52), 1, |w| f64::from_bits(join(w.0, w.1)), |x| split(x.to_bits(), 0);
-    Complex<f32>: Float(23), 2, |w| Complex::new(f32::from_bits(w.0), f32::from_bits(w.1)), |x| Words(x.re.to_bits(), x.im.to_bits(), 0, 0);
-    Complex<f64>: Float(52), 2, |w| Complex::new(f64::from_words(w), f64::from_bits(join(w.2, w.3))), |x| split(x.re.to_bits(), x.im.to_bits());
-    [f32; 3]: Float(23), 3, |w| [f32::from_bits(w.0), f32::from_bits(w.1), f32::from_bits(w.2)], |x| Words(x[0].to_bits(), x[1].to_bits(), x[2].to_bits(), 0);
+    Complex<f32>: Float(23), 2,
+        |w| Complex::new(f32::from_bits(w.0), f32::from_bits(w.1)),
+        |x| Words(x.re.to_bits(), x.im.to_bits(), 0, 0);
+    Complex<f64>: Float(52), 2,
+        |w| Complex::new(f64::from_words(w), f64::from_bits(join(w.2, w.3))),
+        |x| split(x.re.to_bits(), x.im.to_bits());
+    [f32; 3]: Float(23), 3,
+        |w| [f32::from_bits(w.0), f32::from_bits(w.1), f32::from_bits(w.2)],
+        |x| Words(x[0].to_bits(), x[1].to_bits(), x[2].to_bits(), 0);
     [f32; 4]: Float(23), 4,
         |w| [f32::from_bits(w.0), f32::from_bits(w.1), f32::from_bits(w.2), f32::from_bits(w.3)],
         |x| Words(x[0].to_bits(), x[1].to_bits(), x[2].to_bits(), x[3].to_bits());
