@@ -194,5 +194,5 @@ pub(super) fn aggregated_integer<T: Value + Integer, const OPS: u32>(
     run: &mut Run<T>,
 ) {
     aggregated_real::<T, OPS>(cells, key, run);
-    on!(run, Inc => run.result = aggregate::ticket(&cells[key]));
+    on!(run, Inc => run.result = aggregate::ticket(cells, key));
 }

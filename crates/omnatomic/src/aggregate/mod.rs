@@ -7,12 +7,12 @@
 //! ```
 //! use omnatomic::{Atomic, AtomicSum, aggregate};
 //!
-//! fn deposit(bins: &[AtomicSum<f32>], next: &Atomic<u32>, bin: usize, weight: f32) -> u32 {
+//! fn deposit(bins: &[AtomicSum<f32>], next: &[Atomic<u32>], bin: usize, weight: f32) -> u32 {
 //!     aggregate::add(bins, bin, weight);
-//!     aggregate::ticket(next)
+//!     aggregate::ticket(next, bin)
 //! }
 //!
-//! let (bins, next) = ([AtomicSum::new(0.0)], Atomic::new(7));
+//! let (bins, next) = ([AtomicSum::new(0.0)], [Atomic::new(7)]);
 //! assert_eq!(deposit(&bins, &next, 0, 1.5), 7);
 //! ```
 
@@ -29,10 +29,15 @@ pub use accumulator::Accumulator;
 use group::Group;
 pub use tile::Tile;
 
-/// Takes the next number from `counter`, as `fetch_inc` does, with one atomic for the subgroup.
+/// Takes the next number from `counters[key]`, as `fetch_inc` does, with one atomic for each key in
+/// the subgroup.
 #[inline(always)]
-pub fn ticket<T: Value + Integer, S: Scope, M: Space>(counter: &Atomic<T, S, M>) -> T {
-    let group = Group::at(counter, 0);
+pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
+    counters: &[Atomic<T, S, M>],
+    key: usize,
+) -> T {
+    let counter = &counters[key];
+    let group = Group::at(counter, key);
     let rank = group.rank();
     let mut first = T::NO_ADDEND;
     if rank == 0 {

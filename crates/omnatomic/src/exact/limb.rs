@@ -78,7 +78,8 @@ pub(super) type TargetLimb<S, M> = Halves<S, M>;
 impl<S: Scope, M: Space> Limb for Atomic<i64, S, M> {
     #[inline(always)]
     fn add_carrying(&self, addend: Addend) -> i32 {
-        let wide = i64::from(addend.high) << 32 | i64::from(addend.low);
+        // By way of `u64`: rust-gpu sign-extends a `u32` that it widens to `i64`.
+        let wide = i64::from(addend.high) << 32 | u64::from(addend.low) as i64;
         let old = self.fetch_add(wide, Relaxed);
         let new = old.wrapping_add(wide);
         if (old ^ new) & (wide ^ new) < 0 {

@@ -134,7 +134,17 @@ macro_rules! words {
             #[inline(always)]
             fn low(self) -> u32 { self as u32 }
             #[inline(always)]
-            fn leading_zeros(self) -> u32 { self.leading_zeros() }
+            fn leading_zeros(self) -> u32 {
+                // rust-gpu miscounts a `u64`, so there it goes by halves.
+                if const { cfg!(target_arch = "spirv") && Self::BITS > 32 } {
+                    match self.wrapping_shr(32).low() {
+                        0 => 32 + self.low().leading_zeros(),
+                        high => high.leading_zeros(),
+                    }
+                } else {
+                    self.leading_zeros()
+                }
+            }
         }
     )*};
 }
