@@ -30,7 +30,7 @@ mod subject;
 pub mod table;
 
 pub use command::{Command, Form, GROUP, Op, Outcome, Words};
-pub use sample::{Format, Kind};
+pub use sample::{Format, Kind, Newtype};
 pub use subject::Place;
 
 const ON_GPU: bool = cfg!(any(

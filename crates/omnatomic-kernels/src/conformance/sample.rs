@@ -39,7 +39,7 @@ pub(super) trait Sample: Copy {
 /// A user's own type.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(super) struct Newtype(u32);
+pub struct Newtype(u32);
 
 // SAFETY: four bytes of plain data, which the conversions keep.
 unsafe impl omnatomic::Value for Newtype {
