@@ -85,8 +85,8 @@ fn skipped_writes_lose_no_extreme() {
 
 #[test]
 fn tickets_are_unique() {
-    let (next, taken) = (Atomic::new(0_usize), vec![Atomic::new(0_u8); TOTAL]);
-    hammer(|_, _| taken[aggregate::ticket(&next)].inc(Relaxed));
+    let (next, taken) = ([Atomic::new(0_usize)], vec![Atomic::new(0_u8); TOTAL]);
+    hammer(|_, _| taken[aggregate::ticket(&next, 0)].inc(Relaxed));
     assert!(taken.into_iter().all(|count| count.into_inner() == 1));
 }
 

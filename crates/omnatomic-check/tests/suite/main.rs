@@ -6,19 +6,7 @@ mod passing;
 
 use omnatomic_check::{Report, Status};
 use omnatomic_kernels::conformance::{BUILDS, Build};
-use omnatomic_launch::Device;
-
-fn vulkan() -> Option<Device> {
-    let opened = Device::open("vulkan");
-    if let Err(error) = &opened {
-        assert!(
-            std::env::var_os("OMNATOMIC_REQUIRE_VULKAN").is_none(),
-            "{error}"
-        );
-        eprintln!("skipped: {error}");
-    }
-    opened.ok()
-}
+use omnatomic_testing::vulkan;
 
 fn build(name: &str) -> Build {
     *BUILDS

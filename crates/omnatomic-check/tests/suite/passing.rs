@@ -58,12 +58,12 @@ fn the_base_image_needs_no_optional_feature() {
     };
     let bare = features.into_iter().fold(device, Device::without_feature);
     assert_eq!(
-        not_passed(&Suite::new(&bare).only("u32 global").run(), unsupported),
+        not_passed(&Suite::new(&bare).only("newtype").run(), unsupported),
         [""; 0]
     );
     assert_eq!(
-        not_passed(&Suite::new(&bare).only("u64 global").run(), unsupported),
-        ["u64 global"]
+        not_passed(&Suite::new(&bare).only("i64 shared").run(), unsupported),
+        ["i64 shared"]
     );
 }
 
