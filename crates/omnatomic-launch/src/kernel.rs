@@ -22,6 +22,8 @@ impl Device {
     /// Prepares `entry` from the first of `images` that holds it and that this device can run, so
     /// list the most demanding first. The CPU needs no image. Asking again is cheap.
     ///
+    /// An image is trusted as linked code is: a driver may crash on one that `spirv-val` refuses.
+    ///
     /// # Errors
     /// [`Error::Unsupported`], naming what the device lacks, if no image will do.
     pub fn kernel(&self, images: &[Image], entry: Entry) -> Result<Kernel> {
@@ -129,6 +131,7 @@ impl Kernel {
     /// - The [`Entry`] describes the code in the image.
     /// - Each buffer holds valid values of the type as which the kernel views it.
     /// - A buffer is bound twice only if both views are read-only, or both atomic with one width.
+    /// - Its workgroup memory fits [`Limits::shared_bytes`](crate::Limits::shared_bytes), as 16 KiB always does.
     /// - The kernel's own conditions hold.
     pub unsafe fn launch<P: Copy>(
         &self,

@@ -35,7 +35,8 @@ impl KernelCrate<'_> {
 
 /// Builds with different flags would evict each other from one directory.
 fn target_dir(name: &str) -> PathBuf {
-    shell::root().join("target/gpu").join(name)
+    let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
+    shell::root().join(target).join("gpu").join(name)
 }
 
 /// Held while a SPIR-V build alters the environment, and by any build of `core` that must not see that.

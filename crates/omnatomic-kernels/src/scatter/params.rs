@@ -4,11 +4,11 @@
 pub const NONE: u32 = u32::MAX;
 
 /// Bytes of workgroup memory that a tile takes at most: the least that Vulkan offers.
-pub const TILE_BYTES: u32 = 16 << 10;
+const TILE_BYTES: usize = 16 << 10;
 
 /// The slots of a tile whose cells have this size.
 pub const fn tile_slots(cell_bytes: usize) -> usize {
-    TILE_BYTES as usize / 2 / cell_bytes
+    TILE_BYTES / 2 / cell_bytes
 }
 
 /// How the elements of a buffer are read.
