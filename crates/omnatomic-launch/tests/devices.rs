@@ -219,3 +219,27 @@ fn an_image_is_refused_by_the_name_of_the_feature_that_is_missing() {
         ));
     }
 }
+
+#[test]
+fn a_busy_vulkan_device_times_out_and_can_be_dropped() {
+    let Some(device) = vulkan() else { return };
+    let (device, words) = (device.with_timeout(Duration::ZERO), 1 << 23);
+    let (kernel, buffer) = (
+        device.kernel(IMAGES, scatter::clear()).unwrap(),
+        device.zeroed::<u32>(words as usize).unwrap(),
+    );
+    // SAFETY: the kernel's own parameter type, and plain words.
+    let result = unsafe {
+        kernel.launch(
+            1,
+            &Clear {
+                words,
+                even: 1,
+                odd: 1,
+            },
+            &[buffer.bind()],
+        )
+    };
+    assert_eq!(result, Err(Error::TimedOut(Duration::ZERO)));
+    assert_eq!(buffer.fill_words(0), Err(Error::Lost));
+}

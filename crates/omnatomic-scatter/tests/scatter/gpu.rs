@@ -563,3 +563,29 @@ fn one_result_feeds_the_next_scatter_without_leaving_the_device() {
         assert_eq!(best.to_vec().unwrap(), [6.0]);
     }
 }
+
+#[test]
+fn an_output_may_be_larger_than_the_largest_buffer() {
+    // That is lavapipe's own limit, and the least that Vulkan allows.
+    let Some(device) = vulkan().map(|device| device.with_limits(Default::default())) else {
+        return;
+    };
+    let (mut gpu, first_past) = (GpuScatter::new(&device).unwrap(), 1 << 24);
+    let (index, values) = (
+        gpu.upload(&[first_past, first_past - 1, first_past])
+            .unwrap(),
+        gpu.upload(&[1.0, 2.0, 4.0]).unwrap(),
+    );
+    let mut out = gpu.zeroed::<f64>(first_past + 2).unwrap();
+    gpu.reduce(
+        Reduction::Sum,
+        &index,
+        &values,
+        &mut out,
+        &PLAIN.initial(Initial::Include),
+    )
+    .unwrap();
+    let ([lower, upper], mut last) = (out.buffers().first_chunk().unwrap(), [0.0]);
+    lower.read(first_past - 1, &mut last).unwrap();
+    assert_eq!((last, upper.to_vec().unwrap()), ([2.0], vec![5.0, 0.0]));
+}
