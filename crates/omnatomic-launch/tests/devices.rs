@@ -4,6 +4,7 @@ use omnatomic::{Atomic, order::Relaxed};
 use omnatomic_kernels::kernel;
 use omnatomic_kernels::scatter::{self, Clear, IMAGES};
 use omnatomic_launch::{Device, Error, Image, Target};
+use omnatomic_testing::vulkan;
 use std::time::Duration;
 
 kernel! {
@@ -15,16 +16,6 @@ kernel! {
     fn wait<1>(_at: Invocation, milliseconds: u32, unused: &[u32]) {
         std::thread::sleep(Duration::from_millis((milliseconds + unused[0]).into()));
     }
-}
-
-fn vulkan() -> Option<Device> {
-    let required = std::env::var_os("OMNATOMIC_REQUIRE_VULKAN").is_some();
-    Device::open("vulkan")
-        .inspect_err(|why| {
-            assert!(!required, "{why}");
-            eprintln!("skipped on vulkan: {why}");
-        })
-        .ok()
 }
 
 fn cpu() -> Device {

@@ -16,10 +16,6 @@ mod shared;
 mod stream;
 mod value;
 
-#[cfg(all(doctest, feature = "gpu"))]
-#[doc = include_str!("../../../docs/scatter-gpu.md")]
-struct GpuManual;
-
 pub use error::Error;
 pub use half::{bf16, f16};
 pub use index::Index;

@@ -1,10 +1,11 @@
 //! Exact sums. The device adds integer limbs, and the host rounds them with the CPU's own code.
 
 use super::array::{DeviceArray, View};
-use super::job::{Job, launch};
+use super::job::Job;
 use super::method::{Accumulator, Gather, Tally};
 use super::scratch::Scratch;
 use super::split::Target;
+use super::stage::launch;
 use crate::meaning::{Exact, Recipe, Span};
 use crate::{Error, Initial, Report, Value};
 use omnatomic_kernels::scatter::{self as kernels, Limbs, Survey};

@@ -21,6 +21,7 @@ mod method;
 mod plan;
 mod scratch;
 mod split;
+mod stage;
 
 pub use array::DeviceArray;
 pub use omnatomic_launch::Device;

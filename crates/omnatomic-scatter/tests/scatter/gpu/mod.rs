@@ -1,0 +1,62 @@
+//! The GPU engine, on Vulkan and on the PTX interpreter.
+
+mod cases;
+mod properties;
+
+use omnatomic_ptx_interpreter::{Interpreter, Schedule};
+use omnatomic_scatter::gpu::{Device, GpuScatter};
+use omnatomic_scatter::{Error, Index, Options, Reduction, Report, Value};
+use std::sync::LazyLock;
+
+const PLAIN: Options = Options::new();
+const EXACT: Options = PLAIN.exact(true);
+
+/// Opened once, so that each kernel is compiled once.
+fn vulkan() -> Option<Device> {
+    static DEVICE: LazyLock<Option<Device>> = LazyLock::new(omnatomic_testing::vulkan);
+    DEVICE.clone()
+}
+
+/// Between them they run every image that this machine can.
+fn devices() -> Vec<Device> {
+    static INTERPRETED: LazyLock<[Device; 2]> = LazyLock::new(|| {
+        let old = Interpreter {
+            sm: 60,
+            schedule: Schedule::LockStep,
+            ..Interpreter::default()
+        };
+        [old.device(), Interpreter::default().device()]
+    });
+    let plainer = vulkan().map(|device| device.without_feature("shaderBufferFloat32AtomicAdd"));
+    INTERPRETED
+        .iter()
+        .cloned()
+        .chain(vulkan())
+        .chain(plainer)
+        .collect()
+}
+
+fn with_small_limits(device: &Device, buffer_bytes: u64) -> Device {
+    let mut limits = device.info().limits;
+    (limits.buffer_bytes, limits.groups) = (buffer_bytes, 1);
+    device.clone().with_limits(limits)
+}
+
+fn try_reduce<I: Index, T: Value>(
+    gpu: &mut GpuScatter,
+    reduction: Reduction,
+    index: &[I],
+    values: &[T],
+    initial: &[T],
+    options: Options,
+) -> Result<(Vec<T>, Report), Error> {
+    let mut out = gpu.upload(initial)?;
+    let report = gpu.reduce(
+        reduction,
+        &gpu.upload(index)?,
+        &gpu.upload(values)?,
+        &mut out,
+        &options,
+    )?;
+    Ok((out.to_vec()?, report))
+}
