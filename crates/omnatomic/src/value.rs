@@ -75,17 +75,26 @@ impl<R: Bits + Primitive<Bits = R>> Repr for R {}
 )]
 pub trait InPlace: Value + sealed::InPlace {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Value + sealed::InPlace> InPlace for T {}
 
 #[cfg(not(target_arch = "spirv"))]
 impl<T: Value> sealed::InPlace for T {}
 #[cfg(target_arch = "spirv")]
-impl<T: Value<Repr = T>> sealed::InPlace for T {}
+impl<T: Value<Repr: Same<T>>> sealed::InPlace for T {}
 
+#[cfg(target_arch = "spirv")]
+pub(crate) use sealed::Same;
 pub(crate) use sealed::{Bits, Encoded};
 
 mod sealed {
     pub trait InPlace {}
+
+    /// Equality as a trait, whose failure shows our message where `Repr = T` would show rustc's.
+    #[cfg(target_arch = "spirv")]
+    pub trait Same<T> {}
+    #[cfg(target_arch = "spirv")]
+    impl<T> Same<T> for T {}
 
     /// Raw contents of a cell or of a lane.
     pub trait Bits: Copy + PartialEq {

@@ -14,6 +14,7 @@ use crate::value::{Real, Value};
 )]
 pub trait Summand: sealed::Lanes {}
 
+#[diagnostic::do_not_recommend]
 impl<T: sealed::Lanes> Summand for T {}
 
 /// A value that can be viewed as a sum where it lies: off SPIR-V, all of them.
@@ -24,12 +25,13 @@ impl<T: sealed::Lanes> Summand for T {}
 )]
 pub trait SumInPlace: Summand + sealed::InPlace {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Summand + sealed::InPlace> SumInPlace for T {}
 
 #[cfg(not(target_arch = "spirv"))]
 impl<T: Summand> sealed::InPlace for T {}
 #[cfg(target_arch = "spirv")]
-impl<T: Scalar<Stored = T> + Summand> sealed::InPlace for T {}
+impl<T: Scalar<Stored: crate::value::Same<T>> + Summand> sealed::InPlace for T {}
 
 pub(crate) use sealed::Scalar;
 
