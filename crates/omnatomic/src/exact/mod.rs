@@ -195,8 +195,17 @@ impl<T: ExactFloat, S: Scope, M: Space> ExactSum<T, S, M> {
     }
 
     #[inline(always)]
-    fn add_at(&self, mut index: usize, addend: Addend) {
-        let mut carry = self.limbs.at(index).add_carrying(addend);
+    fn add_at(&self, index: usize, addend: Addend) {
+        let carry = self.limbs.at(index).add_carrying(addend);
+        if carry != 0 {
+            self.carry_from(index, carry);
+        }
+    }
+
+    // A GPU pays for a call even when it is not made.
+    #[cfg_attr(gpu, inline(always))]
+    #[cfg_attr(not(gpu), cold, inline(never))]
+    fn carry_from(&self, mut index: usize, mut carry: i32) {
         // A carry out of the top is dropped: the limbs wrap as one two's complement number.
         while carry != 0 && index + 1 < Self::LIMBS {
             index += 1;
