@@ -1,9 +1,15 @@
 //! The table of committed images.
 
-/// One file of `crates/omnatomic-kernels/images`.
+/// Each kernel crate's directory, and the files in its `images`.
+pub(crate) const CRATES: [(&str, &[Image]); 2] = [
+    ("crates/omnatomic-kernels", KERNELS),
+    ("examples", EXAMPLES),
+];
+
+/// One committed file.
 pub(crate) struct Image {
     pub(crate) file: &'static str,
-    /// Features of `omnatomic-kernels`.
+    /// Features of its crate.
     pub(crate) features: &'static [&'static str],
     pub(crate) target: Target,
     /// How many entry points it holds. rust-gpu can drop one without a word.
@@ -25,7 +31,7 @@ macro_rules! aggregating {
 }
 
 #[rustfmt::skip]
-pub(crate) const IMAGES: &[Image] = &[
+const KERNELS: &[Image] = &[
     Image { file: "conformance.sm_60.ptx", features: &["conformance"], target: Target::Ptx { sm: 60, version: 63 }, entries: 57 },
     Image { file: "conformance.sm_90.ptx", features: &["conformance"], target: Target::Ptx { sm: 90, version: 83 }, entries: 48 },
     Image { file: "conformance.base.spv", features: &["conformance"], target: Target::SpirV(&[]), entries: 22 },
@@ -46,4 +52,13 @@ pub(crate) const IMAGES: &[Image] = &[
     Image { file: "scatter.tiles-64.spv", features: &["scatter-tiles-64"], target: aggregating!("Int64", "Int64Atomics", "Float64"), entries: 6 },
     Image { file: "scatter.add-f32.spv", features: &["scatter-add-f32"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 3 },
     Image { file: "scatter.add-f64.spv", features: &["scatter-add-f64", "scatter-add-f64-tile"], target: aggregating!("Int64", "Int64Atomics", "Float64", "AtomicFloat64AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 2 },
+];
+
+#[rustfmt::skip]
+const EXAMPLES: &[Image] = &[
+    Image { file: "examples.sm_60.ptx", features: &["film", "graph-layer", "hash-table", "particle-to-grid"], target: Target::Ptx { sm: 60, version: 63 }, entries: 7 },
+    Image { file: "film.spv", features: &["film"], target: Target::SpirV(&[]), entries: 2 },
+    Image { file: "graph_layer.spv", features: &["graph-layer"], target: Target::SpirV(&["Int16"]), entries: 2 },
+    Image { file: "hash_table.spv", features: &["hash-table"], target: aggregating!("Int64", "Int64Atomics"), entries: 1 },
+    Image { file: "particle_to_grid.spv", features: &["particle-to-grid"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 2 },
 ];

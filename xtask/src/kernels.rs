@@ -1,11 +1,12 @@
 //! `cargo xtask kernels`: keeps the committed PTX and SPIR-V equal to what the source builds.
 
 use crate::gpu::{KernelCrate, ptxas};
-use crate::images::{IMAGES, Image, Target};
+use crate::images::{CRATES, Image, Target};
 use crate::shell::root;
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::path::Path;
 
 const MAX_BYTES: u64 = 3 << 20;
 /// Each PTX image must also assemble for the newest chip, as its driver will compile it.
@@ -17,58 +18,89 @@ pub(crate) struct Args {
     /// Write nothing, and fail if a committed image is stale.
     #[arg(long)]
     check: bool,
-    /// Only the images whose file names contain this. The AMDGPU build is then left out.
+    /// Only the images whose crate or file name contains this. The AMDGPU build is then left out.
     filter: Option<String>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let dir = &root().join("crates/omnatomic-kernels");
-    let images = dir.join("images");
-    let mut stale = Vec::new();
-    for image in IMAGES
-        .iter()
-        .filter(|image| image.file.contains(args.filter.as_deref().unwrap_or("")))
-    {
-        let code = build(
+    let (mut stale, mut total) = (Vec::new(), 0);
+    for (name, images) in CRATES {
+        let dir = &root().join(name);
+        let chosen = |image: &&Image| {
+            let path = format!("{name}/{}", image.file);
+            args.filter
+                .as_ref()
+                .is_none_or(|filter| path.contains(filter))
+        };
+        for image in images.iter().filter(chosen) {
+            if !refresh(dir, image, args.check)? {
+                stale.push(image.file);
+            }
+        }
+        total += committed_bytes(dir, images)?;
+        if args.filter.is_none() {
+            let features: BTreeSet<_> = images
+                .iter()
+                .flat_map(|image| image.features)
+                .copied()
+                .collect();
             KernelCrate {
                 dir,
-                features: image.features,
-            },
-            image,
-        )
-        .with_context(|| image.file)?;
-        let path = images.join(image.file);
-        let fresh = fs::read(&path).is_ok_and(|committed| committed == code);
-        if !fresh && args.check {
-            stale.push(image.file);
-        } else if !fresh {
-            fs::write(path, &code)?;
+                features: &Vec::from_iter(features),
+            }
+            .amdgpu(GFX)?;
+            println!("{name} also builds for {GFX}");
         }
-        let state = if fresh {
-            "fresh"
-        } else if args.check {
-            "STALE"
-        } else {
-            "written"
-        };
-        println!(
-            "{:32} {:4} kernels {:5} KiB  {state}",
-            image.file,
-            image.entries,
-            code.len().div_ceil(1024)
-        );
     }
     ensure!(
         stale.is_empty(),
         "stale: {}; run `cargo xtask kernels`",
         stale.join(", ")
     );
+    ensure!(
+        total < MAX_BYTES,
+        "the images take {total} bytes, and must stay under {MAX_BYTES}"
+    );
+    println!("{} KiB in all", total.div_ceil(1024));
+    Ok(())
+}
 
+/// Builds an image, and returns whether the committed file now equals it.
+fn refresh(dir: &Path, image: &Image, check: bool) -> Result<bool> {
+    let code = build(
+        KernelCrate {
+            dir,
+            features: image.features,
+        },
+        image,
+    )
+    .with_context(|| image.file)?;
+    let path = dir.join("images").join(image.file);
+    let fresh = fs::read(&path).is_ok_and(|committed| committed == code);
+    let state = match (fresh, check) {
+        (true, _) => "fresh",
+        (false, true) => "STALE",
+        (false, false) => {
+            fs::write(path, &code)?;
+            "written"
+        }
+    };
+    println!(
+        "{:32} {:4} kernels {:5} KiB  {state}",
+        image.file,
+        image.entries,
+        code.len().div_ceil(1024)
+    );
+    Ok(fresh || !check)
+}
+
+/// The size of a crate's images, none of which may be missing from the table.
+fn committed_bytes(dir: &Path, images: &[Image]) -> Result<u64> {
     let mut total = 0;
-    for file in fs::read_dir(&images)? {
+    for file in fs::read_dir(dir.join("images"))? {
         let file = file?;
         let name = file.file_name();
-        let known = name == "README.md" || IMAGES.iter().any(|image| name == image.file);
+        let known = name == "README.md" || images.iter().any(|image| name == image.file);
         ensure!(
             known,
             "{} is not in xtask/src/images.rs",
@@ -76,28 +108,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         );
         total += file.metadata()?.len();
     }
-    ensure!(
-        total < MAX_BYTES,
-        "the images take {total} bytes, and must stay under {MAX_BYTES}"
-    );
-
-    if args.filter.is_none() {
-        let features: BTreeSet<_> = IMAGES
-            .iter()
-            .flat_map(|image| image.features)
-            .copied()
-            .collect();
-        KernelCrate {
-            dir,
-            features: &Vec::from_iter(features),
-        }
-        .amdgpu(GFX)?;
-        println!(
-            "{} KiB in all; the kernels also build for {GFX}",
-            total.div_ceil(1024)
-        );
-    }
-    Ok(())
+    Ok(total)
 }
 
 fn build(source: KernelCrate<'_>, image: &Image) -> Result<Vec<u8>> {

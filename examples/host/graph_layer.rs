@@ -1,0 +1,125 @@
+//! `cargo run --release --example graph_layer [DEVICE..]`
+
+mod common;
+
+use anyhow::{Result, ensure};
+use half::bf16;
+use omnatomic_examples::IMAGES;
+use omnatomic_examples::graph_layer::*;
+use omnatomic_launch::Device;
+
+/// What a serial loop finds at one element of the output.
+#[derive(Clone, Debug, Default)]
+struct Expected {
+    sum: f64,
+    /// The sum of the magnitudes, and how many there were.
+    scale: f64,
+    count: f64,
+    /// The greatest message, and the first edge that sent it.
+    best: Option<(f32, u32)>,
+}
+
+impl Expected {
+    /// Whether `sum` is within the error of adding, in any order, at this precision.
+    fn allows(&self, sum: f32, epsilon: f32) -> bool {
+        (f64::from(sum) - self.sum).abs() <= self.count * f64::from(epsilon) / 2.0 * self.scale
+    }
+}
+
+fn reference(edges: &[Edge], features: &[f32], width: usize) -> Vec<Expected> {
+    let mut out = vec![Expected::default(); features.len()];
+    for (index, edge) in (0..).zip(edges) {
+        let row = &features[edge.source as usize * width..][..width];
+        for (slot, feature) in out[edge.target as usize * width..].iter_mut().zip(row) {
+            let value = edge.weight * feature;
+            slot.sum += f64::from(value);
+            slot.scale += f64::from(value.abs());
+            slot.count += 1.0;
+            if slot.best.is_none_or(|(best, _)| value > best) {
+                slot.best = Some((value, index));
+            }
+        }
+    }
+    out
+}
+
+/// An odd `width` makes rows share their words of bf16.
+fn run(device: &Device, nodes: u32, width: u32) -> Result<String> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let features: Vec<_> = (0..nodes * width).map(|_| rng.f32() - 0.5).collect();
+    // Low-numbered nodes are hubs.
+    let hub = |rng: &mut fastrand::Rng| (rng.f32().powi(2) * nodes as f32) as u32;
+    let edges: Vec<_> = (0..8 * nodes)
+        .map(|_| Edge {
+            source: rng.u32(..nodes),
+            target: hub(&mut rng),
+            weight: rng.f32(),
+        })
+        .collect();
+
+    let (send, find) = (
+        device.kernel(IMAGES, send_messages())?,
+        device.kernel(IMAGES, find_winners())?,
+    );
+    let (graph, input, len) = (
+        device.upload(&edges)?,
+        device.upload(&features)?,
+        features.len(),
+    );
+    let (sums, short_sums) = (
+        device.zeroed::<f32>(len)?,
+        device.zeroed::<[u16; 2]>(len.div_ceil(2))?,
+    );
+    let (greatest, winners) = (
+        device.upload(&vec![f32::NAN; len])?,
+        device.upload(&vec![u32::MAX; len])?,
+    );
+    let groups = send.groups_for(edges.len() * width as usize);
+    // SAFETY: the parameters and buffers have the layouts that the kernels declare.
+    let time = unsafe {
+        send.launch(
+            groups,
+            &width,
+            &[
+                graph.bind(),
+                input.bind(),
+                sums.bind(),
+                short_sums.bind(),
+                greatest.bind(),
+            ],
+        )? + find.launch(
+            groups,
+            &width,
+            &[graph.bind(), input.bind(), greatest.bind(), winners.bind()],
+        )?
+    };
+
+    let (sums, short_sums) = (sums.to_vec()?, short_sums.to_vec()?.into_flattened());
+    let (greatest, winners) = (greatest.to_vec()?, winners.to_vec()?);
+    for (i, expected) in reference(&edges, &features, width as usize)
+        .iter()
+        .enumerate()
+    {
+        let (sum, short_sum) = (sums[i], bf16::from_bits(short_sums[i]).to_f32());
+        let best = (winners[i] != u32::MAX).then_some((greatest[i], winners[i]));
+        ensure!(
+            expected.allows(sum, f32::EPSILON)
+                && expected.allows(short_sum, bf16::EPSILON.to_f32())
+                && best == expected.best,
+            "element {i} has sums {sum} and {short_sum} and the maximum {best:?}, against {expected:?}"
+        );
+    }
+    Ok(format!(
+        "{} edges of {width} values in {time:.1?}",
+        edges.len()
+    ))
+}
+
+fn main() -> Result<()> {
+    common::on_devices(|device| run(device, 8000, 63))
+}
+
+#[test]
+fn sums_maxima_and_winning_edges_equal_a_serial_loop_s() {
+    common::test_devices().for_each(|device| _ = run(&device, 100, 7).unwrap());
+}

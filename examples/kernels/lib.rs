@@ -1,0 +1,37 @@
+//! The examples' kernels. Each body is compiled for the CPU, SPIR-V, NVPTX and AMDGPU; the programs
+//! in `host/` launch them and check the results.
+
+#![no_std]
+#![cfg_attr(
+    any(target_arch = "amdgpu", target_arch = "nvptx64"),
+    feature(abi_gpu_kernel)
+)]
+
+#[cfg(feature = "film")]
+pub mod film;
+#[cfg(feature = "graph-layer")]
+pub mod graph_layer;
+#[cfg(feature = "hash-table")]
+pub mod hash_table;
+#[cfg(feature = "particle-to-grid")]
+pub mod particle_to_grid;
+
+omnatomic_kernels::on_host! {
+    use omnatomic_kernels::Image;
+
+    /// The compiled kernels, which `cargo xtask kernels` refreshes.
+    pub const IMAGES: &[Image] = &[
+        Image::Ptx(include_str!("../images/examples.sm_60.ptx")),
+        Image::SpirV(include_bytes!("../images/film.spv")),
+        Image::SpirV(include_bytes!("../images/graph_layer.spv")),
+        Image::SpirV(include_bytes!("../images/hash_table.spv")),
+        Image::SpirV(include_bytes!("../images/particle_to_grid.spv")),
+    ];
+}
+
+/// The manual's examples are compiled from here, since a published crate cannot reach the files.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/memory-model.md")]
+#[doc = include_str!("../../docs/porting.md")]
+struct Manual;
