@@ -1,11 +1,15 @@
 //! The project's own build steps: `cargo xtask --help`.
 
+mod api;
 mod gpu;
 mod images;
 mod kernels;
 mod peers;
+mod pinned;
+mod portable;
 mod shell;
 mod shim;
+mod snapshots;
 
 use clap::Parser;
 
@@ -13,16 +17,25 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Record the public API, and refuse to drop anything from it.
+    Api(api::Args),
+    /// Build users' code for every GPU target, and check what SPIR-V must refuse.
+    Portable(portable::Args),
+    /// Refresh the snapshots of the main cells' x86-64 and AArch64 code.
+    Snapshots(pinned::Args),
     /// Build, validate and refresh the committed PTX and SPIR-V.
     Kernels(kernels::Args),
     /// Build and refresh the bitcode shim of the AMDGPU back end.
-    Shim(shim::Args),
+    Shim(pinned::Args),
     /// Time the scatter workloads beside OpenMP, PyTorch and NumPy.
     Peers(peers::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Api(args) => api::run(&args),
+        Task::Portable(args) => portable::run(&args),
+        Task::Snapshots(args) => snapshots::run(&args),
         Task::Kernels(args) => kernels::run(&args),
         Task::Shim(args) => shim::run(&args),
         Task::Peers(args) => peers::run(&args),

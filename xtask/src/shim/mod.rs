@@ -9,22 +9,16 @@ mod ir;
 #[allow(dead_code)]
 mod table;
 
+use crate::pinned;
 use crate::shell::{output, root};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use code::Code;
 use std::fs;
 use std::process::Command;
 
 const ARCHIVE: &str = "crates/omnatomic/src/backend/amdgpu/generated/libomnatomic_shim.a";
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// Fail if the committed archive is stale, and write nothing.
-    #[arg(long)]
-    check: bool,
-}
-
-pub(crate) fn run(args: &Args) -> Result<()> {
+pub(crate) fn run(args: &pinned::Args) -> Result<()> {
     let dir = root().join("target/gpu/shim");
     fs::create_dir_all(&dir)?;
     fs::write(dir.join("shim.ll"), ir::module())?;
@@ -41,14 +35,5 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             .args(["rcsD", "shim.a", "shim.o"]),
     )?;
 
-    let (built, committed) = (fs::read(dir.join("shim.a"))?, root().join(ARCHIVE));
-    if args.check {
-        ensure!(
-            fs::read(committed)? == built,
-            "{ARCHIVE} is stale: run `cargo xtask shim`"
-        );
-    } else {
-        fs::write(committed, built)?;
-    }
-    Ok(())
+    args.pin(ARCHIVE, &fs::read(dir.join("shim.a"))?)
 }

@@ -1,0 +1,99 @@
+//! Shapes that users write and the conformance suite does not, which `cargo xtask portable` builds
+//! for each GPU target. They are only compiled.
+
+#![no_std]
+#![allow(unexpected_cfgs)]
+#![cfg_attr(
+    any(target_arch = "amdgpu", target_arch = "nvptx64"),
+    feature(abi_gpu_kernel)
+)]
+
+use omnatomic::order::*;
+use omnatomic::*;
+use omnatomic_kernels::kernel;
+
+#[repr(C)]
+pub struct Totals {
+    tint: AtomicSum<glam::Vec4>,
+    force: AtomicSum<glam::Vec3>,
+    count: Atomic<u32>,
+    lowest: Atomic<i32>,
+    peak: Atomic<f32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Id(u32);
+
+// SAFETY: a plain `u32`.
+unsafe impl Value for Id {
+    type Repr = u32;
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Body {
+    mass: f32,
+    force: glam::Vec3,
+    hits: i32,
+}
+
+kernel! {
+    pub fn struct_fields<64>(at: Invocation, x: f32, totals: &[Totals]) {
+        let totals = &totals[at.group as usize];
+        totals.lowest.min(totals.count.fetch_inc(Relaxed) as i32, Relaxed);
+        totals.peak.max(x, AcqRel);
+        totals.force.add(glam::Vec3::splat(x), Relaxed);
+        totals.tint.sub(totals.tint.load(Acquire), Release);
+    }
+
+    pub fn user_value<64>(_at: Invocation, step: u32, ids: &[Atomic<Id>]) {
+        ids[1].store(ids[0].update(Relaxed, Relaxed, |id| Id(id.0 + step)), Relaxed);
+    }
+
+    pub fn opencl_port<64>(_at: Invocation, x: u32, cells: &[Atomic<u32>], flags: &[opencl::AtomicFlag]) {
+        let mut expected = opencl::atom_inc(&cells[0]);
+        if !opencl::atomic_compare_exchange_strong_explicit(&cells[1], &mut expected, x, AcqRel, Acquire)
+            && opencl::atomic_flag_test_and_set_explicit(&flags[0], Acquire)
+        {
+            opencl::atomic_fetch_add_explicit(&cells[2], expected, Release);
+        }
+    }
+
+    pub fn lock_with_captures<64>(at: Invocation, x: u32, bounds: &[Locked<[u32; 3]>], out: &mut u32) {
+        let (index, mut seen) = (at.index(), 0);
+        let sum = bounds[0].with(|value| {
+            seen = value[0];
+            value[1] += x * index;
+            value[2]
+        });
+        *out = seen + sum;
+    }
+
+    pub fn integer_views<64>(_at: Invocation, x: i32, bodies: &[View<Body>], own: &mut i32) {
+        Atomic::from_mut(own).max(field!(bodies[0], Body, hits).fetch_sub(x, Relaxed), Relaxed);
+    }
+
+    #[cfg(any(feature = "plain-floats", feature = "float-field"))]
+    pub fn float_views<64>(_at: Invocation, x: f32, bodies: &[View<Body>], own: &mut f32) {
+        field!(bodies[0], Body, force).add(glam::Vec3::X, Relaxed);
+        AtomicSum::from_mut(own).add(field!(bodies[1], Body, mass).fetch_add(x, Relaxed), Relaxed);
+    }
+}
+
+#[allow(unused)]
+fn refused_on_spirv(cell: &Atomic<u32>, float: &mut f32) {
+    #[cfg(feature = "seq-cst")]
+    cell.add(1, SeqCst);
+    #[cfg(feature = "system-scope")]
+    fence(AcqRel, scope::System);
+    #[cfg(feature = "run-time-ordering")]
+    cell.add(1, core::sync::atomic::Ordering::Relaxed);
+    #[cfg(feature = "byte-cell")]
+    Atomic::new(0_u8);
+    #[cfg(feature = "wide-cell")]
+    Atomic::new(0_u64);
+    #[cfg(feature = "float-from-mut")]
+    Atomic::from_mut(float);
+    #[cfg(feature = "opencl-default")]
+    opencl::atomic_load(cell);
+}

@@ -1,0 +1,344 @@
+exact_f32_add:
+	fmov	w9, s0
+	ubfx	w8, w9, #23, #8
+	cmp	w8, #254
+	and	w8, w9, #0x7fffffff
+	b.ls	.L2
+	cmp	w9, #0
+	mov	w9, #1
+	mov	w10, #2139095040
+	cinc	w9, w9, mi
+	cmp	w8, w10
+	mov	w8, #3
+	csel	w8, w9, w8, eq
+	add	x9, x0, #72
+	ldset	w8, w8, [x9]
+	ret
+.L2:
+	lsr	w10, w8, #23
+	cmp	w10, #0
+	cset	w11, ne
+	cmp	w9, #0
+	sub	w9, w10, w11
+	sub	w8, w8, w9, lsl #23
+	and	w11, w9, #0x1f
+	cneg	w10, w8, mi
+	lsr	w8, w9, #5
+	sxtw	x10, w10
+	lsl	x10, x10, x11
+	add	x11, x0, w8, uxtw #3
+	ldadd	x10, x11, [x11]
+	add	x12, x11, x10
+	eor	x11, x12, x11
+	eor	x12, x12, x10
+	tst	x11, x12
+	b.mi	.L4
+.L3:
+	ret
+.L4:
+	lsr	x10, x10, #32
+	add	x11, x0, x8, lsl #3
+	asr	w10, w10, #31
+	add	x13, x11, #8
+	orr	w10, w10, #0x1
+	lsl	x12, x10, #32
+	ldadd	x12, x13, [x13]
+	add	x14, x13, x12
+	eor	x13, x14, x13
+	eor	x12, x14, x12
+	tst	x13, x12
+	ccmp	w8, #7, #4, mi
+	b.eq	.L3
+	lsl	x12, x10, #32
+	add	x13, x11, #16
+	ldadd	x12, x13, [x13]
+	add	x14, x13, x12
+	eor	x13, x14, x13
+	eor	x12, x14, x12
+	tst	x13, x12
+	b.pl	.L3
+	cmp	w9, #191
+	b.hi	.L3
+	lsl	x12, x10, #32
+	add	x13, x11, #24
+	ldadd	x12, x13, [x13]
+	add	x14, x13, x12
+	eor	x13, x14, x13
+	eor	x12, x14, x12
+	tst	x13, x12
+	b.pl	.L3
+	cmp	w9, #159
+	b.hi	.L3
+	lsl	x12, x10, #32
+	add	x13, x11, #32
+	ldadd	x12, x13, [x13]
+	add	x14, x13, x12
+	eor	x13, x14, x13
+	eor	x12, x14, x12
+	tst	x13, x12
+	b.pl	.L3
+	cmp	w9, #127
+	b.hi	.L3
+	lsl	x12, x10, #32
+	add	x13, x11, #40
+	ldadd	x12, x13, [x13]
+	add	x14, x13, x12
+	eor	x13, x14, x13
+	eor	x12, x14, x12
+	tst	x13, x12
+	b.pl	.L3
+	cmp	w9, #95
+	b.hi	.L3
+	lsl	x12, x10, #32
+	add	x13, x11, #48
+	ldadd	x12, x13, [x13]
+	add	x14, x13, x12
+	eor	x13, x14, x13
+	eor	x12, x14, x12
+	tst	x13, x12
+	b.pl	.L3
+	cmp	w9, #63
+	b.hi	.L3
+	lsl	x9, x10, #32
+	add	x11, x11, #56
+	ldadd	x9, x11, [x11]
+	add	x12, x11, x9
+	eor	x11, x12, x11
+	eor	x9, x12, x9
+	tst	x11, x9
+	b.pl	.L3
+	cbnz	w8, .L3
+	lsl	x8, x10, #32
+	add	x9, x0, #64
+	ldadd	x8, x8, [x9]
+	ret
+
+f32_add:
+	ldr	w8, [x0]
+	fmov	s1, w8
+	mov	w10, w8
+	fadd	s1, s0, s1
+	fmov	w9, s1
+	cas	w10, w9, [x0]
+	cmp	w10, w8
+	b.eq	.L5
+	mov	w8, wzr
+	mov	w9, #6
+.L2:
+	adds	w10, w8, #2
+	mov	w11, #1
+	csinv	w10, w10, wzr, lo
+	cmp	w10, #6
+	csel	w10, w10, w9, lo
+.L3:
+	isb
+	lsr	w12, w11, w10
+	add	w11, w11, #1
+	cbz	w12, .L3
+	ldr	w10, [x0]
+	add	w8, w8, #1
+	fmov	s1, w10
+	mov	w12, w10
+	fadd	s1, s0, s1
+	fmov	w11, s1
+	cas	w12, w11, [x0]
+	cmp	w12, w10
+	b.ne	.L2
+.L5:
+	ret
+
+f32_max:
+	ldr	w13, [x0]
+	fmov	w9, s0
+	mov	w8, #2139095040
+	fmov	s1, w13
+	and	w10, w9, #0x7fffffff
+	fcmp	s0, s1
+	ccmp	w10, w8, #2, pl
+	b.ls	.L2
+.L1:
+	ret
+.L2:
+	asr	w11, w9, #31
+	mov	w10, wzr
+	mov	w12, #6
+	and	w11, w11, #0x7fffffff
+	eor	w11, w9, w11
+	eor	w11, w11, #0x80000000
+.L3:
+	asr	w14, w13, #31
+	and	w15, w13, #0x7fffffff
+	cmp	w15, w8
+	and	w14, w14, #0x7fffffff
+	eor	w14, w13, w14
+	eor	w14, w14, #0x80000000
+	ccmp	w11, w14, #2, ls
+	cset	w14, ls
+	cmp	w13, w9
+	b.eq	.L1
+	tbnz	w14, #0, .L1
+	mov	w14, w13
+	cas	w14, w9, [x0]
+	cmp	w14, w13
+	b.eq	.L1
+	adds	w13, w10, #2
+	mov	w14, #1
+	csinv	w13, w13, wzr, lo
+	cmp	w13, #6
+	csel	w13, w13, w12, lo
+.L7:
+	isb
+	lsr	w15, w14, w13
+	add	w14, w14, #1
+	cbz	w15, .L7
+	ldr	w13, [x0]
+	add	w10, w10, #1
+	fmov	s1, w13
+	fcmp	s0, s1
+	b.pl	.L3
+	b	.L1
+
+f64_fetch_add:
+	ldr	x8, [x0]
+	fmov	d1, x8
+	mov	x10, x8
+	fadd	d1, d0, d1
+	fmov	x9, d1
+	cas	x10, x9, [x0]
+	cmp	x10, x8
+	b.eq	.L5
+	mov	w8, wzr
+	mov	w9, #6
+.L2:
+	adds	w10, w8, #2
+	mov	w11, #1
+	csinv	w10, w10, wzr, lo
+	cmp	w10, #6
+	csel	w10, w10, w9, lo
+.L3:
+	isb
+	lsr	w12, w11, w10
+	add	w11, w11, #1
+	cbz	w12, .L3
+	ldr	x11, [x0]
+	add	w8, w8, #1
+	fmov	d1, x11
+	mov	x10, x11
+	fadd	d1, d0, d1
+	fmov	x12, d1
+	cas	x10, x12, [x0]
+	cmp	x10, x11
+	b.ne	.L2
+.L5:
+	fmov	d0, x10
+	ret
+
+i64_add_fetch:
+	ldadd	x1, x8, [x0]
+	add	x0, x8, x1
+	ret
+
+i64_max:
+	ldr	x10, [x0]
+	cmp	x10, x1
+	b.ge	.L6
+	mov	w8, wzr
+	mov	w9, #6
+.L2:
+	mov	x11, x10
+	cas	x11, x1, [x0]
+	cmp	x11, x10
+	b.eq	.L6
+	adds	w10, w8, #2
+	mov	w11, #1
+	csinv	w10, w10, wzr, lo
+	cmp	w10, #6
+	csel	w10, w10, w9, lo
+.L4:
+	isb
+	lsr	w12, w11, w10
+	add	w11, w11, #1
+	cbz	w12, .L4
+	ldr	x10, [x0]
+	add	w8, w8, #1
+	cmp	x10, x1
+	b.lt	.L2
+.L6:
+	ret
+
+locked_u128_add:
+	mov	w8, wzr
+	mov	w9, #1
+	mov	w10, #6
+.L1:
+	swpa	w9, w11, [x0]
+	cbz	w11, .L5
+.L2:
+	adds	w11, w8, #2
+	ldr	wzr, [x0]
+	mov	w12, #1
+	csinv	w11, w11, wzr, lo
+	cmp	w11, #6
+	csel	w11, w11, w10, lo
+.L3:
+	isb
+	lsr	w13, w12, w11
+	add	w12, w12, #1
+	cbz	w13, .L3
+	ldr	w11, [x0]
+	add	w8, w8, #1
+	cbnz	w11, .L2
+	b	.L1
+.L5:
+	ldp	x8, x9, [x0, #16]
+	adds	x8, x8, x2
+	adc	x9, x9, x3
+	stp	x8, x9, [x0, #16]
+	stlr	wzr, [x0]
+	ret
+
+u32_add:
+	ldadd	w1, w8, [x0]
+	ret
+
+u32_compare_exchange:
+	mov	w8, w1
+	casal	w8, w2, [x0]
+	cmp	w8, w1
+	mov	w1, w8
+	cset	w9, eq
+	eor	w0, w9, #0x1
+	ret
+
+u32_fetch_add:
+	ldadd	w1, w0, [x0]
+	ret
+
+u32_load_acquire:
+	ldar	w0, [x0]
+	ret
+
+u32_or_release:
+	ldsetl	w1, w8, [x0]
+	ret
+
+u32_store_release:
+	stlr	w1, [x0]
+	ret
+
+u32_store_seq_cst:
+	stlr	w1, [x0]
+	ret
+
+u32_swap_acq_rel:
+	swpal	w1, w0, [x0]
+	ret
+
+u64_fetch_min:
+	ldumin	x1, x0, [x0]
+	ret
+
+u8_fetch_sub:
+	neg	w8, w1
+	ldaddb	w8, w0, [x0]
+	ret

@@ -1,0 +1,418 @@
+exact_f32_add:
+	movd	%xmm0, %ecx
+	movl	%ecx, %edx
+	andl	$2147483647, %edx
+	cmpl	$2139095039, %edx
+	jbe	.L1
+	shrl	$31, %ecx
+	incl	%ecx
+	cmpl	$2139095040, %edx
+	movl	$3, %eax
+	cmovel	%ecx, %eax
+	lock		orl	%eax, 72(%rdi)
+	retq
+.L1:
+	movl	%edx, %esi
+	shrl	$23, %esi
+	cmpl	$1, %esi
+	adcl	$-1, %esi
+	movl	%esi, %eax
+	shll	$23, %eax
+	subl	%eax, %edx
+	movl	%esi, %eax
+	shrl	$5, %eax
+	movl	%edx, %r8d
+	negl	%r8d
+	testl	%ecx, %ecx
+	cmovnsl	%edx, %r8d
+	movslq	%r8d, %rdx
+	movl	%esi, %ecx
+	andb	$31, %cl
+	shlq	%cl, %rdx
+	movq	%rdx, %rcx
+	lock		xaddq	%rcx, (%rdi,%rax,8)
+	leaq	(%rcx,%rdx), %r8
+	xorq	%r8, %rcx
+	xorq	%rdx, %r8
+	testq	%r8, %rcx
+	js	.L2
+.L13:
+	retq
+.L2:
+	shrq	$32, %rdx
+	sarl	$31, %edx
+	orl	$1, %edx
+	movq	%rdx, %rcx
+	shlq	$32, %rcx
+	movq	%rcx, %r8
+	lock		xaddq	%r8, 8(%rdi,%rax,8)
+	leaq	(%r8,%rcx), %r9
+	xorq	%r9, %r8
+	xorq	%r9, %rcx
+	testq	%rcx, %r8
+	jns	.L13
+	cmpl	$7, %eax
+	je	.L13
+	movq	%rdx, %rcx
+	shlq	$32, %rcx
+	movq	%rcx, %r8
+	lock		xaddq	%r8, 16(%rdi,%rax,8)
+	leaq	(%r8,%rcx), %r9
+	xorq	%r9, %r8
+	xorq	%r9, %rcx
+	testq	%rcx, %r8
+	sets	%cl
+	cmpl	$192, %esi
+	setb	%r8b
+	andb	%cl, %r8b
+	cmpb	$1, %r8b
+	jne	.L13
+	movq	%rdx, %rcx
+	shlq	$32, %rcx
+	movq	%rcx, %r8
+	lock		xaddq	%r8, 24(%rdi,%rax,8)
+	leaq	(%r8,%rcx), %r9
+	xorq	%r9, %r8
+	xorq	%r9, %rcx
+	testq	%rcx, %r8
+	sets	%cl
+	cmpl	$160, %esi
+	setb	%r8b
+	andb	%cl, %r8b
+	cmpb	$1, %r8b
+	jne	.L13
+	movq	%rdx, %rcx
+	shlq	$32, %rcx
+	movq	%rcx, %r8
+	lock		xaddq	%r8, 32(%rdi,%rax,8)
+	leaq	(%r8,%rcx), %r9
+	xorq	%r9, %r8
+	xorq	%r9, %rcx
+	testq	%rcx, %r8
+	sets	%cl
+	cmpl	$128, %esi
+	setb	%r8b
+	andb	%cl, %r8b
+	cmpb	$1, %r8b
+	jne	.L13
+	movq	%rdx, %rcx
+	shlq	$32, %rcx
+	movq	%rcx, %r8
+	lock		xaddq	%r8, 40(%rdi,%rax,8)
+	leaq	(%r8,%rcx), %r9
+	xorq	%r9, %r8
+	xorq	%r9, %rcx
+	testq	%rcx, %r8
+	sets	%cl
+	cmpl	$96, %esi
+	setb	%r8b
+	andb	%cl, %r8b
+	cmpb	$1, %r8b
+	jne	.L13
+	movq	%rdx, %rcx
+	shlq	$32, %rcx
+	movq	%rcx, %r8
+	lock		xaddq	%r8, 48(%rdi,%rax,8)
+	leaq	(%r8,%rcx), %r9
+	xorq	%r9, %r8
+	xorq	%r9, %rcx
+	testq	%rcx, %r8
+	sets	%cl
+	cmpl	$64, %esi
+	setb	%sil
+	andb	%cl, %sil
+	cmpb	$1, %sil
+	jne	.L13
+	movq	%rdx, %rcx
+	shlq	$32, %rcx
+	movq	%rcx, %rsi
+	lock		xaddq	%rsi, 56(%rdi,%rax,8)
+	leaq	(%rsi,%rcx), %r8
+	xorq	%r8, %rsi
+	xorq	%r8, %rcx
+	testq	%rcx, %rsi
+	jns	.L13
+	testl	%eax, %eax
+	jne	.L13
+	shlq	$32, %rdx
+	lock		addq	%rdx, 64(%rdi)
+	retq
+
+f32_add:
+	movl	(%rdi), %eax
+	movd	%eax, %xmm1
+	addss	%xmm0, %xmm1
+	movd	%xmm1, %ecx
+	lock		cmpxchgl	%ecx, (%rdi)
+	je	.L5
+	xorl	%edx, %edx
+	movl	$-1, %esi
+	movl	$6, %r8d
+.L2:
+	movl	%edx, %ecx
+	addl	$2, %ecx
+	cmovbl	%esi, %ecx
+	cmpl	$6, %ecx
+	cmovael	%r8d, %ecx
+	movl	$1, %eax
+.L3:
+	pause
+	movl	%eax, %r9d
+	shrl	%cl, %r9d
+	incl	%eax
+	testl	%r9d, %r9d
+	je	.L3
+	movl	(%rdi), %eax
+	incl	%edx
+	movd	%eax, %xmm1
+	addss	%xmm0, %xmm1
+	movd	%xmm1, %ecx
+	lock		cmpxchgl	%ecx, (%rdi)
+	jne	.L2
+.L5:
+	retq
+
+f32_max:
+	movl	(%rdi), %eax
+	movd	%eax, %xmm1
+	ucomiss	%xmm0, %xmm1
+	ja	.L9
+	movd	%xmm0, %edx
+	movl	%edx, %ecx
+	andl	$2147483647, %ecx
+	cmpl	$2139095040, %ecx
+	ja	.L9
+	movl	%edx, %esi
+	sarl	$31, %esi
+	andl	$2147483647, %esi
+	xorl	%edx, %esi
+	addl	$-2147483648, %esi
+	xorl	%r8d, %r8d
+	movl	$-1, %r9d
+	movl	$6, %r10d
+.L3:
+	movl	%eax, %ecx
+	sarl	$31, %ecx
+	andl	$2147483647, %ecx
+	xorl	%eax, %ecx
+	addl	$-2147483648, %ecx
+	cmpl	%ecx, %esi
+	setbe	%cl
+	movl	%eax, %r11d
+	andl	$2147483647, %r11d
+	cmpl	$2139095041, %r11d
+	setb	%r11b
+	cmpl	%edx, %eax
+	je	.L9
+	andb	%cl, %r11b
+	jne	.L9
+	lock		cmpxchgl	%edx, (%rdi)
+	je	.L9
+	movl	%r8d, %ecx
+	addl	$2, %ecx
+	cmovbl	%r9d, %ecx
+	cmpl	$6, %ecx
+	cmovael	%r10d, %ecx
+	movl	$1, %eax
+.L7:
+	pause
+	movl	%eax, %r11d
+	shrl	%cl, %r11d
+	incl	%eax
+	testl	%r11d, %r11d
+	je	.L7
+	movl	(%rdi), %eax
+	incl	%r8d
+	movd	%eax, %xmm1
+	ucomiss	%xmm0, %xmm1
+	jbe	.L3
+.L9:
+	retq
+
+f64_fetch_add:
+	movq	(%rdi), %rax
+	movq	%rax, %xmm1
+	addsd	%xmm0, %xmm1
+	movq	%xmm1, %rcx
+	lock		cmpxchgq	%rcx, (%rdi)
+	je	.L5
+	xorl	%edx, %edx
+	movl	$-1, %esi
+	movl	$6, %r8d
+.L2:
+	movl	%edx, %ecx
+	addl	$2, %ecx
+	cmovbl	%esi, %ecx
+	cmpl	$6, %ecx
+	cmovael	%r8d, %ecx
+	movl	$1, %eax
+.L3:
+	pause
+	movl	%eax, %r9d
+	shrl	%cl, %r9d
+	incl	%eax
+	testl	%r9d, %r9d
+	je	.L3
+	movq	(%rdi), %rax
+	incl	%edx
+	movq	%rax, %xmm1
+	addsd	%xmm0, %xmm1
+	movq	%xmm1, %rcx
+	lock		cmpxchgq	%rcx, (%rdi)
+	jne	.L2
+.L5:
+	movq	%rax, %xmm0
+	retq
+
+i64_add_fetch:
+	movq	%rsi, %rax
+	lock		xaddq	%rax, (%rdi)
+	addq	%rsi, %rax
+	retq
+
+i64_max:
+	movq	(%rdi), %rax
+	cmpq	%rsi, %rax
+	jge	.L6
+	xorl	%edx, %edx
+	movl	$-1, %r8d
+	movl	$6, %r9d
+.L2:
+	lock		cmpxchgq	%rsi, (%rdi)
+	je	.L6
+	movl	%edx, %ecx
+	addl	$2, %ecx
+	cmovbl	%r8d, %ecx
+	cmpl	$6, %ecx
+	cmovael	%r9d, %ecx
+	movl	$1, %eax
+.L4:
+	pause
+	movl	%eax, %r10d
+	shrl	%cl, %r10d
+	incl	%eax
+	testl	%r10d, %r10d
+	je	.L4
+	movq	(%rdi), %rax
+	incl	%edx
+	cmpq	%rsi, %rax
+	jl	.L2
+.L6:
+	retq
+
+locked_u128_add:
+	xorl	%eax, %eax
+	movl	$-1, %r8d
+	movl	$6, %r9d
+	xorl	%ecx, %ecx
+	testl	%ecx, %ecx
+	jne	.L3
+.L2:
+	movl	$1, %ecx
+	xchgl	%ecx, (%rdi)
+	testl	%ecx, %ecx
+	je	.L6
+.L3:
+	movl	(%rdi), %ecx
+	movl	%eax, %ecx
+	addl	$2, %ecx
+	cmovbl	%r8d, %ecx
+	cmpl	$6, %ecx
+	cmovael	%r9d, %ecx
+	movl	$1, %r10d
+.L4:
+	pause
+	movl	%r10d, %r11d
+	shrl	%cl, %r11d
+	incl	%r10d
+	testl	%r11d, %r11d
+	je	.L4
+	movl	(%rdi), %ecx
+	incl	%eax
+	testl	%ecx, %ecx
+	jne	.L3
+	jmp	.L2
+.L6:
+	addq	%rsi, 16(%rdi)
+	adcq	%rdx, 24(%rdi)
+	movl	$0, (%rdi)
+	retq
+
+u32_add:
+	lock		addl	%esi, (%rdi)
+	retq
+
+u32_compare_exchange:
+	movl	%esi, %eax
+	xorl	%ecx, %ecx
+	lock		cmpxchgl	%edx, (%rdi)
+	movl	%eax, %edx
+	setne	%cl
+	movl	%ecx, %eax
+	retq
+
+u32_fetch_add:
+	movl	%esi, %eax
+	lock		xaddl	%eax, (%rdi)
+	retq
+
+u32_load_acquire:
+	movl	(%rdi), %eax
+	retq
+
+u32_or_release:
+	lock		orl	%esi, (%rdi)
+	retq
+
+u32_store_release:
+	movl	%esi, (%rdi)
+	retq
+
+u32_store_seq_cst:
+	xchgl	%esi, (%rdi)
+	retq
+
+u32_swap_acq_rel:
+	movl	%esi, %eax
+	xchgl	%eax, (%rdi)
+	retq
+
+u64_fetch_min:
+	movq	(%rdi), %rax
+	cmpq	%rax, %rsi
+	movq	%rax, %rcx
+	cmovbq	%rsi, %rcx
+	lock		cmpxchgq	%rcx, (%rdi)
+	je	.L5
+	xorl	%edx, %edx
+	movl	$-1, %r8d
+	movl	$6, %r9d
+.L2:
+	movl	%edx, %ecx
+	addl	$2, %ecx
+	cmovbl	%r8d, %ecx
+	cmpl	$6, %ecx
+	cmovael	%r9d, %ecx
+	movl	$1, %eax
+.L3:
+	pause
+	movl	%eax, %r10d
+	shrl	%cl, %r10d
+	incl	%eax
+	testl	%r10d, %r10d
+	je	.L3
+	movq	(%rdi), %rax
+	incl	%edx
+	cmpq	%rax, %rsi
+	movq	%rax, %rcx
+	cmovbq	%rsi, %rcx
+	lock		cmpxchgq	%rcx, (%rdi)
+	jne	.L2
+.L5:
+	retq
+
+u8_fetch_sub:
+	movl	%esi, %eax
+	negb	%al
+	lock		xaddb	%al, (%rdi)
+	retq
