@@ -7,7 +7,7 @@ use std::panic::catch_unwind;
 use std::sync::atomic::Ordering;
 
 use common::together;
-use omnatomic::order::{Acquire, Relaxed, Release};
+use omnatomic::order::Relaxed;
 use omnatomic::{Atomic, AtomicSum, ExactSum, Locked, Packed, op};
 
 #[test]
@@ -145,22 +145,31 @@ fn a_64_bit_add_is_as_native_as_a_32_bit_one() {
     assert!(!Atomic::<i64>::is_native::<op::Mul>() && !AtomicSum::<f64>::is_native::<op::Add>());
 }
 
-#[test]
-fn a_release_publishes_plain_data() {
-    let mut data = 0;
-    let (cell, ready) = (Atomic::from_mut(&mut data), Atomic::new(false));
+fn pass_a_message(release: Ordering, acquire: Ordering) {
+    let (data, ready) = (Atomic::new(0), Atomic::new(false));
     together(|thread| {
         if thread == 0 {
-            // SAFETY: nobody reads before the release.
-            unsafe { cell.as_ptr().write(42) };
-            ready.store(true, Release);
+            // SAFETY: nobody reads before the flag is set.
+            unsafe { data.as_ptr().write(42) };
+            ready.store(true, release);
         }
-        while !ready.load(Acquire) {
+        while !ready.load(acquire) {
             std::thread::yield_now();
         }
-        // SAFETY: acquired after the only write.
-        assert_eq!(unsafe { cell.as_ptr().read() }, 42);
+        // SAFETY: the flag orders this after the only write, except in the control.
+        assert_eq!(unsafe { data.as_ptr().read() }, 42);
     });
+}
+
+#[test]
+fn a_release_publishes_plain_data() {
+    pass_a_message(Ordering::Release, Ordering::Acquire);
+}
+
+#[test]
+#[ignore = "a data race on purpose, which CI requires ThreadSanitizer to report"]
+fn control_a_relaxed_flag_does_not() {
+    pass_a_message(Ordering::Relaxed, Ordering::Relaxed);
 }
 
 #[test]
