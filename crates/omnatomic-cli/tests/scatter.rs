@@ -237,35 +237,14 @@ fn a_closed_pipe_is_no_panic() {
 }
 
 /// The devices to try real data on: the CPU, and Vulkan if there is a driver.
-fn devices(files: &Files) -> Vec<&'static str> {
-    let listed = files.command("devices").output().unwrap().stdout;
-    if String::from_utf8_lossy(&listed).contains("vulkan:0") {
-        return vec!["cpu", "vulkan"];
-    }
-    assert!(
-        std::env::var_os("OMNATOMIC_REQUIRE_VULKAN").is_none(),
-        "there is no Vulkan device"
-    );
-    eprintln!("skipped on Vulkan: there is no device");
-    vec!["cpu"]
-}
-
-/// A file of the public data sets, which are not part of the project.
-fn real_data(name: &str) -> Option<PathBuf> {
-    let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
-    let path = std::env::var_os("OMNATOMIC_DATA")
-        .map_or(beside, PathBuf::from)
-        .join(name);
-    if !path.exists() {
-        eprintln!("skipped: OMNATOMIC_DATA does not name a folder with {name}");
-    }
-    path.exists().then_some(path)
+fn devices() -> impl Iterator<Item = &'static str> {
+    std::iter::once("cpu").chain(omnatomic_testing::vulkan().map(|_| "vulkan"))
 }
 
 #[test]
 fn exact_row_sums_of_real_matrices_match_to_the_bit() {
     for matrix in ["rajat19", "bcsstk13"] {
-        let Some(rows) = real_data(&format!("{matrix}.rows.npy")) else {
+        let Some(rows) = omnatomic_testing::data(&format!("{matrix}.rows.npy")) else {
             return;
         };
         let (files, beside) = (Files::new(), |part| {
@@ -274,7 +253,7 @@ fn exact_row_sums_of_real_matrices_match_to_the_bit() {
         fs::copy(&rows, files.path("i")).unwrap();
         fs::copy(beside("values"), files.path("v")).unwrap();
         let expected = load::<u64>(&beside("row-sums"));
-        for device in devices(&files) {
+        for device in devices() {
             assert!(
                 files.result(&format!("--exact --device {device}")) == expected,
                 "{matrix} on {device}"
@@ -308,7 +287,7 @@ fn sums_within_rounding(index: &[i32], values: &[f32], width: usize) {
     for (at, &value) in values.iter().enumerate() {
         expected[index[at / width] as usize * width + at % width] += f64::from(value);
     }
-    for device in devices(&files) {
+    for device in devices() {
         let (_, sums) = files.result::<f32>(&format!("--device {device}"));
         assert_eq!(sums.len(), expected.len());
         for (&sum, expected) in sums.iter().zip(&expected) {
@@ -322,7 +301,7 @@ fn sums_within_rounding(index: &[i32], values: &[f32], width: usize) {
 
 #[test]
 fn lidar_points_sum_into_a_grid() {
-    let Some(path) = real_data("autzen.points.npy") else {
+    let Some(path) = omnatomic_testing::data("autzen.points.npy") else {
         return;
     };
     let points: Vec<f32> = load::<f32>(&path).1.iter().map(|x| x.abs()).collect();
@@ -332,7 +311,7 @@ fn lidar_points_sum_into_a_grid() {
 
 #[test]
 fn features_sum_along_the_edges_of_a_real_graph() {
-    let Some(path) = real_data("github-graph.dst.npy") else {
+    let Some(path) = omnatomic_testing::data("github-graph.dst.npy") else {
         return;
     };
     let (to, from) = (

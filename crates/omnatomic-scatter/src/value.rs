@@ -52,6 +52,7 @@ pub trait Number: Shared + Pod + Default + Send + Sync {
     /// Changes nothing when added: for floats that is -0, as +0 would turn a -0 into +0.
     const NEUTRAL: Self;
     const ONE: Self;
+    fn to_f64(self) -> f64;
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
 }
@@ -66,6 +67,8 @@ macro_rules! numbers {
         impl Number for $number {
             const NEUTRAL: Self = $neutral;
             const ONE: Self = $one;
+            #[inline(always)]
+            fn to_f64(self) -> f64 { self as f64 }
             #[inline(always)]
             fn plus(self, other: Self) -> Self { $plus(self, other) }
             #[inline(always)]

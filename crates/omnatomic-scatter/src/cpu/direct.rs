@@ -5,7 +5,7 @@ use super::{Checked, Stray};
 use crate::{Error, Index, Initial, Options, Report};
 
 /// The most values that are not worth a plan.
-const FEW: usize = 4096;
+const FEW: usize = 1 << 14;
 
 /// Whether the plain loop should be the fastest. `in_place` says that the engine would not have to
 /// visit the bins that receive nothing either.

@@ -183,13 +183,7 @@ impl<'a, A: Copy> Cells<'a, A> {
             if let Some(all) = all {
                 gather(all, lanes, &offsets[part.clone()], cells);
             } else {
-                for (nth, row) in part.clone().zip(cells.chunks_exact_mut(lanes)) {
-                    if let Some(&later) = offsets.get(nth + 8) {
-                        job.source.prefetch(first + later as usize);
-                    }
-                    let item = first + offsets[nth] as usize;
-                    job.source.encode(item..item + 1, row);
-                }
+                job.source.gather(first, &offsets[part.start..], cells);
             }
             apply(Block::new(&bins[part], cells))?;
         }

@@ -45,6 +45,9 @@ fn finish_alike<R: Recipe>(
     vectorized(
         #[inline(always)]
         move || {
+            if initial == Initial::Ignore && received > 0 && recipe.decode_all(cells, out) {
+                return;
+            }
             let elements = out.iter_mut().zip(cells.chunks_exact(recipe.lanes()));
             if initial == Initial::Ignore {
                 for (out, cells) in elements {

@@ -14,8 +14,13 @@ pub(crate) trait Source<A>: Sync {
     /// Writes the rows of consecutive items.
     fn encode(&self, items: Range<usize>, cells: &mut [A]);
     fn stream(&self) -> Stream;
-    /// Starts to fetch one item.
-    fn prefetch(&self, _item: usize) {}
+    /// Writes the rows of the items at `offsets` from `first`, until `cells` is full. Further
+    /// offsets are only a hint of what comes next.
+    fn gather(&self, first: usize, offsets: &[u32], cells: &mut [A]) {
+        for (&offset, row) in offsets.iter().zip(cells.chunks_exact_mut(self.lanes())) {
+            self.encode(first + offset as usize..first + offset as usize + 1, row);
+        }
+    }
 }
 
 /// Values that are their own cells.
@@ -110,8 +115,16 @@ impl<R: Recipe> Source<Cell<R>> for Encoded<'_, R> {
         Stream::new(self.values, self.width)
     }
 
-    fn prefetch(&self, item: usize) {
-        let start = item * self.width + self.columns.start;
-        prefetch_row(self.values.as_ptr().wrapping_add(start), self.columns.len());
+    fn gather(&self, first: usize, offsets: &[u32], cells: &mut [Cell<R>]) {
+        let (len, start) = (self.columns.len(), first * self.width + self.columns.start);
+        let place = |offset: u32| start + offset as usize * self.width;
+        let distance = (4096 / (len * size_of::<R::In>())).clamp(2, 16);
+        for (nth, row) in cells.chunks_exact_mut(self.lanes()).enumerate() {
+            if let Some(&later) = offsets.get(nth + distance) {
+                prefetch_row(self.values.as_ptr().wrapping_add(place(later)), len);
+            }
+            let values = &self.values[place(offsets[nth])..][..len];
+            encode(self.recipe, values, (first + offsets[nth] as usize, 0), row);
+        }
     }
 }

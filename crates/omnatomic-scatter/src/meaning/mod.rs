@@ -66,6 +66,12 @@ pub(crate) trait Recipe: Copy + Send + Sync + 'static {
     fn decode(&self, cells: &[Cell<Self>], own: Option<Self::Out>, count: u64)
     -> Option<Self::Out>;
 
+    /// A faster way to decode many bins that have no initial value, if it returns `true`.
+    #[inline(always)]
+    fn decode_all(&self, _cells: &[Cell<Self>], _out: &mut [Self::Out]) -> bool {
+        false
+    }
+
     /// What an empty bin holds when there is no initial value.
     #[inline(always)]
     fn empty(&self) -> Self::Out {

@@ -9,6 +9,12 @@ pub(crate) trait Monoid: Sync {
     type Cell: Copy + Send + Sync;
     /// Whether rows of two to four cells are common enough to repay compiling loops for each.
     const SHORT_ROWS: bool = false;
+    /// Whether the result is always the operand that [`beats`](Self::beats) the other.
+    const SELECTS: bool = false;
+
+    fn beats(&self, _a: Self::Cell, _b: Self::Cell) -> bool {
+        true
+    }
     fn identity(&self) -> Self::Cell;
     fn combine(&self, a: Self::Cell, b: Self::Cell) -> Self::Cell;
     /// The operation as an atomic one on `cells`, if there is such a thing.
@@ -61,6 +67,11 @@ pub(crate) struct Greatest<K>(PhantomData<K>);
 impl<K: Shared + Copy + Default + Ord + Send + Sync> Monoid for Greatest<K> {
     type Cell = K;
     const SHORT_ROWS: bool = size_of::<K>() == 4;
+    const SELECTS: bool = true;
+    #[inline(always)]
+    fn beats(&self, a: K, b: K) -> bool {
+        a > b
+    }
     #[inline(always)]
     fn identity(&self) -> K {
         K::default()

@@ -18,7 +18,7 @@ fn units(x: f64) -> BigInt {
 fn rounds_once<T: Value + Into<f64>>(from_bits: fn(u64) -> T, to_bits: fn(T) -> u64, max: T) {
     let (sign, max) = (1 << (8 * size_of::<T>() - 1), to_bits(max));
     let mut rng = Rng::with_seed(max);
-    for round in 0..300 {
+    for round in 0..600 {
         // Stay clear of overflow, and vary the range so as to need every number of limbs.
         let top = if round % 5 == 0 {
             max >> 6
@@ -39,15 +39,12 @@ fn rounds_once<T: Value + Into<f64>>(from_bits: fn(u64) -> T, to_bits: fn(T) -> 
         );
         let sum: BigInt = values.iter().map(|&x| units(x.into())).sum();
         for (reduction, count) in [(Reduction::Sum, 1), (Reduction::Mean, values.len())] {
-            let (mut out, options) = ([values[0]], EXACT.initial(Initial::Include));
+            // The first value is an item, or else the initial value.
+            let (own, mut out) = (round % 2, [values[0]]);
+            let options = EXACT.initial([Initial::Ignore, Initial::Include][own]);
+            let (index, items) = (vec![0; values.len() - own], &values[own..]);
             Scatter::new()
-                .reduce(
-                    reduction,
-                    &vec![0; values.len() - 1],
-                    &values[1..],
-                    &mut out,
-                    &options,
-                )
+                .reduce(reduction, &index, items, &mut out, &options)
                 .unwrap();
             let error = |bits| {
                 (units(from_bits(bits).into()) * count - &sum)
@@ -89,6 +86,20 @@ fn the_true_sum_and_mean_are_rounded_once() {
         |x| x.to_bits().into(),
         bf16::MAX,
     );
+}
+
+#[test]
+fn a_far_smaller_value_breaks_a_tie() {
+    let (half, tiny) = (f32::EPSILON / 2.0, 2f32.powi(-60));
+    for (last, sum) in [(tiny, 1.0 + f32::EPSILON), (-tiny, 1.0), (0.0, 1.0)] {
+        for sign in [1.0, -1.0] {
+            let values = [1.0, half, last].map(|x| sign * x);
+            assert_eq!(
+                reduce(Reduction::Sum, &[0; 3], &values, &[0.0], EXACT),
+                [sign * sum]
+            );
+        }
+    }
 }
 
 #[test]

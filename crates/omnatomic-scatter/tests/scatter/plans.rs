@@ -61,3 +61,22 @@ fn runs_cope_with_more_disorder_than_they_can_note() {
         .unwrap();
     assert_eq!(out, counts(&index, 100));
 }
+
+#[test]
+fn a_late_winner_or_bad_index_is_seen_among_losers() {
+    let mut index: Vec<usize> = (0..40_000).map(|item| item * 7 % 50).collect();
+    let mut values: Vec<f32> = (0..40_000).map(|item| -(item as f32)).collect();
+    // The first beats only the table's worst cell.
+    (values[30_049], values[39_000]) = (-48.5, 1.0);
+    let (mut scatter, mut out, options) = (Scatter::new(), [0.0; 50], Options::new());
+    scatter
+        .reduce(Reduction::Max, &index, &values, &mut out, &options)
+        .unwrap();
+    assert_eq!([out[index[49]], out[0], out[7]], [-48.5, 1.0, -1.0]);
+    index[35_000] = 50;
+    assert!(
+        scatter
+            .reduce(Reduction::Max, &index, &values, &mut out, &options)
+            .is_err()
+    );
+}

@@ -1,6 +1,7 @@
 //! The inner loops: each applies one block of items to one table, on one thread.
 
 mod dominant;
+mod losers;
 mod narrow;
 mod wide;
 
@@ -36,7 +37,7 @@ pub(crate) const COPIES: usize = 8;
 #[derive(Clone, Copy)]
 pub(crate) struct Stream {
     next: *const u8,
-    item_bytes: usize,
+    pub(crate) item_bytes: usize,
 }
 
 impl Stream {
@@ -136,6 +137,8 @@ pub(crate) type SharedApply<'a, A> = Box<dyn Fn(Block<A>) -> Checked + Sync + 'a
 /// The loops of one operation. Behind `dyn`, it keeps the operation out of the strategies.
 pub(crate) trait Kernels<A>: Sync {
     fn neutral(&self) -> A;
+    /// Whether a plain table of this size has a loop that beats interleaving.
+    fn skips_losers(&self, rows: usize, lanes: usize) -> bool;
     /// Combines two tables cell by cell.
     fn merge(&self, into: &mut [A], from: &[A]);
     /// Combines the [`COPIES`] of an interleaved row into one.
@@ -148,6 +151,10 @@ pub(crate) trait Kernels<A>: Sync {
 impl<M: Monoid> Kernels<M::Cell> for M {
     fn neutral(&self) -> M::Cell {
         self.identity()
+    }
+
+    fn skips_losers(&self, rows: usize, lanes: usize) -> bool {
+        M::SELECTS && lanes == 1 && (1..=losers::MOST_ROWS).contains(&rows)
     }
 
     fn merge(&self, into: &mut [M::Cell], from: &[M::Cell]) {

@@ -5,8 +5,9 @@
 //! for its pattern, so the data may change character at any point. Every loop is right for any data.
 
 use super::dominant::dominant;
-use super::{Block, COPIES, Layout, Stream, combine};
-use crate::cpu::isa::{if_vectorized, prefetch};
+use super::losers::skip_losers;
+use super::{Block, COPIES, Kernels, Layout, Stream, combine};
+use crate::cpu::isa::{if_vectorized, prefetch_far};
 use crate::cpu::{Checked, Stray};
 use crate::meaning::Monoid;
 
@@ -15,7 +16,7 @@ pub(super) type Row<M, const N: usize> = [<M as Monoid>::Cell; N];
 /// The items of one turn of an unrolled loop.
 pub(super) const GROUP: usize = COPIES;
 /// How many groups ahead a far table's rows are prefetched.
-const GROUPS_AHEAD: usize = 4;
+const GROUPS_AHEAD: usize = 10;
 /// The items that the probe looks at.
 const PROBE: usize = 64;
 /// The distance between the items that [`short_runs`] takes together.
@@ -64,13 +65,24 @@ pub(super) fn scatter<M: Monoid, const N: usize>(
     block: Block<M::Cell>,
 ) -> Checked {
     let table = table.as_chunks_mut::<N>().0;
-    let items = Items {
+    let mut items = Items {
         op,
         bins: block.bins,
         rows: &block.cells.as_chunks::<N>().0[..block.bins.len()],
         ahead: block.ahead,
     };
-    let pattern = probe(block.bins);
+    if const { M::SELECTS && N == 1 }
+        && op.skips_losers(table.len(), N)
+        && table.len() <= items.bins.len()
+        && layout == Layout::Near
+    {
+        let done = if_vectorized(
+            #[inline(always)]
+            || skip_losers(&items, table),
+        );
+        items = items.skip(done.unwrap_or(Ok(0))?);
+    }
+    let pattern = probe(items.bins);
     if let Pattern::Dominant(bin) = pattern
         && let Some(checked) = if_vectorized(
             #[inline(always)]
@@ -99,12 +111,17 @@ impl<M: Monoid, const N: usize> Items<'_, M, N> {
         let (groups, last_bins) = self.bins.as_chunks::<GROUP>();
         let (row_groups, last_rows) = self.rows.as_chunks::<GROUP>();
         let [mut index, mut values] = self.ahead;
+        if let Some(table) = far {
+            for &bin in self.bins.iter().take(GROUPS_AHEAD * GROUP) {
+                prefetch_far(table.wrapping_add(bin as usize));
+            }
+        }
         for (nth, (bins, rows)) in groups.iter().zip(row_groups).enumerate() {
             index.advance(GROUP);
             values.advance(GROUP);
             if let (Some(table), Some(later)) = (far, groups.get(nth + GROUPS_AHEAD)) {
                 for &bin in later {
-                    prefetch(table.wrapping_add(bin as usize));
+                    prefetch_far(table.wrapping_add(bin as usize));
                 }
             }
             for place in 0..GROUP {

@@ -1,14 +1,13 @@
-//! Chooses a strategy: the one that a small cost model expects to finish first, among those whose
-//! scratch fits. Times are in nanoseconds, and only their ratios matter.
+//! Each strategy's scratch, and its time in nanoseconds. Only the ratios of times matter.
 
-use super::indices::Window;
-use super::kernel::{COPIES, NARROW};
-use super::machine::Caches;
-use super::sample::Sample;
-use super::scratch::padded;
-use super::strategy::partition::{Layout, MOST_BUCKETS, MOST_CARRIED};
+use super::{Homes, Method, Plan, Shape};
 use crate::Strategy;
-use std::ops::Range;
+use crate::cpu::indices::Window;
+use crate::cpu::kernel::{COPIES, NARROW};
+use crate::cpu::machine::Caches;
+use crate::cpu::sample::Sample;
+use crate::cpu::scratch::padded;
+use crate::cpu::strategy::partition::{Layout, MOST_BUCKETS, MOST_CARRIED};
 
 /// Waking the pool and waiting for it.
 const FORK: f64 = 12_000.0;
@@ -25,106 +24,7 @@ const SORT: f64 = 2.0;
 /// An atomic update of one cell, alone and when its line is being fought over.
 const ATOMIC: [f64; 2] = [6.0, 60.0];
 
-/// What the planner knows before looking at the data.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Shape {
-    pub(super) items: usize,
-    pub(super) rows: usize,
-    pub(super) lanes: usize,
-    pub(super) row_bytes: usize,
-    /// Whether the cells are kept in scratch, not in the output.
-    pub(super) apart: bool,
-    /// Whether every row is written, even if no item names it.
-    pub(super) sweeps: bool,
-    pub(super) has_atomics: bool,
-    /// The scratch that may be used.
-    pub(super) budget: usize,
-    pub(super) threads: usize,
-    pub(super) caches: Caches,
-}
-
-#[derive(Debug)]
-pub(super) struct Plan {
-    pub(super) strategy: Strategy,
-    pub(super) method: Method,
-    pub(super) threads: usize,
-    pub(super) bytes: usize,
-    cost: f64,
-}
-
-#[derive(Debug)]
-pub(super) enum Method {
-    Copies {
-        interleaved: bool,
-    },
-    Owners {
-        cuts: Vec<usize>,
-        homes: Option<Homes>,
-    },
-    Partition(Layout),
-    Atomics,
-}
-
-/// Which stretch of ordered input goes with which range of rows.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Homes {
-    descending: bool,
-}
-
-impl Homes {
-    pub(super) fn stretch(self, thread: usize, threads: usize, items: usize) -> Range<usize> {
-        let nth = if self.descending {
-            threads - 1 - thread
-        } else {
-            thread
-        };
-        let bound = |nth: usize| (items as u128 * nth as u128 / threads as u128) as usize;
-        bound(nth)..bound(nth + 1)
-    }
-}
-
-/// The best plan, or `wanted` if it can be had. `None` if no plan fits the budget.
-pub(super) fn choose(shape: Shape, window: &Window, wanted: Option<Strategy>) -> Option<Plan> {
-    let by_data = match wanted {
-        None => {
-            shape.table_bytes() > shape.caches.l2 / 4
-                && (shape.threads > 1 || shape.table_bytes() > shape.caches.l3 / 2)
-        }
-        Some(strategy) => matches!(strategy, Strategy::Ownership | Strategy::Runs),
-    };
-    let sample = if by_data {
-        let work = shape.items.saturating_mul(shape.row_bytes.div_ceil(16));
-        let size = (work >> 12).clamp(32, 1024.max(32 * shape.threads));
-        Sample::take(
-            window,
-            size,
-            (shape.caches.l1 / shape.row_bytes).min(shape.rows / 64),
-        )
-    } else {
-        Sample::UNIFORM
-    };
-    let planner = Planner {
-        shape,
-        sample,
-        window,
-    };
-    let best = || {
-        let serious = Strategy::CPU
-            .iter()
-            .filter(|&&s| by_data || s != Strategy::Runs);
-        let plans = serious.filter_map(|&strategy| planner.plan(strategy, false));
-        plans.min_by(|a, b| a.cost.total_cmp(&b.cost))
-    };
-    wanted
-        .and_then(|strategy| planner.plan(strategy, true))
-        .or_else(best)
-}
-
 impl Shape {
-    pub(super) fn table_bytes(&self) -> usize {
-        self.rows.saturating_mul(self.row_bytes)
-    }
-
     /// The scratch for the one table that every plan but a one-round partition has, in `parts`.
     fn main_bytes(&self, parts: usize) -> usize {
         match self.apart {
@@ -134,14 +34,15 @@ impl Shape {
     }
 }
 
-struct Planner<'a> {
-    shape: Shape,
-    sample: Sample,
-    window: &'a Window<'a>,
+pub(super) struct Planner<'a> {
+    pub(super) shape: Shape,
+    pub(super) sample: Sample,
+    pub(super) window: &'a Window<'a>,
 }
 
 impl Planner<'_> {
-    fn plan(&self, strategy: Strategy, forced: bool) -> Option<Plan> {
+    /// `None` if the strategy cannot be had, or is pointless and not `forced`.
+    pub(super) fn plan(&self, strategy: Strategy, forced: bool) -> Option<Plan> {
         let threads = self.shape.threads;
         let plan = match strategy {
             Strategy::Serial => self.copies(strategy, 1),
@@ -159,7 +60,6 @@ impl Planner<'_> {
             Strategy::Runs => Some(self.runs()),
             Strategy::Partition => self.partition(),
             Strategy::Atomics => self.atomics(),
-            #[allow(unreachable_patterns, reason = "the GPUs' strategies are a feature")]
             _ => None,
         };
         plan.filter(|plan| plan.bytes <= self.shape.budget)
@@ -193,7 +93,7 @@ impl Planner<'_> {
     }
 
     fn read(&self) -> f64 {
-        READ * (self.shape.row_bytes + 4) as f64
+        READ * (self.shape.value_bytes + 4) as f64
     }
 
     /// The items of the busiest thread, when one row cannot be shared out.
@@ -216,7 +116,8 @@ impl Planner<'_> {
         let mut setup = self.main(1) + Self::forks(threads, 1);
         if interleaved {
             // It pays only by keeping repeats of a narrow row apart, in the first cache.
-            let pays = shape.lanes <= NARROW && spread <= shape.caches.l1 / 2;
+            let pays =
+                shape.lanes <= NARROW && !shape.skips_losers && spread <= shape.caches.l1 / 2;
             update *= if pays { 0.7 } else { 2.0 };
             setup += self.pass(spread) + shape.rows as f64 * 10.0;
         }
@@ -240,12 +141,12 @@ impl Planner<'_> {
         let Shape {
             items,
             threads,
-            row_bytes,
+            value_bytes,
             ..
         } = self.shape;
         let update = self.update(self.shape.table_bytes() / threads, threads);
         // A thread that skips short rows still fetches their cache lines.
-        let skipped = PICK + READ * (4 + row_bytes.min(512 / threads) / 2) as f64;
+        let skipped = PICK + READ * (4 + value_bytes.min(512 / threads) / 2) as f64;
         let cost = items as f64 * reread * skipped
             + self.busiest() * (self.read() + update)
             + self.main(threads)
@@ -345,7 +246,9 @@ impl Planner<'_> {
             UPDATE[3].0 + 1.2 * self.read()
         };
         // Each round brings in the table, or as much of it as its items touch.
-        let touched = shape.items as f64 / rounds as f64 * self.sample.cold * (UPDATE[3].0 + 3.0);
+        let touched = shape.items as f64 / rounds as f64
+            * self.sample.cold
+            * (UPDATE[3].0 + UPDATE[3].1 * row_bytes.max(24.0));
         let sweep = shape.table_bytes() as f64 * PASS[1] * 0.5;
         let table = match (shape.sweeps, rounds) {
             (true, 1) => sweep / threads,
