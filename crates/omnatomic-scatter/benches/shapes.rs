@@ -1,11 +1,11 @@
 //! The planner's choice beside every strategy and the serial loop, over many shapes.
 //!
 //! `cargo bench -p omnatomic-scatter -- [SHAPE]...`, where a shape is
-//! `PATTERN,ITEMS,BINS,WIDTH[,i64][,max|argmax|mean|exact][,into][,all|STRATEGY]...`. Times are in
+//! `PATTERN,ITEMS,BINS,WIDTH[,i64][,max|argmax|mean|exact|stream][,into][,all|STRATEGY]...`. Times are in
 //! microseconds, but those of forced strategies are relative to the planner's choice.
 
 use fastrand::Rng;
-use omnatomic_scatter::{Arg, Index, Initial, Options, Reduction, Scatter, Strategy};
+use omnatomic_scatter::{Accumulator, Arg, Index, Initial, Options, Reduction, Scatter, Strategy};
 use std::hint::black_box;
 use std::time::Instant;
 
@@ -103,6 +103,8 @@ fn measure<I: Index + Into<i64>>(
         .into_iter()
         .chain(forced.copied().map(Some))
         .collect();
+    let mut accumulator =
+        has("stream").then(|| Accumulator::new(reduction, bins, &options).unwrap());
     let mut ran = vec![Strategy::Serial; strategies.len()];
     let times = race(1 + strategies.len(), |contender| {
         let Some(nth) = contender.checked_sub(1) else {
@@ -112,6 +114,14 @@ fn measure<I: Index + Into<i64>>(
             return serial(black_box(index), &values, width, black_box(&mut out));
         };
         let options = options.strategy(strategies[nth]);
+        if let Some(accumulator) = &mut accumulator {
+            let report = accumulator.for_each(0..index.len(), |item, sink| match width {
+                1 => sink.add(index[item], values[item]),
+                _ => sink.add_row(index[item], values[item * width..][..width].iter().copied()),
+            });
+            ran[nth] = report.unwrap().strategy;
+            return accumulator.finish(&mut out).unwrap();
+        }
         let report = match arg {
             true => Scatter::new().arg(Arg::Max, index, &values, &mut positions, &options),
             false => Scatter::new().reduce(reduction, index, &values, &mut out, &options),

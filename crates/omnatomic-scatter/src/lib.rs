@@ -21,6 +21,7 @@
 mod array;
 mod cpu;
 mod error;
+mod filler;
 #[cfg(feature = "gpu")]
 pub mod gpu;
 mod index;

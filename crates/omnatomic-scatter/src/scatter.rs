@@ -6,6 +6,7 @@ use crate::cpu::indices::Indices;
 use crate::cpu::isa::vectorized;
 use crate::cpu::parallel::{self, NO_PANIC, Queue};
 use crate::cpu::source::Plain;
+use crate::filler::Filler;
 use crate::meaning::{Add, Custom, Exact, Extreme, Mean, Position, Product, Span, Sum};
 use crate::value::{Format, Number};
 use crate::{Arg, Error, Index, Initial, Options, Reduction, Report, Strategy, Value};
@@ -112,9 +113,9 @@ impl Scatter {
     ) -> Result<Report, Error> {
         options.check_inexact()?;
         let call = begin(&index, values.len(), out, options)?;
-        if direct::suits(options, values.len(), out.len(), true) {
+        if direct::suits(options, &index, out.len(), true) {
             let direct = Direct {
-                empty: identity,
+                empty: Filler::any(identity),
                 start: None,
                 combine: &combine,
             };
@@ -129,7 +130,7 @@ impl Scatter {
         call.in_place(
             &mut self.memory,
             (&source, &Custom { identity, combine }),
-            identity,
+            Filler::any(identity),
             out,
         )
     }
@@ -175,7 +176,7 @@ fn reduce<T: Value>(
     }
     let is_wide = const { size_of::<T>() == size_of::<T::Wide>() };
     let in_place = is_wide && reduction == Reduction::Sum;
-    if direct::suits(options, values.len(), out.len(), in_place)
+    if direct::suits(options, index, out.len(), in_place)
         && let Some(result) = directly(reduction, index, values, out, options)
     {
         return result;
@@ -192,7 +193,7 @@ fn reduce<T: Value>(
                 cells: bytemuck::cast_slice(values),
                 lanes: options.width,
             };
-            let (add, zero) = (Add::<T::Wide>::default(), T::Wide::default());
+            let (add, zero) = (Add::<T::Wide>::default(), Filler::plain(T::Wide::default()));
             call.in_place(memory, (&source, &add), zero, bytemuck::cast_slice_mut(out))
         }
     }
@@ -206,7 +207,7 @@ fn directly<T: Value>(
     out: &mut [T],
     options: &Options,
 ) -> Option<Result<Report, Error>> {
-    let empty = T::default();
+    let empty = Filler::plain(T::default());
     if let Some(extreme) = Extreme::<T>::of(reduction) {
         let combine = |a, b| extreme.value(extreme.key(a).max(extreme.key(b)));
         let start = Some(extreme.loser());

@@ -31,7 +31,7 @@ impl Census<'_> {
 /// the window are left for the scatter itself to report.
 pub(super) fn mark(window: Window, bits: &mut [u32]) {
     let items = window.index.len();
-    let (bits, marked) = (&*Atomic::from_mut_slice(bits), Atomic::new(0usize));
+    let (bits, marked) = (Atomic::from_mut_slice(bits), Atomic::new(0usize));
     let stretches = Queue::new(pieces(0..items, 16 * BLOCK));
     parallel::fork(parallel::threads_for(items, 1 << 16), &|_| {
         let mut buffer = Vec::new();

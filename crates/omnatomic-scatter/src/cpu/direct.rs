@@ -1,28 +1,41 @@
 //! The plain loop over the output, for inputs too small to repay any planning.
 
 use super::indices::{Indices, MOST_BINS};
+use super::kernel::with_narrow_lanes;
 use super::{Checked, Stray};
+use crate::filler::Filler;
 use crate::{Error, Index, Initial, Options, Report};
 
 /// The most values that are not worth a plan.
-const FEW: usize = 1 << 14;
+const FEW: usize = 1 << 12;
+/// The most for which a plan still gains nothing, if it would come to the same loop.
+const MODERATE: usize = 1 << 16;
 
-/// Whether the plain loop should be the fastest. `in_place` says that the engine would not have to
-/// visit the bins that receive nothing either.
+/// Whether the plain loop should be the fastest. `in_place` says that the engine would work in the
+/// output too, and so not visit the bins that receive nothing.
 #[inline]
-pub(crate) fn suits(options: &Options, values: usize, output: usize, in_place: bool) -> bool {
+pub(crate) fn suits(options: &Options, index: &dyn Indices, output: usize, in_place: bool) -> bool {
+    let values = index.len() * options.width;
+    let few = values <= FEW || (in_place && values <= MODERATE && is_mixed(index));
     let worth = match options.initial {
-        Initial::Ignore => values <= FEW && output <= 16 * FEW,
-        Initial::Include if in_place => values <= FEW,
-        Initial::Include | Initial::Exclude => values <= FEW.max(output / 16),
+        Initial::Ignore => few && output <= if in_place { 8 * MODERATE } else { MODERATE },
+        Initial::Include if in_place => few,
+        Initial::Include | Initial::Exclude => few || values <= output / 16,
     };
     worth && options.strategy.is_none()
+}
+
+/// Whether the input starts without the repeats that the engine has faster loops for.
+fn is_mixed(index: &dyn Indices) -> bool {
+    let bins = &mut [0; 32][..index.len().min(32)];
+    index.narrow(0..bins.len(), 0, bins);
+    bins.windows(2).filter(|pair| pair[0] == pair[1]).count() < 8
 }
 
 /// A reduction that needs no state beyond the output.
 pub(crate) struct Direct<T, F> {
     /// What an empty bin holds without an initial value.
-    pub(crate) empty: T,
+    pub(crate) empty: Filler<T>,
     /// What other bins start from then: `empty` too, if `None`.
     pub(crate) start: Option<T>,
     pub(crate) combine: F,
@@ -59,10 +72,10 @@ impl<T: Copy, F: Fn(T, T) -> T> Direct<T, F> {
     ) -> Checked {
         let start = match options.initial {
             Initial::Ignore => {
-                out.fill(self.empty);
+                self.empty.fill(out);
                 self.start
             }
-            Initial::Exclude => self.start.or(Some(self.empty)),
+            Initial::Exclude => self.start.or(Some(self.empty.value)),
             Initial::Include => None,
         };
         if let Some(start) = start {
@@ -80,22 +93,35 @@ fn each<I: Index, T: Copy>(
     width: usize,
     combine: impl Fn(T, T) -> T,
 ) -> Checked {
-    if width == 1 {
-        for (bin, &value) in index.iter().zip(values) {
-            let out = out.get_mut(bin.bin()).ok_or(Stray)?;
-            *out = combine(*out, value);
-        }
-        return Ok(());
+    with_narrow_lanes!(width, N => rows::<I, T, N>(index, values, out, combine), long_rows(index, values, out, width, combine))
+}
+
+#[inline(always)]
+fn rows<I: Index, T: Copy, const N: usize>(
+    index: &[I],
+    values: &[T],
+    out: &mut [T],
+    combine: impl Fn(T, T) -> T,
+) -> Checked {
+    let out = out.as_chunks_mut::<N>().0;
+    for (bin, row) in index.iter().zip(values.as_chunks::<N>().0) {
+        let out = out.get_mut(bin.bin()).ok_or(Stray)?;
+        *out = std::array::from_fn(|lane| combine(out[lane], row[lane]));
     }
+    Ok(())
+}
+
+#[inline(always)]
+fn long_rows<I: Index, T: Copy>(
+    index: &[I],
+    values: &[T],
+    out: &mut [T],
+    width: usize,
+    combine: impl Fn(T, T) -> T,
+) -> Checked {
     let bins = out.len() / width;
-    for (bin, row) in index
-        .iter()
-        .map(|bin| bin.bin())
-        .zip(values.chunks_exact(width))
-    {
-        if bin >= bins {
-            return Err(Stray);
-        }
+    for (bin, row) in index.iter().zip(values.chunks_exact(width)) {
+        let bin = Some(bin.bin()).filter(|&bin| bin < bins).ok_or(Stray)?;
         for (out, &value) in out[bin * width..][..width].iter_mut().zip(row) {
             *out = combine(*out, value);
         }

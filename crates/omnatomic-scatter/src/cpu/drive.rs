@@ -16,6 +16,7 @@ use super::scratch::{Scratch, padded};
 use super::source::{Constant, Encoded, Source};
 use super::strategy;
 use super::table::{Output, Target};
+use crate::filler::Filler;
 use crate::meaning::{Add, Cell, Needs, Recipe};
 use crate::value::Word;
 use crate::{Error, Initial, Options, Report, Strategy};
@@ -24,7 +25,7 @@ use std::ops::Range;
 /// The most bytes in a row of cells that has to be encoded.
 const BAND_BYTES: usize = 32 << 10;
 /// The work that is worth one more thread, in items of up to 16 bytes.
-const GRAIN: usize = 1 << 15;
+const GRAIN: usize = 1 << 16;
 
 /// The memory that a [`Scatter`](crate::Scatter) keeps.
 #[derive(Default)]
@@ -62,12 +63,12 @@ impl<'a> Call<'a> {
     }
 
     /// Accumulates in the output itself, each of whose bins starts from `start` unless the options
-    /// keep its contents.
+    /// keep its contents. Combining `start` with a value that began from it must change nothing.
     pub(crate) fn in_place<A: Copy + Send + Sync>(
         mut self,
         memory: &mut Memory,
         (source, kernels): (&dyn Source<A>, &dyn Kernels<A>),
-        start: A,
+        start: Filler<A>,
         out: &mut [A],
     ) -> Result<Report, Error> {
         let (lanes, initial) = (source.lanes(), self.options.initial);
@@ -82,7 +83,7 @@ impl<'a> Call<'a> {
             let (census, held) =
                 self.census(needs, window, &mut memory.census, &mut memory.tables)?;
             if let Some(census) = census {
-                restart(&census, cells, lanes, start);
+                restart(&census, cells, lanes, start.value);
             }
             let job = Job {
                 window,
@@ -263,19 +264,19 @@ impl<'a> Call<'a> {
         let census = match self.census_bits(needs) {
             0 => None,
             1 => {
-                let bits = room.filled(window.rows.div_ceil(32), 0);
+                let bits = room.zeroed(window.rows.div_ceil(32));
                 census::mark(window, bits);
                 Some(Census::Presence(bits))
             }
             32 => Some(Census::Counts(self.count(
                 window,
-                room.filled(window.rows, 0),
+                room.zeroed(window.rows),
                 held,
                 tables,
             )?)),
             _ => Some(Census::LongCounts(self.count(
                 window,
-                room.filled(window.rows, 0),
+                room.zeroed(window.rows),
                 held,
                 tables,
             )?)),

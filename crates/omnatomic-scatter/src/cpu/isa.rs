@@ -103,7 +103,7 @@ pub(super) fn prefetch_row<T>(start: *const T, len: usize) {
         prefetch(start.wrapping_byte_add(offset));
         offset += 64;
     }
-    if (start.addr() | bytes) % 64 != 0 {
+    if !(start.addr() | bytes).is_multiple_of(64) {
         prefetch(start.wrapping_byte_add(bytes.wrapping_sub(1)));
     }
 }

@@ -4,6 +4,7 @@ use super::Checked;
 use super::indices::Window;
 use super::kernel::{Block, Kernels, Layout};
 use super::source::Source;
+use crate::filler::Filler;
 
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a, A> {
@@ -22,7 +23,11 @@ impl<A: Copy> Job<'_, A> {
     }
 
     pub(super) fn identity(&self) -> A {
-        self.kernels.neutral()
+        self.blank().value
+    }
+
+    pub(super) fn blank(&self) -> Filler<A> {
+        self.kernels.blank()
     }
 
     /// What applies blocks to a plain table.

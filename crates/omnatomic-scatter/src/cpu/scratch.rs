@@ -1,6 +1,8 @@
 //! Memory that is kept between calls and lent out uninitialised.
 
 use crate::Error;
+use crate::filler::Filler;
+use bytemuck::Pod;
 use std::mem::{self, MaybeUninit};
 
 /// Two cache lines, which some CPUs fetch as a pair: threads must not share them.
@@ -98,11 +100,15 @@ impl<'a> Room<'a> {
         unsafe { std::slice::from_raw_parts_mut(start.cast(), len) }
     }
 
-    /// Takes `len` copies of `value` off the front.
-    pub(crate) fn filled<A: Copy>(&mut self, len: usize, value: A) -> &'a mut [A] {
+    /// Takes `len` copies of a value off the front.
+    pub(crate) fn filled<A: Copy>(&mut self, len: usize, value: Filler<A>) -> &'a mut [A] {
         let cells = self.uninit(len);
-        cells.fill(MaybeUninit::new(value));
+        value.write(cells);
         // SAFETY: every element was just written.
         unsafe { std::slice::from_raw_parts_mut(cells.as_mut_ptr().cast(), len) }
+    }
+
+    pub(crate) fn zeroed<A: Pod>(&mut self, len: usize) -> &'a mut [A] {
+        self.filled(len, Filler::plain(A::zeroed()))
     }
 }

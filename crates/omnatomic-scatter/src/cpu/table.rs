@@ -1,6 +1,7 @@
 //! Where cells go: the output itself, or a table in scratch that is then finished into it.
 
 use super::scratch::Room;
+use crate::filler::Filler;
 
 /// Finishes the rows that start at the given one into the output's bytes.
 pub(super) type Close<'a, A> = &'a (dyn Fn(usize, &[A], &mut [u8]) + Sync);
@@ -35,7 +36,7 @@ pub(super) enum Target<'a, A> {
     /// The cells are the output. They are first set to `start`, if there is one.
     InPlace {
         cells: &'a mut [A],
-        start: Option<A>,
+        start: Option<Filler<A>>,
     },
     Apart(Output<'a, A>),
 }
@@ -52,20 +53,28 @@ impl<'a, A: Copy> Target<'a, A> {
         }
     }
 
+    /// What further copies of the table may start from, in place of the identity.
+    pub(super) fn start(&self) -> Option<Filler<A>> {
+        match self {
+            Self::InPlace { start, .. } => *start,
+            Self::Apart(_) => None,
+        }
+    }
+
     /// Makes the cells, out of `room` unless they are in place.
-    pub(super) fn open<'b>(self, mut room: Room<'b>, lanes: usize, identity: A) -> Table<'b, A>
+    pub(super) fn open<'b>(self, mut room: Room<'b>, lanes: usize, blank: Filler<A>) -> Table<'b, A>
     where
         'a: 'b,
     {
         match self {
             Self::InPlace { cells, start } => {
                 if let Some(start) = start {
-                    cells.fill(start);
+                    start.fill(cells);
                 }
                 Table::bare(cells)
             }
             Self::Apart(output) => Table {
-                cells: room.filled(output.bytes.len() / output.row_bytes * lanes, identity),
+                cells: room.filled(output.bytes.len() / output.row_bytes * lanes, blank),
                 output: Some(output),
             },
         }

@@ -1,5 +1,6 @@
 //! The operations that engines apply to cells.
 
+use crate::filler::Filler;
 use crate::shared::{Shared, Update};
 use crate::value::Number;
 use std::marker::PhantomData;
@@ -16,6 +17,9 @@ pub(crate) trait Monoid: Sync {
         true
     }
     fn identity(&self) -> Self::Cell;
+    fn filler(&self) -> Filler<Self::Cell> {
+        Filler::any(self.identity())
+    }
     fn combine(&self, a: Self::Cell, b: Self::Cell) -> Self::Cell;
     /// The operation as an atomic one on `cells`, if there is such a thing.
     fn share(&self, _cells: &mut [Self::Cell]) -> Option<impl Update<Self::Cell>> {
@@ -32,6 +36,9 @@ impl<N: Number> Monoid for Add<N> {
     #[inline(always)]
     fn identity(&self) -> N {
         N::NEUTRAL
+    }
+    fn filler(&self) -> Filler<N> {
+        Filler::plain(self.identity())
     }
     #[inline(always)]
     fn combine(&self, a: N, b: N) -> N {
@@ -64,7 +71,7 @@ impl<N: Number> Monoid for Multiply<N> {
 #[derive(Default)]
 pub(crate) struct Greatest<K>(PhantomData<K>);
 
-impl<K: Shared + Copy + Default + Ord + Send + Sync> Monoid for Greatest<K> {
+impl<K: Shared + bytemuck::Pod + Default + Ord + Send + Sync> Monoid for Greatest<K> {
     type Cell = K;
     const SHORT_ROWS: bool = size_of::<K>() == 4;
     const SELECTS: bool = true;
@@ -75,6 +82,9 @@ impl<K: Shared + Copy + Default + Ord + Send + Sync> Monoid for Greatest<K> {
     #[inline(always)]
     fn identity(&self) -> K {
         K::default()
+    }
+    fn filler(&self) -> Filler<K> {
+        Filler::plain(self.identity())
     }
     #[inline(always)]
     fn combine(&self, a: K, b: K) -> K {

@@ -238,7 +238,7 @@ impl<C: Codec> Store<C::In, C::Out> for Tables<C> {
         while self.tables.len() < copies {
             let cells = filled_vec(
                 self.bins.saturating_mul(self.lanes),
-                self.codec.kernels().neutral(),
+                self.codec.kernels().blank().value,
             )?;
             let counts = filled_vec(if self.counted { self.bins } else { 0 }, 0)?;
             self.tables.push((cells, counts));
@@ -295,7 +295,7 @@ impl<C: Codec> Part<'_, C> {
     }
 
     fn clear(&mut self) {
-        self.cells.fill(self.codec.kernels().neutral());
+        self.cells.fill(self.codec.kernels().blank().value);
         self.counts.iter_mut().for_each(|counts| counts.fill(0));
     }
 }

@@ -61,7 +61,7 @@ fn rounds_once<T: Value + Into<f64>>(from_bits: fn(u64) -> T, to_bits: fn(T) -> 
                 },
             ] {
                 let nearer =
-                    error(bits) < error(other) || (error(bits) == error(other) && bits % 2 == 0);
+                    error(bits) < error(other) || (error(bits) == error(other) && bits & 1 == 0);
                 assert!(nearer, "{reduction:?} of {values:?} gave {out:?}");
             }
         }

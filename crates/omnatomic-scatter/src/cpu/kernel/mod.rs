@@ -8,6 +8,7 @@ mod wide;
 use super::isa::{prefetch, vectorized};
 use super::machine::Caches;
 use super::{Checked, Stray};
+use crate::filler::Filler;
 use crate::meaning::Monoid;
 
 /// Rows of up to this many cells have loops of their own.
@@ -136,7 +137,8 @@ pub(crate) type SharedApply<'a, A> = Box<dyn Fn(Block<A>) -> Checked + Sync + 'a
 
 /// The loops of one operation. Behind `dyn`, it keeps the operation out of the strategies.
 pub(crate) trait Kernels<A>: Sync {
-    fn neutral(&self) -> A;
+    /// The identity.
+    fn blank(&self) -> Filler<A>;
     /// Whether a plain table of this size has a loop that beats interleaving.
     fn skips_losers(&self, rows: usize, lanes: usize) -> bool;
     /// Combines two tables cell by cell.
@@ -149,8 +151,8 @@ pub(crate) trait Kernels<A>: Sync {
 }
 
 impl<M: Monoid> Kernels<M::Cell> for M {
-    fn neutral(&self) -> M::Cell {
-        self.identity()
+    fn blank(&self) -> Filler<M::Cell> {
+        self.filler()
     }
 
     fn skips_losers(&self, rows: usize, lanes: usize) -> bool {

@@ -93,7 +93,7 @@ pub(super) fn scatter<M: Monoid, const N: usize>(
     }
     match (pattern, layout) {
         (_, Layout::Interleaved) => interleaved(items, table.as_chunks_mut().0),
-        (Pattern::ShortRuns, _) => short_runs(items, table),
+        (Pattern::ShortRuns, _) => short_runs(items, table, layout),
         (_, Layout::Near) => near(items, table),
         (_, Layout::Far) => far(items, table),
     }
@@ -179,12 +179,19 @@ fn interleaved<M: Monoid, const N: usize>(
 fn short_runs<M: Monoid, const N: usize>(
     mut items: Items<M, N>,
     table: &mut [Row<M, N>],
+    layout: Layout,
 ) -> Checked {
     const TILE: usize = GROUP * STRIDE;
     while let (Some(bins), Some(rows)) = (
         items.bins.first_chunk::<TILE>(),
         items.rows.first_chunk::<TILE>(),
     ) {
+        // The hardware finds the rows of runs that come in order.
+        if layout == Layout::Far && bins[0].abs_diff(bins[TILE - 1]) as usize > 4 * TILE {
+            for &bin in bins.iter().step_by(2) {
+                prefetch_far(table.as_ptr().wrapping_add(bin as usize));
+            }
+        }
         let [mut index, mut values] = items.ahead;
         for step in 0..STRIDE {
             index.advance(GROUP);

@@ -46,11 +46,9 @@ pub(super) fn scatter<M: Monoid>(
     // About the same number of bytes ahead, whatever the length of a row.
     let distance = (2048 / (lanes * size_of::<M::Cell>())).clamp(2, 24);
     for (nth, &bin) in block.bins.iter().enumerate() {
-        if let Some(&later) = block.bins.get(nth + distance) {
-            if layout == Layout::Far {
-                let row = (later as usize).wrapping_mul(lanes);
-                prefetch_row(table.as_ptr().wrapping_add(row), lanes);
-            }
+        if let (Some(&later), Layout::Far) = (block.bins.get(nth + distance), layout) {
+            let row = (later as usize).wrapping_mul(lanes);
+            prefetch_row(table.as_ptr().wrapping_add(row), lanes);
         }
         // The hardware follows consecutive rows by itself.
         if let Some(&later) = block

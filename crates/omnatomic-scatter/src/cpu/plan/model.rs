@@ -10,17 +10,17 @@ use crate::cpu::scratch::padded;
 use crate::cpu::strategy::partition::{Layout, MOST_BUCKETS, MOST_CARRIED};
 
 /// Waking the pool and waiting for it.
-const FORK: f64 = 12_000.0;
+const FORK: f64 = 40_000.0;
 /// Reading a byte of input.
 const READ: f64 = 0.06;
 /// Filling, merging or finishing a byte of a table in cache, and in fresh memory.
 const PASS: [f64; 2] = [0.04, 0.16];
 /// Updating a row in the first, second and third cache, and in memory: each item, and each byte.
-const UPDATE: [(f64, f64); 4] = [(0.3, 0.02), (0.5, 0.03), (1.2, 0.05), (5.0, 0.14)];
+const UPDATE: [(f64, f64); 4] = [(0.3, 0.02), (0.5, 0.03), (1.6, 0.05), (6.0, 0.16)];
 /// Deciding whether an item is in one's range.
 const PICK: f64 = 0.6;
 /// Sorting an item into its bucket, before the bytes moved.
-const SORT: f64 = 2.0;
+const SORT: f64 = 1.5;
 /// An atomic update of one cell, alone and when its line is being fought over.
 const ATOMIC: [f64; 2] = [6.0, 60.0];
 
@@ -73,7 +73,9 @@ impl Planner<'_> {
         let beyond = |size: usize| (1.0 - size as f64 / bytes.max(1) as f64).max(0.0);
         let missing = |nth: usize, size| beyond(size) * (level(nth + 1) - level(nth));
         let l3 = (l3 / 2 / sharers).max(l2);
-        level(0) + self.sample.cold * (missing(0, l1) + missing(1, l2) + missing(2, l3))
+        // Updates to a popular row wait for each other, until it is hot enough for a loop of its own.
+        let waits = 6.0 * self.sample.top.min(0.25);
+        level(0) + waits + self.sample.cold * (missing(0, l1) + missing(1, l2) + missing(2, l3))
     }
 
     /// One thread's pass over `bytes` of table.

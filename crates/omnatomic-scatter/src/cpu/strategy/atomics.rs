@@ -15,7 +15,7 @@ pub(super) fn run<A: Copy + Send + Sync>(
     target: Target<A>,
     room: Room,
 ) -> Checked {
-    let table = target.open(room, job.lanes(), job.identity());
+    let table = target.open(room, job.lanes(), job.blank());
     let shared = job.kernels.share(table.cells, job.lanes());
     let apply = shared.expect("the planner asks whether the operation has atomics");
     parallel::try_fork(threads, &|thread| {

@@ -29,7 +29,7 @@ pub(super) fn run<A: Copy + Send + Sync>(
     target: Target<A>,
     mut room: Room,
 ) -> Checked {
-    let (lanes, identity) = (job.lanes(), job.identity());
+    let (lanes, blank) = (job.lanes(), target.start().unwrap_or(job.blank()));
     let cells = job.window.rows * lanes;
     let bytes = cells * size_of::<A>();
     let targets = iter::once(Some(target)).chain(iter::repeat_with(|| None));
@@ -41,13 +41,13 @@ pub(super) fn run<A: Copy + Send + Sync>(
     });
     let mut tables = parallel::map(threads, tasks, |(thread, target, mut own, mut spread)| {
         let table = match target {
-            Some(target) => target.open(own, lanes, identity),
-            None => Table::bare(own.filled(cells, identity)),
+            Some(target) => target.open(own, lanes, blank),
+            None => Table::bare(own.filled(cells, blank)),
         };
         let mut feeder = Feeder::new(job);
         let mut share = share(job.items(), thread, threads);
         if interleaved {
-            let spread = spread.filled(cells * COPIES, identity);
+            let spread = spread.filled(cells * COPIES, blank);
             let apply = &mut |block: Block<A>| {
                 job.kernels
                     .scatter(spread, lanes, Layout::Interleaved, block)

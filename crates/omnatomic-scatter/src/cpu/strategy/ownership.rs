@@ -48,13 +48,13 @@ pub(super) fn run<A: Copy + Send + Sync>(
     });
     let Some(homes) = homes else {
         return parallel::each(threads, owners, |(_, target, room, rows)| {
-            let table = target.open(room, lanes, job.identity());
+            let table = target.open(room, lanes, job.blank());
             finish(job, table, rows, std::iter::once(0..job.items()))
         });
     };
 
     let begun = parallel::map(threads, owners, |(thread, target, room, rows)| {
-        let table = target.open(room, lanes, job.identity());
+        let table = target.open(room, lanes, job.blank());
         let home = homes.stretch(thread, threads, job.items());
         let leftovers = take_home(job, table.cells, &rows, home)?;
         Ok(((thread, table, rows), leftovers))

@@ -46,7 +46,7 @@ pub(super) fn run<A: Copy + Send + Sync>(
     mut target: Target<A>,
     mut room: Room,
 ) -> Checked {
-    let (lanes, identity) = (job.lanes(), job.identity());
+    let (lanes, blank) = (job.lanes(), job.blank());
     let apart = matches!(target, Target::Apart(_));
     let bytes_of = |rows: usize| {
         if apart {
@@ -68,7 +68,7 @@ pub(super) fn run<A: Copy + Send + Sync>(
         return parallel::each(threads, tiles, |mut tile| {
             let mut cells = Cells::new(job);
             (&queue).try_for_each(|(bucket, (target, _))| {
-                let table = target.open(tile.reborrow(), lanes, identity);
+                let table = target.open(tile.reborrow(), lanes, blank);
                 round(bucket, &mut cells, &mut job.applier(table.cells))?;
                 table.close();
                 Ok(())
@@ -78,7 +78,7 @@ pub(super) fn run<A: Copy + Send + Sync>(
 
     let buckets = buckets.map(|(target, rows)| (target, room.split(bytes_of(rows))));
     let mut tables: Vec<Table<A>> = parallel::map(threads, buckets, |(target, room)| {
-        Ok(target.open(room, lanes, identity))
+        Ok(target.open(room, lanes, blank))
     })?;
     for items in pieces(0..job.items(), round_items) {
         let round = chunks::sort(job, threads, layout, items, room.reborrow())?;

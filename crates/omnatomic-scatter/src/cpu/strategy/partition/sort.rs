@@ -58,7 +58,7 @@ impl<'a, P: Copy> Sorted<'a, P> {
         if counters[layout.buckets] > 0 && !window.partial {
             return Err(Stray);
         }
-        let starts = room.filled(layout.buckets + 1, 0);
+        let starts = room.zeroed(layout.buckets + 1);
         let mut total = 0;
         for (start, counter) in starts.iter_mut().zip(&mut counters) {
             *start = total;
