@@ -100,10 +100,10 @@ pub(super) fn prefetch_row<T>(start: *const T, len: usize) {
     let bytes = (len * size_of::<T>()).min(512);
     let mut offset = 0;
     while offset < bytes {
-        prefetch(start.wrapping_byte_add(offset));
+        prefetch_far(start.wrapping_byte_add(offset));
         offset += 64;
     }
     if !(start.addr() | bytes).is_multiple_of(64) {
-        prefetch(start.wrapping_byte_add(bytes.wrapping_sub(1)));
+        prefetch_far(start.wrapping_byte_add(bytes.wrapping_sub(1)));
     }
 }

@@ -7,8 +7,9 @@ use std::sync::OnceLock;
 pub(crate) struct Caches {
     pub(crate) l1: usize,
     pub(crate) l2: usize,
-    /// Shared by all threads.
     pub(crate) l3: usize,
+    /// The most threads that share one third cache.
+    pub(crate) l3_threads: usize,
 }
 
 impl Caches {
@@ -17,29 +18,43 @@ impl Caches {
         l1: 32 << 10,
         l2: 1 << 20,
         l3: 16 << 20,
+        l3_threads: 16,
     };
 
     pub(crate) fn get() -> Self {
         static CACHES: OnceLock<Caches> = OnceLock::new();
-        *CACHES.get_or_init(Self::ask)
+        *CACHES.get_or_init(|| Self::from_linux().unwrap_or(Self::TYPICAL))
     }
 
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    fn ask() -> Self {
-        let size = |name, typical| {
-            // SAFETY: `sysconf` has no preconditions.
-            let bytes = unsafe { libc::sysconf(name) };
-            if bytes > 0 { bytes as usize } else { typical }
+    /// `sysconf` will not do: on AMD it adds up the third caches of the whole package.
+    fn from_linux() -> Option<Self> {
+        let read = |cache: u8, fact: &str| {
+            std::fs::read_to_string(format!(
+                "/sys/devices/system/cpu/cpu0/cache/index{cache}/{fact}"
+            ))
+            .ok()
         };
-        Self {
-            l1: size(libc::_SC_LEVEL1_DCACHE_SIZE, Self::TYPICAL.l1),
-            l2: size(libc::_SC_LEVEL2_CACHE_SIZE, Self::TYPICAL.l2),
-            l3: size(libc::_SC_LEVEL3_CACHE_SIZE, Self::TYPICAL.l3),
-        }
+        let size = |cache| {
+            let kibibytes: usize = read(cache, "size")?
+                .trim()
+                .strip_suffix('K')?
+                .parse()
+                .ok()?;
+            (kibibytes > 0).then_some(kibibytes << 10)
+        };
+        let sharers = read(3, "shared_cpu_map")?;
+        let sharers = sharers.chars().filter_map(|digit| digit.to_digit(16));
+        // Cache 1 holds instructions.
+        Some(Self {
+            l1: size(0)?,
+            l2: size(2)?,
+            l3: size(3)?,
+            l3_threads: sharers.map(u32::count_ones).sum::<u32>().max(1) as usize,
+        })
     }
 
-    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-    fn ask() -> Self {
-        Self::TYPICAL
+    /// The cache that each of `threads` threads can fill for itself.
+    pub(crate) fn share(&self, threads: usize) -> usize {
+        (self.l3 / threads.min(self.l3_threads)).max(self.l2)
     }
 }

@@ -11,7 +11,7 @@ use crate::cpu::parallel::{self, pieces};
 use crate::meaning::{Custom, Exact, Extreme, Mean, Position, Product, Recipe, Span, Sum};
 use crate::value::Format;
 use crate::{Arg, Error, Options, Reduction, Report, Strategy, Value};
-use sink::Batch;
+use sink::{Batch, Outlet};
 use std::fmt;
 use std::sync::OnceLock;
 use store::{Builtin, Codec, Store, Tables};
@@ -167,11 +167,11 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
         };
         let strategy = self.choose(threads);
         let (copies, shift) = match strategy {
-            Strategy::Partition => (1, (self.bins / (8 * threads)).clamp(1, MOST_BINS).ilog2()),
+            Strategy::Partition => (1, (self.bins / (4 * threads)).clamp(1, MOST_BINS).ilog2()),
             _ => (threads, MOST_BINS.ilog2()),
         };
         self.store.grow(copies)?;
-        let (scratch_bytes, positional) = (self.store.bytes(), self.store.positional());
+        let (scratch_bytes, filler) = (self.store.bytes(), self.store.any_value());
         let (bins, width) = (self.bins, self.options.width);
         let parts = self.store.parts(copies, shift);
         let each = parts.len() / copies;
@@ -179,11 +179,17 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
         let faults: Vec<_> = (0..threads).map(|_| OnceLock::new()).collect();
         parallel::fork(threads, &|thread| {
             let parts = &parts[thread % copies * each..][..each];
-            let apply = |part: usize, batch: &Batch<T>| {
+            let apply = |part: usize, batch: Batch<T>| {
                 let part = parts[part].lock();
                 part.expect("the operator did not panic").apply(batch);
             };
-            let mut sink = Sink::new(&apply, (each, shift), (bins, width), positional);
+            let outlet = Outlet {
+                apply: &apply,
+                parts: each,
+                shift,
+                first_part: thread * each / threads,
+            };
+            let mut sink = Sink::new(outlet, bins, width, filler);
             for stretch in pieces(items.clone(), len).skip(thread).step_by(threads) {
                 emit(stretch, &mut sink);
             }
@@ -206,7 +212,7 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
     fn choose(&self, threads: usize) -> Strategy {
         let bytes = self.store.table_bytes().saturating_mul(threads);
         let private = match self.options.strategy {
-            None => bytes <= Caches::get().l3.max(threads * Caches::get().l2),
+            None => self.store.table_bytes() <= Caches::get().share(threads),
             Some(strategy) => matches!(strategy, Strategy::Private | Strategy::Interleaved),
         };
         match threads {

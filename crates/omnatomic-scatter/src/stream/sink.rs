@@ -3,52 +3,55 @@
 use crate::{Error, Index};
 use std::fmt;
 
-/// Values on their way to one range of bins.
-pub(super) struct Batch<T> {
-    /// Relative to the range.
-    pub(super) rows: Vec<u32>,
-    pub(super) values: Vec<T>,
-    /// The item of each row, if the reduction wants it.
-    pub(super) items: Vec<usize>,
+/// Values on their way to one part of a table.
+pub(super) struct Batch<'a, T> {
+    /// Relative to the part.
+    pub(super) rows: &'a [u32],
+    pub(super) values: &'a [T],
+    /// The item that each row of values came from.
+    pub(super) items: &'a [usize],
+}
+
+/// Where a sink's values go.
+pub(super) struct Outlet<'a, T> {
+    pub(super) apply: &'a dyn Fn(usize, Batch<T>),
+    /// Each part of the table has `1 << shift` bins.
+    pub(super) parts: usize,
+    pub(super) shift: u32,
+    /// The part to begin each round with, so that threads do not queue for the same one.
+    pub(super) first_part: usize,
 }
 
 /// Takes the values of the current item in [`Accumulator::for_each`](super::Accumulator::for_each).
 pub struct Sink<'a, T> {
     pub(super) item: usize,
-    /// One for each part.
-    batches: Vec<Batch<T>>,
-    apply: &'a dyn Fn(usize, &Batch<T>),
-    shift: u32,
-    batch_rows: usize,
+    /// The rows held. Adding one touches no other counter, which keeps the caller's loop short.
+    len: usize,
+    /// The bin and the item of each row. There is always room for one more.
+    places: Vec<(usize, usize)>,
+    values: Vec<T>,
     bins: usize,
     width: usize,
-    positional: bool,
+    outlet: Outlet<'a, T>,
+    sorted: (Vec<u32>, Vec<T>, Vec<usize>),
     fault: Option<(usize, Error)>,
 }
 
-impl<'a, T> Sink<'a, T> {
-    /// `apply` takes a batch for one of `parts`, each of which has `1 << shift` bins.
-    pub(super) fn new(
-        apply: &'a dyn Fn(usize, &Batch<T>),
-        (parts, shift): (usize, u32),
-        (bins, width): (usize, usize),
-        positional: bool,
-    ) -> Self {
-        let batch_bytes = ((256 << 10) / parts.max(1)).min(16 << 10);
-        let batch = || Batch {
-            rows: Vec::new(),
-            values: Vec::new(),
-            items: Vec::new(),
-        };
+impl<'a, T: Copy> Sink<'a, T> {
+    /// `filler` is any value.
+    pub(super) fn new(outlet: Outlet<'a, T>, bins: usize, width: usize, filler: T) -> Self {
+        let bytes = (outlet.parts << 14).clamp(1 << 14, 1 << 18);
+        let rows = (bytes / (12 + width * size_of::<T>())).max(1);
+        let sorted_values = if outlet.parts > 1 { rows * width } else { 0 };
         Self {
             item: 0,
-            batches: (0..parts).map(|_| batch()).collect(),
-            apply,
-            shift,
-            batch_rows: (batch_bytes / (4 + width * size_of::<T>())).clamp(1, 1024),
+            len: 0,
+            places: vec![(0, 0); rows],
+            values: vec![filler; rows * width],
             bins,
             width,
-            positional,
+            outlet,
+            sorted: (vec![0; rows], vec![filler; sorted_values], vec![0; rows]),
             fault: None,
         }
     }
@@ -56,7 +59,7 @@ impl<'a, T> Sink<'a, T> {
     /// Adds one value to `bin`, where rows have one column.
     #[inline(always)]
     pub fn add(&mut self, bin: impl Index, value: T) {
-        self.push(bin, 1, |values| values.push(value));
+        self.add_row(bin, [value]);
     }
 
     /// Adds one row to `bin`.
@@ -67,24 +70,17 @@ impl<'a, T> Sink<'a, T> {
         row: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
     ) {
         let row = row.into_iter();
-        self.push(bin, row.len(), |values| values.extend(row));
-    }
-
-    #[inline(always)]
-    fn push(&mut self, index: impl Index, len: usize, write: impl FnOnce(&mut Vec<T>)) {
-        let bin = index.bin();
-        if bin >= self.bins || len != self.width {
-            return self.refuse(index.value(), len);
+        let (nth, width) = (self.len, row.len());
+        if bin.bin() >= self.bins || width != self.width {
+            return self.refuse(bin.value(), width);
         }
-        let part = bin >> self.shift;
-        let batch = &mut self.batches[part];
-        write(&mut batch.values);
-        batch.rows.push((bin - (part << self.shift)) as u32);
-        if self.positional {
-            batch.items.push(self.item);
+        for (place, value) in self.values[nth * width..][..width].iter_mut().zip(row) {
+            *place = value;
         }
-        if batch.rows.len() >= self.batch_rows {
-            self.flush(part);
+        self.places[nth] = (bin.bin(), self.item);
+        self.len = nth + 1;
+        if nth + 1 == self.places.len() {
+            self.flush();
         }
     }
 
@@ -112,20 +108,65 @@ impl<'a, T> Sink<'a, T> {
         self.fault.get_or_insert((position, error));
     }
 
-    #[inline(never)]
-    fn flush(&mut self, part: usize) {
-        let batch = &mut self.batches[part];
-        if !batch.rows.is_empty() {
-            (self.apply)(part, batch);
+    #[cold]
+    fn flush(&mut self) {
+        let Outlet {
+            apply,
+            parts,
+            shift,
+            first_part,
+        } = self.outlet;
+        let (len, width) = (std::mem::take(&mut self.len), self.width);
+        let (places, values) = (&self.places[..len], &self.values[..len * width]);
+        let (rows, items) = (&mut self.sorted.0[..len], &mut self.sorted.2[..len]);
+        if parts == 1 {
+            for ((row, item), place) in rows.iter_mut().zip(&mut *items).zip(places) {
+                (*row, *item) = (place.0 as u32, place.1);
+            }
+            return apply(
+                0,
+                Batch {
+                    rows,
+                    values,
+                    items,
+                },
+            );
         }
-        batch.rows.clear();
-        batch.values.clear();
-        batch.items.clear();
+
+        // A counting sort by part. Afterwards part `p` runs from `ends[p]` to `ends[p + 1]`.
+        let (mut ends, sorted) = (vec![0; parts + 2], &mut self.sorted.1[..]);
+        places
+            .iter()
+            .for_each(|place| ends[(place.0 >> shift) + 2] += 1);
+        (2..parts + 2).for_each(|part| ends[part] += ends[part - 1]);
+        for (&(bin, item), row) in places.iter().zip(values.chunks_exact(width)) {
+            let end = &mut ends[(bin >> shift) + 1];
+            let to = std::mem::replace(end, *end + 1);
+            (rows[to], items[to]) = ((bin & ((1 << shift) - 1)) as u32, item);
+            match row {
+                [value] => sorted[to] = *value,
+                _ => sorted[to * width..][..width].copy_from_slice(row),
+            }
+        }
+        for part in (first_part..parts).chain(0..first_part) {
+            let (start, end) = (ends[part], ends[part + 1]);
+            if start < end {
+                let values = &sorted[start * width..end * width];
+                apply(
+                    part,
+                    Batch {
+                        rows: &rows[start..end],
+                        values,
+                        items: &items[start..end],
+                    },
+                );
+            }
+        }
     }
 
     /// Applies what is left. Returns the first fault, with its item.
     pub(super) fn close(mut self) -> Option<(usize, Error)> {
-        (0..self.batches.len()).for_each(|part| self.flush(part));
+        self.flush();
         self.fault
     }
 }

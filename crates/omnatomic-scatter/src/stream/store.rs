@@ -16,8 +16,9 @@ pub(super) trait Codec: Send + Sync + 'static {
     type In: Copy + Send + Sync;
     type Out: Send;
     type Cell: Copy + Send + Sync;
-    const POSITIONAL: bool;
 
+    /// Any value.
+    fn any_value(&self) -> Self::In;
     fn kernels(&self) -> &dyn Kernels<Self::Cell>;
     /// The cells that one value becomes.
     fn lanes(&self) -> usize;
@@ -50,7 +51,10 @@ impl<R: Recipe> Codec for Builtin<R> {
     type In = R::In;
     type Out = R::Out;
     type Cell = Cell<R>;
-    const POSITIONAL: bool = R::POSITIONAL;
+
+    fn any_value(&self) -> R::In {
+        bytemuck::Zeroable::zeroed()
+    }
 
     fn kernels(&self) -> &dyn Kernels<Cell<R>> {
         &self.1
@@ -114,7 +118,10 @@ where
     type In = T;
     type Out = T;
     type Cell = T;
-    const POSITIONAL: bool = false;
+
+    fn any_value(&self) -> T {
+        self.identity
+    }
 
     fn kernels(&self) -> &dyn Kernels<T> {
         self
@@ -153,7 +160,7 @@ pub(super) trait Store<T, O>: Send + Sync {
     fn table_bytes(&self) -> usize;
     /// The size of all tables.
     fn bytes(&self) -> usize;
-    fn positional(&self) -> bool;
+    fn any_value(&self) -> T;
     /// Makes sure that there are `copies` tables.
     fn grow(&mut self, copies: usize) -> Result<(), Error>;
     /// Each of the first `copies` tables, in parts of `1 << shift` rows.
@@ -166,7 +173,7 @@ pub(super) trait Store<T, O>: Send + Sync {
 pub(super) type SharedPart<'a, T> = Mutex<Box<dyn Apply<T> + 'a>>;
 
 pub(super) trait Apply<T>: Send {
-    fn apply(&mut self, batch: &Batch<T>);
+    fn apply(&mut self, batch: Batch<T>);
 }
 
 pub(super) struct Tables<C: Codec> {
@@ -205,7 +212,7 @@ impl<C: Codec> Tables<C> {
         } = self;
         let (codec, options, lanes) = (&*codec, &*options, *lanes);
         self.tables.iter_mut().map(move |(cells, counts)| {
-            let mut counts = counts.chunks_mut(rows);
+            let (layout, mut counts) = (Layout::of(cells), counts.chunks_mut(rows));
             cells
                 .chunks_mut(rows.saturating_mul(lanes))
                 .map(move |cells| Part {
@@ -213,6 +220,7 @@ impl<C: Codec> Tables<C> {
                     options,
                     cells,
                     counts: counts.next(),
+                    layout,
                     buffer: Vec::new(),
                 })
         })
@@ -230,8 +238,8 @@ impl<C: Codec> Store<C::In, C::Out> for Tables<C> {
         self.tables.len() * self.table_bytes()
     }
 
-    fn positional(&self) -> bool {
-        C::POSITIONAL
+    fn any_value(&self) -> C::In {
+        self.codec.any_value()
     }
 
     fn grow(&mut self, copies: usize) -> Result<(), Error> {
@@ -283,6 +291,8 @@ struct Part<'a, C: Codec> {
     options: &'a Options,
     cells: &'a mut [C::Cell],
     counts: Option<&'a mut [u64]>,
+    /// That of the whole table, all of which is in use.
+    layout: Layout,
     buffer: Vec<C::Cell>,
 }
 
@@ -301,13 +311,13 @@ impl<C: Codec> Part<'_, C> {
 }
 
 impl<C: Codec> Apply<C::In> for Part<'_, C> {
-    fn apply(&mut self, batch: &Batch<C::In>) {
+    fn apply(&mut self, batch: Batch<C::In>) {
         let width = self.options.width;
-        let (lanes, layout) = (width * self.codec.lanes(), Layout::of(self.cells));
+        let (lanes, layout) = (width * self.codec.lanes(), self.layout);
         let at_once = ((16 << 10) / (lanes * size_of::<C::Cell>())).max(1);
         for some in pieces(0..batch.rows.len(), at_once) {
             let values = &batch.values[some.start * width..some.end * width];
-            let items = batch.items.get(some.clone()).unwrap_or_default();
+            let items = &batch.items[some.clone()];
             let cells = self.codec.cells(values, items, &mut self.buffer);
             let block = Block::new(&batch.rows[some], cells);
             let checked = self

@@ -67,12 +67,12 @@ impl Planner<'_> {
 
     /// Updating one row of a table of `bytes`, while `sharers` such tables share the last cache.
     fn update(&self, bytes: usize, sharers: usize) -> f64 {
-        let Caches { l1, l2, l3 } = self.shape.caches;
+        let Caches { l1, l2, .. } = self.shape.caches;
         let level = |level: usize| UPDATE[level].0 + UPDATE[level].1 * self.shape.row_bytes as f64;
         // The input streams through the caches too, and other programs use the last one.
         let beyond = |size: usize| (1.0 - size as f64 / bytes.max(1) as f64).max(0.0);
         let missing = |nth: usize, size| beyond(size) * (level(nth + 1) - level(nth));
-        let l3 = (l3 / 2 / sharers).max(l2);
+        let l3 = (self.shape.caches.share(sharers) / 2).max(l2);
         // Updates to a popular row wait for each other, until it is hot enough for a loop of its own.
         let waits = 6.0 * self.sample.top.min(0.25);
         level(0) + waits + self.sample.cold * (missing(0, l1) + missing(1, l2) + missing(2, l3))

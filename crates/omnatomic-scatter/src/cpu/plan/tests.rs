@@ -50,7 +50,7 @@ fn chosen(threads: usize, index: Formula, rows: usize, lanes: usize) -> (Strateg
         budget,
         threads,
         caches: Caches {
-            l3: (32 << 20).max(threads << 21),
+            l3: 32 << 20,
             ..Caches::TYPICAL
         },
     };
