@@ -146,7 +146,8 @@ fn a_64_bit_add_is_as_native_as_a_32_bit_one() {
 }
 
 fn pass_a_message(release: Ordering, acquire: Ordering) {
-    let (data, ready) = (Atomic::new(0), Atomic::new(false));
+    // A word of its own: ThreadSanitizer remembers only the last few accesses to each.
+    let (data, ready) = (Atomic::new(0_usize), Atomic::new(false));
     together(|thread| {
         if thread == 0 {
             // SAFETY: nobody reads before the flag is set.

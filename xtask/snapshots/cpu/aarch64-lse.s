@@ -1,3 +1,23 @@
+_RNvMs1_NtCs1LXucnBouAN_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCs8O3zlrm7Wln_5cells:
+	cbz	w2, .L4
+	add	x8, x1, #1
+.L2:
+	cmp	x8, #9
+	b.hs	.L4
+	add	x9, x0, x8, lsl #3
+	lsl	x10, x2, #32
+	add	x8, x8, #1
+	ldadd	x10, x9, [x9]
+	add	x11, x9, x10
+	eor	x9, x11, x9
+	eor	x10, x11, x10
+	asr	w11, w2, #31
+	tst	x9, x10
+	orr	w2, w11, #0x1
+	b.mi	.L2
+.L4:
+	ret
+
 exact_f32_add:
 	fmov	w9, s0
 	ubfx	w8, w9, #23, #8
@@ -21,97 +41,23 @@ exact_f32_add:
 	cmp	w9, #0
 	sub	w9, w10, w11
 	sub	w8, w8, w9, lsl #23
-	and	w11, w9, #0x1f
-	cneg	w10, w8, mi
-	lsr	w8, w9, #5
-	sxtw	x10, w10
-	lsl	x10, x10, x11
-	add	x11, x0, w8, uxtw #3
-	ldadd	x10, x11, [x11]
-	add	x12, x11, x10
-	eor	x11, x12, x11
-	eor	x12, x12, x10
-	tst	x11, x12
+	lsr	w1, w9, #5
+	and	w9, w9, #0x1f
+	cneg	w8, w8, mi
+	sxtw	x8, w8
+	lsl	x8, x8, x9
+	add	x9, x0, w1, uxtw #3
+	ldadd	x8, x9, [x9]
+	add	x10, x9, x8
+	eor	x9, x10, x9
+	eor	x10, x10, x8
+	tst	x9, x10
 	b.mi	.L4
-.L3:
 	ret
 .L4:
-	lsr	x10, x10, #32
-	add	x11, x0, x8, lsl #3
-	asr	w10, w10, #31
-	add	x13, x11, #8
-	orr	w10, w10, #0x1
-	lsl	x12, x10, #32
-	ldadd	x12, x13, [x13]
-	add	x14, x13, x12
-	eor	x13, x14, x13
-	eor	x12, x14, x12
-	tst	x13, x12
-	ccmp	w8, #7, #4, mi
-	b.eq	.L3
-	lsl	x12, x10, #32
-	add	x13, x11, #16
-	ldadd	x12, x13, [x13]
-	add	x14, x13, x12
-	eor	x13, x14, x13
-	eor	x12, x14, x12
-	tst	x13, x12
-	b.pl	.L3
-	cmp	w9, #191
-	b.hi	.L3
-	lsl	x12, x10, #32
-	add	x13, x11, #24
-	ldadd	x12, x13, [x13]
-	add	x14, x13, x12
-	eor	x13, x14, x13
-	eor	x12, x14, x12
-	tst	x13, x12
-	b.pl	.L3
-	cmp	w9, #159
-	b.hi	.L3
-	lsl	x12, x10, #32
-	add	x13, x11, #32
-	ldadd	x12, x13, [x13]
-	add	x14, x13, x12
-	eor	x13, x14, x13
-	eor	x12, x14, x12
-	tst	x13, x12
-	b.pl	.L3
-	cmp	w9, #127
-	b.hi	.L3
-	lsl	x12, x10, #32
-	add	x13, x11, #40
-	ldadd	x12, x13, [x13]
-	add	x14, x13, x12
-	eor	x13, x14, x13
-	eor	x12, x14, x12
-	tst	x13, x12
-	b.pl	.L3
-	cmp	w9, #95
-	b.hi	.L3
-	lsl	x12, x10, #32
-	add	x13, x11, #48
-	ldadd	x12, x13, [x13]
-	add	x14, x13, x12
-	eor	x13, x14, x13
-	eor	x12, x14, x12
-	tst	x13, x12
-	b.pl	.L3
-	cmp	w9, #63
-	b.hi	.L3
-	lsl	x9, x10, #32
-	add	x11, x11, #56
-	ldadd	x9, x11, [x11]
-	add	x12, x11, x9
-	eor	x11, x12, x11
-	eor	x9, x12, x9
-	tst	x11, x9
-	b.pl	.L3
-	cbnz	w8, .L3
-	lsl	x8, x10, #32
-	add	x9, x0, #64
-	ldadd	x8, x8, [x9]
-	ret
+	asr	x8, x8, #63
+	orr	w2, w8, #0x1
+	b	_RNvMs1_NtCs1LXucnBouAN_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCs8O3zlrm7Wln_5cells
 
 f32_add:
 	ldr	w8, [x0]

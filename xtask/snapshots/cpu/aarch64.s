@@ -1,3 +1,25 @@
+_RNvMs1_NtCs1LXucnBouAN_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCs8O3zlrm7Wln_5cells:
+	cbz	w2, .L5
+.L1:
+	add	x1, x1, #1
+	cmp	x1, #9
+	b.hs	.L5
+	add	x8, x0, x1, lsl #3
+	lsl	x9, x2, #32
+.L3:
+	ldxr	x10, [x8]
+	add	x11, x10, x9
+	stxr	w12, x11, [x8]
+	cbnz	w12, .L3
+	eor	x8, x11, x10
+	asr	w10, w2, #31
+	eor	x9, x11, x9
+	tst	x8, x9
+	orr	w2, w10, #0x1
+	b.mi	.L1
+.L5:
+	ret
+
 exact_f32_add:
 	fmov	w9, s0
 	ubfx	w8, w9, #23, #8
@@ -25,126 +47,27 @@ exact_f32_add:
 	cmp	w9, #0
 	sub	w9, w10, w11
 	sub	w8, w8, w9, lsl #23
-	and	w11, w9, #0x1f
-	cneg	w10, w8, mi
-	lsr	w8, w9, #5
-	sxtw	x10, w10
-	lsl	x10, x10, x11
-	add	x11, x0, w8, uxtw #3
+	lsr	w1, w9, #5
+	and	w9, w9, #0x1f
+	cneg	w8, w8, mi
+	sxtw	x8, w8
+	lsl	x8, x8, x9
+	add	x9, x0, w1, uxtw #3
 .L4:
-	ldxr	x12, [x11]
-	add	x13, x12, x10
-	stxr	w14, x13, [x11]
-	cbnz	w14, .L4
-	eor	x11, x13, x12
-	eor	x12, x13, x10
-	tst	x11, x12
+	ldxr	x10, [x9]
+	add	x11, x10, x8
+	stxr	w12, x11, [x9]
+	cbnz	w12, .L4
+	eor	x9, x11, x10
+	eor	x10, x11, x8
+	tst	x9, x10
 	b.mi	.L7
 .L6:
 	ret
 .L7:
-	lsr	x10, x10, #32
-	add	x11, x0, x8, lsl #3
-	asr	w10, w10, #31
-	add	x13, x11, #8
-	orr	w10, w10, #0x1
-	lsl	x12, x10, #32
-.L8:
-	ldxr	x14, [x13]
-	add	x15, x14, x12
-	stxr	w16, x15, [x13]
-	cbnz	w16, .L8
-	eor	x13, x15, x14
-	eor	x12, x15, x12
-	tst	x13, x12
-	b.pl	.L6
-	cmp	w8, #7
-	b.eq	.L6
-	lsl	x12, x10, #32
-	add	x13, x11, #16
-.L12:
-	ldxr	x14, [x13]
-	add	x15, x14, x12
-	stxr	w16, x15, [x13]
-	cbnz	w16, .L12
-	eor	x13, x15, x14
-	eor	x12, x15, x12
-	tst	x13, x12
-	b.pl	.L6
-	cmp	w9, #191
-	b.hi	.L6
-	lsl	x12, x10, #32
-	add	x13, x11, #24
-.L16:
-	ldxr	x14, [x13]
-	add	x15, x14, x12
-	stxr	w16, x15, [x13]
-	cbnz	w16, .L16
-	eor	x13, x15, x14
-	eor	x12, x15, x12
-	tst	x13, x12
-	b.pl	.L6
-	cmp	w9, #159
-	b.hi	.L6
-	lsl	x12, x10, #32
-	add	x13, x11, #32
-.L20:
-	ldxr	x14, [x13]
-	add	x15, x14, x12
-	stxr	w16, x15, [x13]
-	cbnz	w16, .L20
-	eor	x13, x15, x14
-	eor	x12, x15, x12
-	tst	x13, x12
-	b.pl	.L6
-	cmp	w9, #127
-	b.hi	.L6
-	lsl	x12, x10, #32
-	add	x13, x11, #40
-.L24:
-	ldxr	x14, [x13]
-	add	x15, x14, x12
-	stxr	w16, x15, [x13]
-	cbnz	w16, .L24
-	eor	x13, x15, x14
-	eor	x12, x15, x12
-	tst	x13, x12
-	b.pl	.L6
-	cmp	w9, #95
-	b.hi	.L6
-	lsl	x12, x10, #32
-	add	x13, x11, #48
-.L28:
-	ldxr	x14, [x13]
-	add	x15, x14, x12
-	stxr	w16, x15, [x13]
-	cbnz	w16, .L28
-	eor	x13, x15, x14
-	eor	x12, x15, x12
-	tst	x13, x12
-	b.pl	.L6
-	cmp	w9, #63
-	b.hi	.L6
-	lsl	x9, x10, #32
-	add	x11, x11, #56
-.L32:
-	ldxr	x12, [x11]
-	add	x13, x12, x9
-	stxr	w14, x13, [x11]
-	cbnz	w14, .L32
-	eor	x11, x13, x12
-	eor	x9, x13, x9
-	tst	x11, x9
-	b.pl	.L6
-	cbnz	w8, .L6
-	lsl	x8, x10, #32
-	add	x9, x0, #64
-.L36:
-	ldxr	x10, [x9]
-	add	x10, x10, x8
-	stxr	w11, x10, [x9]
-	cbnz	w11, .L36
-	b	.L6
+	asr	x8, x8, #63
+	orr	w2, w8, #0x1
+	b	_RNvMs1_NtCs1LXucnBouAN_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCs8O3zlrm7Wln_5cells
 
 f32_add:
 	ldr	w8, [x0]

@@ -1,142 +1,67 @@
+_RNvMs1_NtCshkxCF3VCpyF_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCssaEFU8HgWx_5cells:
+	testl	%edx, %edx
+	je	.L4
+	incq	%rsi
+.L2:
+	cmpq	$9, %rsi
+	jae	.L4
+	movq	%rdx, %rax
+	shlq	$32, %rax
+	movq	%rax, %rcx
+	lock		xaddq	%rcx, (%rdi,%rsi,8)
+	leaq	(%rcx,%rax), %r8
+	xorq	%r8, %rcx
+	xorq	%r8, %rax
+	sarl	$31, %edx
+	orl	$1, %edx
+	incq	%rsi
+	testq	%rax, %rcx
+	js	.L2
+.L4:
+	retq
+
 exact_f32_add:
-	movd	%xmm0, %ecx
-	movl	%ecx, %edx
+	movd	%xmm0, %eax
+	movl	%eax, %edx
 	andl	$2147483647, %edx
 	cmpl	$2139095039, %edx
 	jbe	.L1
-	shrl	$31, %ecx
-	incl	%ecx
+	shrl	$31, %eax
+	incl	%eax
 	cmpl	$2139095040, %edx
-	movl	$3, %eax
-	cmovel	%ecx, %eax
-	lock		orl	%eax, 72(%rdi)
+	movl	$3, %ecx
+	cmovel	%eax, %ecx
+	lock		orl	%ecx, 72(%rdi)
 	retq
 .L1:
-	movl	%edx, %esi
-	shrl	$23, %esi
-	cmpl	$1, %esi
-	adcl	$-1, %esi
-	movl	%esi, %eax
-	shll	$23, %eax
-	subl	%eax, %edx
-	movl	%esi, %eax
-	shrl	$5, %eax
+	movl	%edx, %ecx
+	shrl	$23, %ecx
+	cmpl	$1, %ecx
+	adcl	$-1, %ecx
+	movl	%ecx, %esi
+	shll	$23, %esi
+	subl	%esi, %edx
+	movl	%ecx, %esi
+	shrl	$5, %esi
 	movl	%edx, %r8d
 	negl	%r8d
-	testl	%ecx, %ecx
+	testl	%eax, %eax
 	cmovnsl	%edx, %r8d
 	movslq	%r8d, %rdx
-	movl	%esi, %ecx
 	andb	$31, %cl
 	shlq	%cl, %rdx
-	movq	%rdx, %rcx
-	lock		xaddq	%rcx, (%rdi,%rax,8)
-	leaq	(%rcx,%rdx), %r8
-	xorq	%r8, %rcx
-	xorq	%rdx, %r8
-	testq	%r8, %rcx
+	movq	%rdx, %rax
+	lock		xaddq	%rax, (%rdi,%rsi,8)
+	leaq	(%rax,%rdx), %rcx
+	xorq	%rcx, %rax
+	xorq	%rdx, %rcx
+	testq	%rcx, %rax
 	js	.L2
-.L13:
 	retq
 .L2:
-	shrq	$32, %rdx
-	sarl	$31, %edx
+	sarq	$63, %rdx
 	orl	$1, %edx
-	movq	%rdx, %rcx
-	shlq	$32, %rcx
-	movq	%rcx, %r8
-	lock		xaddq	%r8, 8(%rdi,%rax,8)
-	leaq	(%r8,%rcx), %r9
-	xorq	%r9, %r8
-	xorq	%r9, %rcx
-	testq	%rcx, %r8
-	jns	.L13
-	cmpl	$7, %eax
-	je	.L13
-	movq	%rdx, %rcx
-	shlq	$32, %rcx
-	movq	%rcx, %r8
-	lock		xaddq	%r8, 16(%rdi,%rax,8)
-	leaq	(%r8,%rcx), %r9
-	xorq	%r9, %r8
-	xorq	%r9, %rcx
-	testq	%rcx, %r8
-	sets	%cl
-	cmpl	$192, %esi
-	setb	%r8b
-	andb	%cl, %r8b
-	cmpb	$1, %r8b
-	jne	.L13
-	movq	%rdx, %rcx
-	shlq	$32, %rcx
-	movq	%rcx, %r8
-	lock		xaddq	%r8, 24(%rdi,%rax,8)
-	leaq	(%r8,%rcx), %r9
-	xorq	%r9, %r8
-	xorq	%r9, %rcx
-	testq	%rcx, %r8
-	sets	%cl
-	cmpl	$160, %esi
-	setb	%r8b
-	andb	%cl, %r8b
-	cmpb	$1, %r8b
-	jne	.L13
-	movq	%rdx, %rcx
-	shlq	$32, %rcx
-	movq	%rcx, %r8
-	lock		xaddq	%r8, 32(%rdi,%rax,8)
-	leaq	(%r8,%rcx), %r9
-	xorq	%r9, %r8
-	xorq	%r9, %rcx
-	testq	%rcx, %r8
-	sets	%cl
-	cmpl	$128, %esi
-	setb	%r8b
-	andb	%cl, %r8b
-	cmpb	$1, %r8b
-	jne	.L13
-	movq	%rdx, %rcx
-	shlq	$32, %rcx
-	movq	%rcx, %r8
-	lock		xaddq	%r8, 40(%rdi,%rax,8)
-	leaq	(%r8,%rcx), %r9
-	xorq	%r9, %r8
-	xorq	%r9, %rcx
-	testq	%rcx, %r8
-	sets	%cl
-	cmpl	$96, %esi
-	setb	%r8b
-	andb	%cl, %r8b
-	cmpb	$1, %r8b
-	jne	.L13
-	movq	%rdx, %rcx
-	shlq	$32, %rcx
-	movq	%rcx, %r8
-	lock		xaddq	%r8, 48(%rdi,%rax,8)
-	leaq	(%r8,%rcx), %r9
-	xorq	%r9, %r8
-	xorq	%r9, %rcx
-	testq	%rcx, %r8
-	sets	%cl
-	cmpl	$64, %esi
-	setb	%sil
-	andb	%cl, %sil
-	cmpb	$1, %sil
-	jne	.L13
-	movq	%rdx, %rcx
-	shlq	$32, %rcx
-	movq	%rcx, %rsi
-	lock		xaddq	%rsi, 56(%rdi,%rax,8)
-	leaq	(%rsi,%rcx), %r8
-	xorq	%r8, %rsi
-	xorq	%r8, %rcx
-	testq	%rcx, %rsi
-	jns	.L13
-	testl	%eax, %eax
-	jne	.L13
-	shlq	$32, %rdx
-	lock		addq	%rdx, 64(%rdi)
-	retq
+	jmpq	*_RNvMs1_NtCshkxCF3VCpyF_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCssaEFU8HgWx_5cells@GOTPCREL(%rip)
 
 f32_add:
 	movl	(%rdi), %eax
