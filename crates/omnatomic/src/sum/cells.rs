@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 #[cfg(not(target_arch = "spirv"))]
-use super::vector::{lanes_of, map_run};
+use super::vector::{lanes_of, map_lanes};
 use super::{AtomicSum, Summand};
 use crate::access::Access;
 use crate::backend::Address;
@@ -58,16 +58,11 @@ impl<T: Summand, S: Scope, M: Space> SumRef<'_, T, S, M> {
         };
 
         #[cfg(not(target_arch = "spirv"))]
-        {
-            let mut value = value;
-            map_run(
-                lanes_of(&mut value),
-                0..T::LANES,
-                #[inline(always)]
-                |i, x| f(self.lane(i), x),
-            );
-            value
-        }
+        map_lanes(
+            value,
+            #[inline(always)]
+            |i, x| f(self.lane(i), x),
+        )
     }
 
     /// Adds or subtracts `value`. The result is the old value if `FETCH`, and otherwise meaningless.
@@ -111,12 +106,9 @@ impl<T: Summand, S: Scope, M: Space> SumRef<'_, T, S, M> {
         O: Operation<T::Lane, Operand = T::Lane>,
     {
         #[cfg(not(target_arch = "spirv"))]
-        if let Some(mut sum) = self.accumulate_packed::<O, true>(value, order) {
+        if let Some(old) = self.accumulate_packed::<O, true>(value, order) {
             let mut value = value;
-            map_run(lanes_of(&mut sum), 0..T::LANES, |i, old| {
-                O::apply(old, lanes_of(&mut value)[i])
-            });
-            return sum;
+            return map_lanes(old, |i, old| O::apply(old, lanes_of(&mut value)[i]));
         }
         self.map(
             value,

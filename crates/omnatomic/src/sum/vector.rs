@@ -18,17 +18,34 @@ pub(super) fn lanes_of<T: Summand>(value: &mut T) -> &mut [T::Lane] {
     unsafe { core::slice::from_raw_parts_mut((&raw mut *value).cast(), T::LANES) }
 }
 
-/// Replaces each lane in `run` by `f` of its index and itself. A counted loop, unlike a slice
-/// iterator, is unrolled early enough for the lanes to stay in registers.
+/// Calls `f` with each lane's index. Up to 16 lanes it is written out, since LLVM unrolls a loop
+/// round an atomic too late, if at all, to keep the lanes in registers.
 #[inline(always)]
-pub(super) fn map_run<L: Copy>(
-    lanes: &mut [L],
-    run: Range<usize>,
-    mut f: impl FnMut(usize, L) -> L,
-) {
-    for i in run {
-        lanes[i] = f(i, lanes[i]);
+fn each_lane<T: Summand>(mut f: impl FnMut(usize)) {
+    macro_rules! written_out {
+        ($($i:literal)*) => {$(
+            if const { T::LANES > $i } { f($i); }
+        )*};
     }
+    if const { T::LANES > 16 } {
+        (0..T::LANES).for_each(f);
+    } else {
+        written_out!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+    }
+}
+
+/// Replaces each lane by `f` of its index and itself.
+#[inline(always)]
+pub(super) fn map_lanes<T: Summand>(
+    mut value: T,
+    mut f: impl FnMut(usize, T::Lane) -> T::Lane,
+) -> T {
+    let lanes = lanes_of(&mut value);
+    each_lane::<T>(
+        #[inline(always)]
+        |i| lanes[i] = f(i, lanes[i]),
+    );
+    value
 }
 
 /// Adds of 1, 2 and 4 words.
@@ -106,8 +123,7 @@ impl<T: Summand, S: Scope, M: Space> SumRef<'_, T, S, M> {
                 if const { Self::usable::<O>($widest, $start)[$widest] && ($start == 0 || 4 * WIDTHS[$widest] == 2 * size_of::<T::Lane>()) }
                     && self.aligned(WIDTHS[$widest], $start)
                 {
-                    let runs = const { runs(T::LANES, size_of::<T::Lane>(), $start, Self::usable::<O>($widest, $start)) };
-                    return Some(self.cover::<O, FETCH>(runs, value, order));
+                    return Some(self.cover::<O, $widest, $start, FETCH>(value, order));
                 }
             )*};
         }
@@ -122,10 +138,18 @@ impl<T: Summand, S: Scope, M: Space> SumRef<'_, T, S, M> {
         (always || address.is_multiple_of(4 * words)) && self.word(start).reaches(words)
     }
 
+    const fn runs<O: Operation<T::Lane>>(widest: usize, start: usize) -> [Range<usize>; 5] {
+        runs(
+            T::LANES,
+            size_of::<T::Lane>(),
+            start,
+            Self::usable::<O>(widest, start),
+        )
+    }
+
     #[inline(always)]
-    fn cover<O, const FETCH: bool>(
+    fn cover<O, const WIDEST: usize, const START: usize, const FETCH: bool>(
         &self,
-        runs: [Range<usize>; 5],
         mut value: T,
         order: impl Order,
     ) -> T
@@ -133,49 +157,58 @@ impl<T: Summand, S: Scope, M: Space> SumRef<'_, T, S, M> {
         O: Operation<T::Lane, Operand = T::Lane>,
     {
         let lanes = lanes_of(&mut value);
-        let [head, fours, twos, ones, tail] = runs;
-        map_run(
-            lanes,
-            head,
+        each_lane::<T>(
             #[inline(always)]
-            |i, x| Self::accumulate_lane::<O, FETCH>(self.lane(i), x, order),
-        );
-        self.add_run::<O, 4, FETCH>(fours, lanes, order);
-        self.add_run::<O, 2, FETCH>(twos, lanes, order);
-        self.add_run::<O, 1, FETCH>(ones, lanes, order);
-        map_run(
-            lanes,
-            tail,
-            #[inline(always)]
-            |i, x| Self::accumulate_lane::<O, FETCH>(self.lane(i), x, order),
+            |i| {
+                macro_rules! packed {
+                    ($($run:literal: $words:literal),*) => {$(
+                        if const { Self::usable::<O>(WIDEST, START)[3 - $run] } {
+                            let run = const { &Self::runs::<O>(WIDEST, START)[$run] };
+                            if run.start <= i && i < run.end {
+                                if (i - run.start) % (4 * $words / size_of::<T::Lane>()) == 0 {
+                                    self.add_words::<O, $words, FETCH>(i, lanes, order);
+                                }
+                                return;
+                            }
+                        }
+                    )*};
+                }
+                packed!(1: 4, 2: 2, 3: 1);
+                lanes[i] = Self::accumulate_lane::<O, FETCH>(self.lane(i), lanes[i], order);
+            },
         );
         value
     }
 
+    /// Adds the `WORDS` words from lane `start` on, and leaves the result in their place.
     #[inline(always)]
-    fn add_run<O, const WORDS: usize, const FETCH: bool>(
+    fn add_words<O, const WORDS: usize, const FETCH: bool>(
         &self,
-        run: Range<usize>,
+        start: usize,
         lanes: &mut [T::Lane],
         order: impl Order,
     ) where
         O: Operation<T::Lane, Operand = T::Lane>,
     {
-        let step = 4 * WORDS / size_of::<T::Lane>();
-        let mut start = run.start;
-        while start < run.end {
-            map_run(lanes, start..start + step, |_, x| O::prepare(x));
-            let words = lanes[start..start + step]
-                .as_mut_ptr()
-                .cast::<[u32; WORDS]>();
-            // SAFETY: those lanes are `WORDS` words of floats, for which any bits are valid.
+        // Lane by lane: loads of whole words would overlap from one attempt to the next, and so
+        // keep the value in memory.
+        let count = 4 * WORDS / size_of::<T::Lane>();
+        let mut words = [0_u32; WORDS];
+        for i in 0..count {
+            // SAFETY: the words have room for `count` lanes of floats, for which any bits are valid.
             unsafe {
-                let old = self
-                    .word(start)
-                    .add_packed::<Of<O, T::Lane>, WORDS, FETCH>(words.read_unaligned(), order);
-                words.write_unaligned(old);
-            }
-            start += step;
+                (&raw mut words)
+                    .cast::<T::Lane>()
+                    .add(i)
+                    .write(O::prepare(lanes[start + i]))
+            };
+        }
+        let old = self
+            .word(start)
+            .add_packed::<Of<O, T::Lane>, WORDS, FETCH>(words, order);
+        for i in 0..count {
+            // SAFETY: likewise.
+            lanes[start + i] = unsafe { (&raw const old).cast::<T::Lane>().add(i).read() };
         }
     }
 }
