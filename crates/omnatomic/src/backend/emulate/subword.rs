@@ -18,6 +18,8 @@ pub(crate) struct Subword<W, B> {
 pub(crate) const SUBWORD_CODES: Codes = Codes::of(&[Code::And, Code::Or, Code::Xor]);
 
 impl<W: Place<Bits = u32>, B: Bits> Subword<W, B> {
+    /// The codes that have a shorter retry loop of their own.
+    pub(crate) const LOOPS: Codes = Codes::of(&[Code::Add, Code::Sub]);
     const ONES: u32 = ((1_u128 << (8 * size_of::<B>())) - 1) as u32;
 
     #[inline(always)]
@@ -54,10 +56,20 @@ impl<W: Place<Bits = u32>, B: Bits> Subword<W, B> {
     }
 }
 
+/// Does one of [`Subword::LOOPS`].
+#[inline(always)]
+fn step<I: Instruction>(old: u32, operand: u32) -> u32 {
+    if const { matches!(I::CODE, Code::Sub) } {
+        old.wrapping_sub(operand)
+    } else {
+        old.wrapping_add(operand)
+    }
+}
+
 impl<W: Place<Bits = u32>, B: Bits> Place for Subword<W, B> {
     type Bits = B;
 
-    const DIRECT: Codes = W::DIRECT.and(SUBWORD_CODES);
+    const DIRECT: Codes = W::DIRECT.and(SUBWORD_CODES).or(Self::LOOPS);
     const NATIVE: Codes = W::NATIVE.and(SUBWORD_CODES);
     const MAY_BE_PRIVATE: bool = W::MAY_BE_PRIVATE;
 
@@ -92,12 +104,27 @@ impl<W: Place<Bits = u32>, B: Bits> Place for Subword<W, B> {
 
     #[inline(always)]
     fn fetch<I: Instruction>(self, operand: B, order: impl Order) -> B {
-        self.extract(self.word.fetch::<I>(self.padded::<I>(operand), order))
+        if const { SUBWORD_CODES.has(I::CODE) } {
+            self.extract(self.word.fetch::<I>(self.padded::<I>(operand), order))
+        } else {
+            self.update(order, Relaxed, |old| {
+                B::from_word(step::<I>(old.to_word(), operand.to_word()))
+            })
+        }
     }
 
     #[inline(always)]
     fn reduce<I: Instruction>(self, operand: B, order: impl Order) {
-        self.word.reduce::<I>(self.padded::<I>(operand), order);
+        let operand = self.padded::<I>(operand);
+        if const { SUBWORD_CODES.has(I::CODE) } {
+            self.word.reduce::<I>(operand, order);
+        } else {
+            // Adding in place, and then dropping the carry, keeps the shifts out of the loop.
+            let mask = Self::ONES << self.shift;
+            self.word.update(order, Relaxed, |word| {
+                word & !mask | step::<I>(word, operand) & mask
+            });
+        }
     }
 
     #[inline(always)]
