@@ -25,16 +25,17 @@ pub(crate) use qualify::fence;
 pub(crate) use subgroup::Active;
 
 impl<R: Repr, S: Scope, M: Space> Address<R, S, M> {
-    /// `atom` has no bytes, and its 16-bit exchange is itself a loop on the word.
+    /// `atom` has no bytes. Its 16-bit compare-exchange is itself a loop on the word, so retry loops
+    /// do without it.
     const NARROW: bool = size_of::<R>() < 4;
 
     #[inline(always)]
     fn subword(self) -> Subword<Address<u32, S, M>, R> {
-        let offset = self.ptr.addr() & 3;
+        let (word, offset) = space::word_of::<_, M>(self.ptr);
         // SAFETY: an aligned word lies in the same page, and only instructions that keep the other
         // bytes as they are touch it.
-        let word = unsafe { Address::new(self.ptr.wrapping_byte_sub(offset).cast()) };
-        Subword::new(word, 8 * offset as u32)
+        let word = unsafe { Address::new(word) };
+        Subword::new(word, 8 * offset)
     }
 
     /// Plain access to a cell on the stack.
@@ -53,6 +54,8 @@ impl<R: Repr, S: Scope, M: Space> Place for Address<R, S, M> {
     type Bits = R;
 
     const DIRECT: Codes =
+        Self::NATIVE.or(Subword::<Address<u32, S, M>, R>::LOOPS.when(Self::NARROW));
+    const NATIVE: Codes =
         table::codes(size_of::<R>()).or(emulate::SUBWORD_CODES.when(Self::NARROW));
     const MAY_BE_PRIVATE: bool = space::is_generic::<M>();
 
@@ -101,7 +104,7 @@ impl<R: Repr, S: Scope, M: Space> Place for Address<R, S, M> {
     ) -> Result<R, R> {
         if self.is_private() {
             self.replace_private(|old| (old == current).then_some(new))
-        } else if const { Self::NARROW } {
+        } else if const { Self::NARROW && !(size_of::<R>() == 2 && table::CAS_16) } {
             self.subword()
                 .compare_exchange(current, new, success, failure)
         } else {
@@ -189,17 +192,18 @@ pub(crate) unsafe fn barrier() {
 /// See [`crate::workgroup::with_memory`].
 #[inline(always)]
 pub(crate) unsafe fn with_workgroup_memory<T, R>(f: impl FnOnce(&T) -> R) -> R {
-    let address: usize;
+    let offset: usize;
     // SAFETY: it declares a variable and takes its address. The braces keep the name local.
     unsafe {
         asm!(
-            "{{ .shared .align {align} .b8 omnatomic_shared[{size}]; cvta.shared.u64 {address}, omnatomic_shared; }}",
+            "{{ .shared .align {align} .b8 omnatomic_shared[{size}]; mov.u64 {offset}, omnatomic_shared; }}",
             align = const if align_of::<T>() > 16 { align_of::<T>() } else { 16 },
             size = const if size_of::<T>() > 0 { size_of::<T>() } else { 1 },
-            address = out(reg64) address,
+            offset = out(reg64) offset,
             options(nomem, nostack),
         );
     }
+    let address = space::shared_window().wrapping_add(offset);
     // SAFETY: sized and aligned for `T`, and the caller promises that any bytes are a `T`.
     f(unsafe { &*core::ptr::with_exposed_provenance(address) })
 }

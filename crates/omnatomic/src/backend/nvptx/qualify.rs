@@ -13,12 +13,14 @@ use super::chip::SM;
 use crate::order::FenceOrder;
 use crate::scope::Scope;
 use crate::scope::sealed::Level;
+use crate::space::Space;
+use crate::space::sealed::Region;
 
 /// Whether instructions take an ordering.
-pub(super) const HAS_SEM: bool = SM >= 70;
+const HAS_SEM: bool = SM >= 70;
 
 /// The scope that PTX has for `S`.
-pub(super) const fn level<S: Scope>() -> Level {
+const fn level<S: Scope>() -> Level {
     match S::LEVEL {
         Level::Thread | Level::Subgroup => Level::Workgroup,
         Level::Cluster if SM < 90 => Level::Device,
@@ -26,51 +28,71 @@ pub(super) const fn level<S: Scope>() -> Level {
     }
 }
 
-/// Expands to the `asm!` for `$head`, then each qualifier, then `$tail`, whose `{at}` is `$ptr`.
+/// The arms of `ptx!` that a cell takes. rustc evaluates every `const` block of a function for each
+/// instance of it, so a block at each of the thousands of branches would take minutes.
+pub(super) struct Arms<S, M>(S, M);
+
+impl<S: Scope, M: Space> Arms<S, M> {
+    pub(super) const SCOPE: u8 = match level::<S>() {
+        Level::Thread | Level::Subgroup | Level::Workgroup => 0,
+        Level::Cluster => 1,
+        Level::Device => 2,
+        Level::System => 3,
+    };
+    pub(super) const SPACE: u8 = match M::REGION {
+        Region::Generic => 0,
+        Region::Global => 1,
+        Region::Shared => 2,
+    };
+}
+
+/// Expands to the `asm!` for `$op`, then each qualifier, then `$tail`, whose `{at}` is `$at`.
 /// `S` and `M` are the caller's. All but one arm fall away at compile time.
 macro_rules! ptx {
-    // `ld` and `st` have no scope before sm_70: `.volatile` keeps them out of the caches.
-    ($op:literal $old:ident [$($sem:ident $text:literal)*] $order:ident, $($rest:tt)*) => {
-        if const { qualify::HAS_SEM } {
-            ptx!(@ordered $op [$($sem $text)*] $order, $($rest)*)
-        } else {
-            ptx!(@$old $op, $($rest)*)
+    ($op:literal $old:ident $sems:tt $order:ident, $($rest:tt)*) => {
+        match qualify::Arms::<S, M>::SCOPE {
+            0 => ptx!(@spaced [$op $old $sems $order ".cta"] $($rest)*),
+            1 => ptx!(@spaced [$op $old $sems $order ".cluster"] $($rest)*),
+            2 => ptx!(@spaced [$op $old $sems $order ".gpu"] $($rest)*),
+            _ => ptx!(@spaced [$op $old $sems $order ".sys"] $($rest)*),
         }
     };
-    (@ordered $op:literal [] $order:ident, $($rest:tt)*) => { ptx!(@scoped concat!($op, ".relaxed"), $($rest)*) };
-    (@ordered $op:literal [$sem:ident $text:literal $($more:tt)*] $order:ident, $($rest:tt)*) => {
-        if matches!($order, Ordering::$sem) {
-            ptx!(@scoped concat!($op, $text), $($rest)*)
-        } else {
-            ptx!(@ordered $op [$($more)*] $order, $($rest)*)
+    (@spaced [$($head:tt)*] global $($rest:tt)*) => { with_sem!($($head)* ".global", $($rest)*) };
+    (@spaced [$($head:tt)*] any $($rest:tt)*) => {
+        match qualify::Arms::<S, M>::SPACE {
+            0 => with_sem!($($head)* "", $($rest)*),
+            1 => with_sem!($($head)* ".global", $($rest)*),
+            _ => with_sem!($($head)* ".shared", $($rest)*),
         }
     };
-    (@volatile $head:expr, $($rest:tt)*) => { ptx!(@spaced concat!($head, ".volatile"), $($rest)*) };
-    (@scoped $head:expr, $($rest:tt)*) => {
-        if const { matches!(qualify::level::<S>(), Level::Workgroup) } {
-            ptx!(@spaced concat!($head, ".cta"), $($rest)*)
-        } else if const { matches!(qualify::level::<S>(), Level::Cluster) } {
-            ptx!(@spaced concat!($head, ".cluster"), $($rest)*)
-        } else if const { matches!(qualify::level::<S>(), Level::Device) } {
-            ptx!(@spaced concat!($head, ".gpu"), $($rest)*)
-        } else {
-            ptx!(@spaced concat!($head, ".sys"), $($rest)*)
-        }
-    };
-    (@spaced $head:expr, global $($rest:tt)*) => { ptx!(@asm concat!($head, ".global"), $($rest)*) };
-    (@spaced $head:expr, any $($rest:tt)*) => {
-        if const { space::is_generic::<M>() } {
-            ptx!(@asm $head, $($rest)*)
-        } else if const { space::is_shared::<M>() } {
-            ptx!(@asm concat!($head, ".shared"), $($rest)*)
-        } else {
-            ptx!(@asm concat!($head, ".global"), $($rest)*)
-        }
-    };
-    (@asm $head:expr, $at:ident, $tail:expr, $($operands:tt)*) => {
+    (@asm [$($head:literal)*] $at:ident, $tail:expr, $($operands:tt)*) => {
         // SAFETY: the address is valid in this space and scope, by `Address::new`.
-        unsafe { core::arch::asm!(concat!($head, $tail), $($operands)*, at = in(reg64) $at, options(nostack)) }
+        unsafe { core::arch::asm!(concat!($($head,)* $tail), $($operands)*, at = in(reg64) $at, options(nostack)) }
     };
+}
+
+#[cfg(any(target_feature = "sm_70", target_feature = "compute_70"))]
+macro_rules! with_sem {
+    ($op:literal $old:ident [] $order:ident $scope:literal $space:literal, $($rest:tt)*) => {
+        ptx!(@asm [$op ".relaxed" $scope $space] $($rest)*)
+    };
+    ($op:literal $old:ident [$sem:ident $text:literal $($more:tt)*] $order:ident $scope:literal $space:literal, $($rest:tt)*) => {
+        match $order {
+            Ordering::$sem => ptx!(@asm [$op $text $scope $space] $($rest)*),
+            _ => with_sem!($op $old [$($more)*] $order $scope $space, $($rest)*),
+        }
+    };
+}
+
+/// Here `ld` and `st` have no scope either: `.volatile` keeps them out of the caches.
+#[cfg(not(any(target_feature = "sm_70", target_feature = "compute_70")))]
+macro_rules! with_sem {
+    ($op:literal $old:ident $sems:tt $order:ident $scope:literal $space:literal, $($rest:tt)*) => {{
+        let _ = $order;
+        with_sem!(@$old $op $scope $space $($rest)*)
+    }};
+    (@volatile $op:literal $scope:literal $space:literal $($rest:tt)*) => { ptx!(@asm [$op ".volatile" $space] $($rest)*) };
+    (@scoped $op:literal $scope:literal $space:literal $($rest:tt)*) => { ptx!(@asm [$op $scope $space] $($rest)*) };
 }
 
 /// Runs an instruction with the fences that `order` needs, passing it the `.sem` left for it to

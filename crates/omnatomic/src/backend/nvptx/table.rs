@@ -9,10 +9,10 @@ use super::space;
 use super::word::atom;
 use crate::backend::{Code, Codes, Instruction};
 use crate::scope::Scope;
-use crate::scope::sealed::Level;
 use crate::space::{Global, Space};
 use crate::value::Repr;
 
+pub(super) const CAS_16: bool = SM >= 70 && PTX >= 63;
 const F16: bool = SM >= 70 && PTX >= 63;
 const F16X2: bool = PTX >= 63;
 const BF16: bool = SM >= 90;
@@ -34,18 +34,19 @@ macro_rules! atom_or_red {
 }
 
 macro_rules! scalars {
-    ($($ty:ident $class:ident { $($code:ident $op:literal $(if $gate:ident)?,)* })*) => {
+    ($($ty:ident as $bits:ident $class:ident { $($($code:ident)|+ $op:literal $(if $gate:ident)?,)* })*) => {
         /// The instructions at a width.
         pub(super) const fn codes(bytes: usize) -> Codes {
-            Codes::of(&[])$($(.or(Codes::of(&[Code::$code]).when(bytes == size_of::<$ty>() $(&& $gate)?)))*)*
+            Codes::of(&[])$($(.or(Codes::of(&[$(Code::$code),+]).when(bytes == size_of::<$ty>() $(&& $gate)?)))*)*
         }
 
         #[inline(always)]
         fn emit<I: Instruction, R: Repr, S: Scope, M: Space, const FETCH: bool>(ptr: *mut R, operand: u64, sem: Ordering) -> R {
             let at = space::within::<_, M>(ptr);
-            $($(if const { size_of::<R>() == size_of::<$ty>() && matches!(I::CODE, Code::$code) } {
-                let value = [operand as $ty];
-                R::narrow(atom_or_red!(sem, any at, $op, "{}", $class, value[0])[0].into())
+            $($(if const { size_of::<R>() == size_of::<$ty>() && matches!(I::CODE, $(Code::$code)|+) } {
+                let value = [<$ty>::from_ne_bytes((operand as $bits).to_ne_bytes())];
+                let [old] = atom_or_red!(sem, any at, $op, "{}", $class, value[0]);
+                R::narrow(<$bits>::from_ne_bytes(old.to_ne_bytes()).into())
             } else)*)* {
                 unreachable!("not in `codes`")
             }
@@ -54,13 +55,12 @@ macro_rules! scalars {
 }
 
 scalars! {
-    u16 reg16 {
+    u16 as u16 reg16 {
         AddF16 ".add.noftz.f16" if F16,
         AddBf16 ".add.noftz.bf16" if BF16,
     }
-    u32 reg32 {
-        Add ".add.u32",
-        Sub ".add.u32",
+    u32 as u32 reg32 {
+        Add | Sub ".add.u32",
         And ".and.b32",
         Or ".or.b32",
         Xor ".xor.b32",
@@ -70,11 +70,9 @@ scalars! {
         UnsignedMax ".max.u32",
         IncMod ".inc.u32",
         DecMod ".dec.u32",
-        AddF32 ".add.f32",
     }
-    u64 reg64 {
-        Add ".add.u64",
-        Sub ".add.u64",
+    u64 as u64 reg64 {
+        Add | Sub ".add.u64",
         And ".and.b64",
         Or ".or.b64",
         Xor ".xor.b64",
@@ -82,6 +80,12 @@ scalars! {
         SignedMax ".max.s64",
         UnsignedMin ".min.u64",
         UnsignedMax ".max.u64",
+    }
+    // As floats, so that a negation stays one that ptxas can fold.
+    f32 as u32 reg32 {
+        AddF32 ".add.f32",
+    }
+    f64 as u64 reg64 {
         AddF64 ".add.f64",
     }
 }

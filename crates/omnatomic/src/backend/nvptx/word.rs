@@ -6,7 +6,6 @@ use super::qualify::{self, ordered};
 use super::space;
 use crate::backend::Address;
 use crate::scope::Scope;
-use crate::scope::sealed::Level;
 use crate::space::Space;
 use crate::value::Repr;
 
@@ -109,7 +108,7 @@ pub(super) fn compare_exchange<R: Repr, S: Scope, M: Space>(
                 R::narrow(seen.into())
             }};
         }
-            by_width!(cas: 4 reg32 u32 ".b32", 8 reg64 u64 ".b64")
+            by_width!(cas: 2 reg16 u16 ".b16", 4 reg32 u32 ".b32", 8 reg64 u64 ".b64")
         },
     )
 }
