@@ -32,6 +32,14 @@ macro_rules! aggregating {
 
 #[rustfmt::skip]
 const KERNELS: &[Image] = &[
+    Image { file: "bench.sm_60.ptx", features: &["bench"], target: Target::Ptx { sm: 60, version: 63 }, entries: 11 },
+    Image { file: "bench.sm_70.ptx", features: &["bench"], target: Target::Ptx { sm: 70, version: 63 }, entries: 11 },
+    Image { file: "bench.sm_90.ptx", features: &["bench"], target: Target::Ptx { sm: 90, version: 83 }, entries: 11 },
+    Image { file: "bench.32.spv", features: &["bench"], target: aggregating!(), entries: 9 },
+    Image { file: "bench.add-f32.spv", features: &["bench"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 9 },
+    Image { file: "bench.64.spv", features: &["bench"], target: aggregating!("Int64", "Int64Atomics", "Float64"), entries: 11 },
+    Image { file: "bench.add-f64.spv", features: &["bench"], target: aggregating!("Int64", "Int64Atomics", "Float64", "AtomicFloat64AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 11 },
+
     Image { file: "conformance.sm_60.ptx", features: &["conformance"], target: Target::Ptx { sm: 60, version: 63 }, entries: 57 },
     Image { file: "conformance.sm_90.ptx", features: &["conformance"], target: Target::Ptx { sm: 90, version: 83 }, entries: 48 },
     Image { file: "conformance.base.spv", features: &["conformance"], target: Target::SpirV(&[]), entries: 22 },

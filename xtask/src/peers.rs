@@ -42,7 +42,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 "--manifest-path",
             ])
             .arg(root().join("Cargo.toml"))
-            .args(["--", "bench", "--json", "--save"])
+            .args(["--", "bench", "--only=scatter", "--json", "--save"])
             .arg(&work)
             .args(&args.bench),
     )?;

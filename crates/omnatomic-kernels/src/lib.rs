@@ -21,6 +21,8 @@
 #[doc(hidden)]
 #[macro_use]
 pub mod entry;
+#[cfg(feature = "bench")]
+pub mod bench;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod invocation;

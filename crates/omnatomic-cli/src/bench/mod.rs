@@ -1,5 +1,6 @@
 //! `omnatomic bench`: each section measures one thing and adds one key to the JSON object.
 
+mod cells;
 mod scatter;
 mod workloads;
 
@@ -9,6 +10,7 @@ const EXAMPLES: &str = "\
 Examples:
   omnatomic bench
   omnatomic bench --device cuda --json
+  omnatomic bench --device vulkan --only cells
   omnatomic bench --workload hot,zipf1M --items 1000000 --i64";
 
 /// Time scatter-reduce and single atomic operations on a device
@@ -21,23 +23,51 @@ pub(crate) struct Args {
     /// Print one JSON object instead of tables
     #[arg(long)]
     json: bool,
+    /// Run one section [default: both, but only scatter if --workload is given]
+    #[arg(long, value_name = "SECTION")]
+    only: Option<Section>,
     #[command(flatten)]
     scatter: scatter::Args,
+    #[command(flatten)]
+    cells: cells::Args,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Section {
+    Scatter,
+    Cells,
 }
 
 #[derive(serde::Serialize)]
 struct Results {
     device: String,
     scatter: Vec<scatter::Row>,
+    cells: Vec<cells::Row>,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let results = Results {
+    let named = !args.scatter.workload.is_empty();
+    let only = args.only.or(named.then_some(Section::Scatter));
+    let mut results = Results {
         device: args.device.clone(),
-        scatter: scatter::measure(&args.scatter, &args.device)?,
+        scatter: Vec::new(),
+        cells: Vec::new(),
     };
-    if args.json {
-        return output::json(&results);
+    if only != Some(Section::Cells) {
+        results.scatter = scatter::measure(&args.scatter, &args.device)?;
+        if !args.json {
+            scatter::print(&results.scatter, &results.device)?;
+        }
     }
-    scatter::print(&results.scatter, &results.device)
+    if only != Some(Section::Scatter) {
+        let device = omnatomic_launch::Device::open(&args.device)?;
+        results.cells = cells::measure(&args.cells, &device)?;
+        if !args.json {
+            cells::print(&results.cells, &device)?;
+        }
+    }
+    if args.json {
+        output::json(&results)?;
+    }
+    Ok(())
 }

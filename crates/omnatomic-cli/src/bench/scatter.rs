@@ -17,7 +17,7 @@ use std::path::PathBuf;
 pub(super) struct Args {
     /// The workloads to run [default: all]
     #[arg(long, value_name = "W", value_delimiter = ',')]
-    workload: Vec<Name>,
+    pub(super) workload: Vec<Name>,
     /// The items of each workload
     #[arg(long, default_value_t = 1 << 24, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 28))]
     items: u32,
