@@ -10,6 +10,8 @@ mod portable;
 mod shell;
 mod shim;
 mod snapshots;
+mod starters;
+mod verify;
 
 use clap::Parser;
 
@@ -27,6 +29,10 @@ enum Task {
     Kernels(kernels::Args),
     /// Build and refresh the bitcode shim of the AMDGPU back end.
     Shim(pinned::Args),
+    /// Build the starter crates by the steps in their READMEs.
+    Starters(starters::Args),
+    /// Check the code that each GPU back end generates.
+    Verify(verify::Args),
     /// Time the scatter workloads beside OpenMP, PyTorch and NumPy.
     Peers(peers::Args),
 }
@@ -38,6 +44,8 @@ fn main() -> anyhow::Result<()> {
         Task::Snapshots(args) => snapshots::run(&args),
         Task::Kernels(args) => kernels::run(&args),
         Task::Shim(args) => shim::run(&args),
+        Task::Starters(args) => starters::run(&args),
+        Task::Verify(args) => verify::run(&args),
         Task::Peers(args) => peers::run(&args),
     }
 }

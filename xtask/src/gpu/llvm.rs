@@ -13,20 +13,22 @@ const AMDGPU: &str = "amdgcn-amd-amdhsa";
 impl KernelCrate<'_> {
     /// Builds for `sm_{sm}` in the given PTX version (83 is 8.3), and returns the `.ptx` file.
     pub(crate) fn nvptx(&self, sm: u32, ptx: u32) -> Result<PathBuf> {
-        let variant = format!("sm_{sm}-ptx{ptx}");
-        let product = self.product(&variant, "ptx")?;
+        let flag = format!("-Ctarget-feature=+ptx{ptx}");
+        self.nvptx_with(&format!("sm_{sm}-ptx{ptx}"), sm, &[flag])
+    }
+
+    /// Builds for `sm_{sm}` with further rustc flags, which `variant` names.
+    pub(crate) fn nvptx_with(&self, variant: &str, sm: u32, flags: &[String]) -> Result<PathBuf> {
+        let product = self.product(variant, "ptx")?;
         // `core` has no code that depends on the chip, so the oldest build of it serves them all.
-        let flags = [
-            sysroot(NVPTX, "sm_60")?,
-            format!("-Ctarget-feature=+ptx{ptx}"),
-        ];
+        let flags = [&[sysroot(NVPTX, "sm_60")?], flags].concat();
         let mut cargo = cargo(
             "rustc",
             self.dir,
             NVPTX,
             &format!("sm_{sm}"),
             &flags,
-            &target_dir(&variant),
+            &target_dir(variant),
         );
         // A cdylib would need llvm-bitcode-linker; after LTO a staticlib's assembly is complete.
         output(
@@ -47,10 +49,12 @@ impl KernelCrate<'_> {
             &target_dir(gfx),
         );
         cargo.arg("--message-format=json-render-diagnostics");
-        let messages = output(
-            self.select(&mut cargo, "cdylib")
-                .args(["-Clinker-plugin-lto", "-Clink-arg=--undefined-version"]),
-        )?;
+        let messages = output(self.select(&mut cargo, "cdylib").args([
+            "-Clinker-plugin-lto",
+            "-Clink-arg=--undefined-version",
+            "-Clink-arg=--save-temps=precodegen",
+            "-Zmerge-functions=disabled",
+        ]))?;
         let built = messages
             .rsplit('"')
             .find(|word| word.ends_with(".elf"))
@@ -71,6 +75,22 @@ impl KernelCrate<'_> {
             "--",
         ])
     }
+}
+
+/// The bitcode that the last AMDGPU build of crate `name` gave to code generation.
+pub(crate) fn linked_bitcode(gfx: &str, name: &str) -> PathBuf {
+    target_dir(gfx).join(format!(
+        "{AMDGPU}/release/deps/{name}.elf.0.5.precodegen.bc"
+    ))
+}
+
+/// The machine code of an AMD code object.
+pub(crate) fn disassemble(file: &Path) -> Result<String> {
+    output(
+        Command::new("llvm-objdump-22")
+            .args(["-d", "--symbolize-operands"])
+            .arg(file),
+    )
 }
 
 /// Assembles PTX for `sm_{sm}` and returns the cubin.

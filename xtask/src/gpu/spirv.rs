@@ -12,21 +12,14 @@ use std::process::Command;
 use std::{env, fs};
 
 /// Names the source of `core` for the installed rustc. rust-gpu's is another version, with its own.
-const CORE_SOURCE: &str = "__CARGO_TESTS_ONLY_SRC_ROOT";
+pub(crate) const CORE_SOURCE: &str = "__CARGO_TESTS_ONLY_SRC_ROOT";
 
 impl KernelCrate<'_> {
     /// Builds for Vulkan 1.2, runs `spirv-val`, and returns the `.spv` file.
     ///
     /// `capabilities` are as in `cfg(target_feature)`: `Int64`, or `ext:SPV_EXT_..` for an extension.
     pub(crate) fn spirv(&self, capabilities: &[&str]) -> Result<PathBuf> {
-        let toolchain = match env::var_os("RUST_GPU_TOOLCHAIN") {
-            Some(name) => PathBuf::from(name),
-            None => cache()?.join("rust-gpu-local"),
-        };
-        let backend = env::var_os("RUST_GPU_BACKEND").map_or_else(
-            || toolchain.join("lib/librustc_codegen_spirv.so"),
-            PathBuf::from,
-        );
+        let (toolchain, backend) = rust_gpu()?;
         anyhow::ensure!(
             backend.is_file(),
             "{} does not exist: run tools/install-rust-gpu",
@@ -65,19 +58,32 @@ impl KernelCrate<'_> {
             "spv",
         )?;
         fs::copy(built.module.unwrap_single(), &product)?;
-        let local = toolchain.join("bin/spirv-val");
-        let validator = if local.exists() {
-            local
-        } else {
-            "spirv-val".into()
-        };
         output(
-            Command::new(validator)
+            Command::new(spirv_tool("spirv-val")?)
                 .args(["--target-env", "vulkan1.2"])
                 .arg(&product),
         )?;
         Ok(product)
     }
+}
+
+/// The toolchain, and its code generator.
+pub(crate) fn rust_gpu() -> Result<(PathBuf, PathBuf)> {
+    let toolchain = match env::var_os("RUST_GPU_TOOLCHAIN") {
+        Some(name) => PathBuf::from(name),
+        None => cache()?.join("rust-gpu-local"),
+    };
+    let backend = env::var_os("RUST_GPU_BACKEND").map_or_else(
+        || toolchain.join("lib/librustc_codegen_spirv.so"),
+        PathBuf::from,
+    );
+    Ok((toolchain, backend))
+}
+
+/// A program of SPIRV-Tools: the toolchain's own, or else the one on the path.
+pub(crate) fn spirv_tool(name: &str) -> Result<PathBuf> {
+    let local = rust_gpu()?.0.join("bin").join(name);
+    Ok(if local.exists() { local } else { name.into() })
 }
 
 /// Passes the capabilities as profile flags, which can leave `core` out. `SpirvBuilder::capability`

@@ -1,0 +1,54 @@
+//! The kernel: counts and sums values by bin.
+
+#![no_std]
+#![cfg(target_arch = "nvptx64")]
+#![feature(abi_gpu_kernel, stdarch_nvptx)]
+
+use core::arch::nvptx::{_block_idx_x, _thread_idx_x, trap};
+use omnatomic::order::Relaxed;
+use omnatomic::scope::{Device, Workgroup};
+use omnatomic::space::{Global, Shared};
+use omnatomic::{Atomic, workgroup};
+
+const THREADS: usize = 256;
+const BINS: usize = 16;
+
+/// Adds each value to the bin that its position picks. A workgroup counts in its own memory first.
+///
+/// # Safety
+/// Workgroups have `THREADS` threads, `values` has `len` elements, and `counts` and `sums` are
+/// ordinary device allocations.
+#[unsafe(no_mangle)]
+pub unsafe extern "gpu-kernel" fn histogram(
+    values: *const f32,
+    len: usize,
+    counts: &[Atomic<u32, Device, Global>; BINS],
+    sums: &[Atomic<f32, Device, Global>; BINS],
+) {
+    // SAFETY: the launch's promises. Every thread reaches both barriers, and the tile is written
+    // before it is read.
+    unsafe {
+        let thread = _thread_idx_x() as usize;
+        let i = _block_idx_x() as usize * THREADS + thread;
+        workgroup::with_memory(|tile: &[Atomic<u32, Workgroup, Shared>; BINS]| {
+            if thread < BINS {
+                tile[thread].store(0, Relaxed);
+            }
+            workgroup::barrier();
+            if i < len {
+                tile[i % BINS].add(1, Relaxed);
+                sums[i % BINS].add(*values.add(i), Relaxed);
+            }
+            workgroup::barrier();
+            if thread < BINS {
+                counts[thread].add(tile[thread].load(Relaxed), Relaxed);
+            }
+        });
+    }
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+    // SAFETY: it ends the kernel with an error.
+    unsafe { trap() }
+}

@@ -1,0 +1,163 @@
+//! `cargo xtask verify`: checks the code that the GPU back ends generate, without a GPU.
+//!
+//! A [`cell`] is one call of the library. [`sample`] picks cells, [`source`] writes a kernel for
+//! each, [`target`] compiles them, [`read`] says what the instructions guarantee, and [`judge`]
+//! compares that with what was asked. [`peer`] sets the same cells beside the vendors' compilers.
+
+mod cell;
+mod judge;
+mod listing;
+mod lock;
+mod matrix;
+mod peer;
+mod read;
+mod report;
+mod sample;
+mod source;
+mod target;
+
+use crate::shell::root;
+use anyhow::{Result, ensure};
+use sample::Depth::{self, Broad, Light, Routes};
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::Mutex;
+use std::time::Instant;
+use std::{fs, thread};
+use target::Told::{Chip, Compute, Version};
+use target::{Target, Told};
+
+const fn ptx(sm: u32, version: u32, told: Told) -> Target {
+    Target::Ptx { sm, version, told }
+}
+
+/// The longest first, so that the threads finish together.
+const TARGETS: [(Target, Depth); 14] = [
+    (Target::SpirV { extended: true }, Broad),
+    (ptx(90, 83, Version), Broad),
+    (Target::Amd("gfx942"), Broad),
+    (Target::Amd("gfx90a"), Light),
+    (Target::Amd("gfx1100"), Light),
+    (Target::SpirV { extended: false }, Routes),
+    (ptx(60, 50, Chip), Light),
+    (ptx(70, 60, Chip), Routes),
+    (ptx(75, 63, Chip), Routes),
+    (ptx(80, 70, Chip), Routes),
+    (ptx(90, 78, Chip), Routes),
+    (ptx(120, 87, Chip), Routes),
+    (ptx(60, 70, Compute), Routes),
+    (ptx(90, 78, Compute), Routes),
+];
+
+const MANUAL: &str = "docs/backends.md";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Check only these targets, such as sm_90-ptx83, gfx942 or spirv, and not the manual's tables.
+    only: Vec<String>,
+    /// Check every cell on sm_90-ptx83, gfx942 and spirv, and not a sample. It takes over an hour.
+    #[arg(long)]
+    full: bool,
+    /// Write the snapshots and the manual's tables, instead of failing where they are stale.
+    #[arg(long)]
+    bless: bool,
+}
+
+/// What a run has found.
+#[derive(Default)]
+struct Findings {
+    problems: Vec<String>,
+    /// What the committed files should hold, by path.
+    files: Vec<(String, String)>,
+    /// The instructions of the cells that the manual lists, by target.
+    instructions: BTreeMap<(String, cell::Cell), String>,
+    /// The manual's other tables, by name.
+    tables: Vec<(&'static str, String)>,
+}
+
+impl Findings {
+    /// Records a failure, so that the run can go on.
+    fn note<T>(&mut self, place: impl Display, result: Result<T>) -> Option<T> {
+        result
+            .map_err(|error| self.problems.push(format!("{place}: {error:#}")))
+            .ok()
+    }
+
+    fn merge(mut self, other: Self) -> Self {
+        self.problems.extend(other.problems);
+        self.files.extend(other.files);
+        self.instructions.extend(other.instructions);
+        self.tables.extend(other.tables);
+        self
+    }
+}
+
+fn check(target: Target, depth: Depth, findings: &mut Findings) {
+    let start = Instant::now();
+    let cells = matrix::check(target, depth, findings);
+    let cells = findings.note(target, cells).unwrap_or("failed".into());
+    let peers = match target {
+        Target::Ptx { told: Version, .. } => peer::cuda::compare(target, findings),
+        Target::Amd(_) => peer::clang::compare(target, findings),
+        _ => Ok(String::new()),
+    };
+    let peers = findings.note(target, peers).unwrap_or_default();
+    println!("{target}: {cells}{peers} ({:.0?})", start.elapsed());
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let names = TARGETS.map(|(target, _)| target.to_string());
+    ensure!(
+        args.only.iter().all(|name| names.contains(name)),
+        "the targets are {}",
+        names.join(", ")
+    );
+    let chosen = TARGETS.into_iter().enumerate();
+    let queue =
+        Mutex::new(chosen.filter(|&(i, _)| args.only.is_empty() || args.only.contains(&names[i])));
+    let work = || {
+        let mut findings = Findings::default();
+        while let Some((i, (target, depth))) = queue.lock().map_or(None, |mut queue| queue.next()) {
+            check(
+                target,
+                if args.full && i < 3 {
+                    Depth::Full
+                } else {
+                    depth
+                },
+                &mut findings,
+            );
+        }
+        findings
+    };
+    let threads = thread::available_parallelism()?.get();
+    let mut findings = thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+        let found = workers
+            .into_iter()
+            .map(|worker| worker.join().expect("a check panicked"));
+        found.fold(Findings::default(), Findings::merge)
+    });
+
+    if args.only.is_empty() {
+        findings.note("shim", crate::shim::check());
+        let page = report::manual(fs::read_to_string(root().join(MANUAL))?, &findings)?;
+        findings.files.push((MANUAL.into(), page));
+    }
+    for (path, text) in &findings.files {
+        if args.bless {
+            fs::write(root().join(path), text)?;
+        } else if fs::read_to_string(root().join(path)).ok().as_ref() != Some(text) {
+            let problem =
+                format!("{path} is stale: run `cargo xtask verify --bless` and read the diff");
+            findings.problems.push(problem);
+        }
+    }
+    ensure!(
+        findings.problems.is_empty(),
+        "{} problems\n{}",
+        findings.problems.len(),
+        findings.problems.join("\n")
+    );
+    Ok(())
+}
