@@ -10,7 +10,7 @@ use std::fs;
 pub(crate) struct Args {
     /// Write nothing, and fail if a committed file is stale.
     #[arg(long)]
-    check: bool,
+    pub(crate) check: bool,
 }
 
 impl Args {
@@ -25,7 +25,7 @@ impl Args {
                 (Ok(old), Ok(new)) => TextDiff::from_lines(old, new).unified_diff().to_string(),
                 _ => String::new(),
             };
-            bail!("{path} is stale; run this task without --check\n{diff}");
+            bail!("{path} is stale\n{diff}");
         } else {
             fs::create_dir_all(file.parent().expect("it lies under the root"))?;
             fs::write(file, fresh)?;

@@ -21,7 +21,7 @@ fn batch(target: Target) -> usize {
 
 pub(super) fn check(target: Target, depth: Depth, findings: &mut Findings) -> Result<String> {
     let (cells, main) = (sample::cells(target, depth), sample::main(target));
-    let in_manual = sample::in_manual(target, depth);
+    let in_manual = sample::in_manual(target);
     let (mut native, mut snapshot, mut controls) = (BTreeMap::new(), String::new(), 0);
     for cells in cells.chunks(batch(target)) {
         let source =
@@ -65,7 +65,7 @@ pub(super) fn check(target: Target, depth: Depth, findings: &mut Findings) -> Re
     if SNAPSHOTS.contains(&&*target.to_string()) {
         findings
             .files
-            .push((format!("xtask/snapshots/{target}.txt"), snapshot));
+            .push((format!("xtask/snapshots/gpu/{target}.txt"), snapshot));
     }
     Ok(format!("{} cells, {controls} controls", cells.len()))
 }

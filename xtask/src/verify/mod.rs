@@ -17,6 +17,7 @@ mod source;
 mod target;
 
 use crate::shell::root;
+use crate::{pinned, shim};
 use anyhow::{Result, ensure};
 use sample::Depth::{self, Broad, Light, Routes};
 use std::collections::BTreeMap;
@@ -55,9 +56,12 @@ const MANUAL: &str = "docs/backends.md";
 pub(crate) struct Args {
     /// Check only these targets, such as sm_90-ptx83, gfx942 or spirv, and not the manual's tables.
     only: Vec<String>,
-    /// Check every cell on sm_90-ptx83, gfx942 and spirv, and not a sample. It takes over an hour.
+    /// Check every cell on sm_90-ptx83, gfx942 and spirv, and not a sample. It takes hours.
     #[arg(long)]
     full: bool,
+    /// Check the smallest sample on every target, which is enough for --bless.
+    #[arg(long, conflicts_with = "full")]
+    quick: bool,
     /// Write the snapshots and the manual's tables, instead of failing where they are stale.
     #[arg(long)]
     bless: bool,
@@ -112,21 +116,18 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         "the targets are {}",
         names.join(", ")
     );
-    let chosen = TARGETS.into_iter().enumerate();
-    let queue =
-        Mutex::new(chosen.filter(|&(i, _)| args.only.is_empty() || args.only.contains(&names[i])));
+    let chosen =
+        |(target, _): &(Target, _)| args.only.is_empty() || args.only.contains(&target.to_string());
+    let queue = Mutex::new(TARGETS.into_iter().filter(chosen));
     let work = || {
         let mut findings = Findings::default();
-        while let Some((i, (target, depth))) = queue.lock().map_or(None, |mut queue| queue.next()) {
-            check(
-                target,
-                if args.full && i < 3 {
-                    Depth::Full
-                } else {
-                    depth
-                },
-                &mut findings,
-            );
+        while let Some((target, depth)) = queue.lock().map_or(None, |mut queue| queue.next()) {
+            let depth = match depth {
+                _ if args.quick => Routes,
+                Broad if args.full => Depth::Full,
+                _ => depth,
+            };
+            check(target, depth, &mut findings);
         }
         findings
     };
@@ -139,19 +140,14 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         found.fold(Findings::default(), Findings::merge)
     });
 
+    let pinned = pinned::Args { check: !args.bless };
     if args.only.is_empty() {
-        findings.note("shim", crate::shim::check());
+        findings.note("shim", shim::run(&pinned::Args { check: true }));
         let page = report::manual(fs::read_to_string(root().join(MANUAL))?, &findings)?;
         findings.files.push((MANUAL.into(), page));
     }
-    for (path, text) in &findings.files {
-        if args.bless {
-            fs::write(root().join(path), text)?;
-        } else if fs::read_to_string(root().join(path)).ok().as_ref() != Some(text) {
-            let problem =
-                format!("{path} is stale: run `cargo xtask verify --bless` and read the diff");
-            findings.problems.push(problem);
-        }
+    for (path, text) in std::mem::take(&mut findings.files) {
+        findings.note("--bless rewrites this", pinned.pin(&path, text.as_bytes()));
     }
     ensure!(
         findings.problems.is_empty(),

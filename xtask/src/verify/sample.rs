@@ -4,7 +4,7 @@ use super::cell::Holder::{self, Atomic, Packed, Sum};
 use super::cell::Op::{self, *};
 use super::cell::Ty::{self, *};
 use super::cell::{Cell, Form, Order, Scope, Space};
-use super::target::Target;
+use super::target::{Target, Told};
 
 /// Vectors whose lengths reach every packed add, and every kind of remainder.
 const SUMS: [(Ty, usize); 12] = [
@@ -138,7 +138,7 @@ pub(super) fn main(target: Target) -> Vec<Cell> {
 }
 
 /// How much of the matrix a target gets.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Depth {
     /// Each route in every ordering and in every scope.
     Routes,
@@ -173,9 +173,15 @@ pub(super) fn tabulated() -> impl Iterator<Item = Cell> {
     })
 }
 
-/// The manual's rows, in each space that is built on `target`.
-pub(super) fn in_manual(target: Target, depth: Depth) -> Vec<Cell> {
-    let spaces = if depth >= Depth::Broad {
+/// The manual's rows, in each space that it lists for `target`.
+pub(super) fn in_manual(target: Target) -> Vec<Cell> {
+    let spaces = if matches!(
+        target,
+        Target::Ptx {
+            told: Told::Version,
+            ..
+        } | Target::Amd("gfx942")
+    ) {
         Space::ALL
     } else {
         &[Space::Global]
@@ -186,7 +192,7 @@ pub(super) fn in_manual(target: Target, depth: Depth) -> Vec<Cell> {
 
 /// The cells to check, sorted. The axes that a sample does not cross take turns.
 pub(super) fn cells(target: Target, depth: Depth) -> Vec<Cell> {
-    let mut cells = [main(target), in_manual(target, depth)].concat();
+    let mut cells = [main(target), in_manual(target)].concat();
     let mut turn = 0;
     for row in rows(target) {
         let variants = variants(row, target);
