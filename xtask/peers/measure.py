@@ -1,4 +1,4 @@
-"""Adds the times of OpenMP, PyTorch and NumPy to DIR/bench.json, as DIR/peers.json.
+"""Prints the rows of DIR/bench.json with the times of OpenMP, PyTorch and NumPy added.
 
 Each timed call zeroes an output that already exists and scatters into it, as omnatomic's does.
 Index conversions that a peer needs are made beforehand, and not timed.
@@ -31,14 +31,20 @@ def median_ms(run: Callable[[], object]) -> float:
     return statistics.median(times) * 1e3
 
 
-def openmp(work: Path, files: list[Path], row: dict[str, Any], size: int) -> dict[str, float]:
+def openmp(
+    work: Path, files: list[Path], row: dict[str, Any], size: int
+) -> dict[str, float]:
     stack = row["bins"] * row["width"] * 4 + (16 << 20)
     _, hard = resource.getrlimit(resource.RLIMIT_STACK)
     resource.setrlimit(resource.RLIMIT_STACK, (stack, hard))
     numbers = [row["items"], row["bins"], row["width"], size]
     printed = subprocess.check_output(
         [work / "openmp", *files, *map(str, numbers)],
-        env={**os.environ, "OMP_STACKSIZE": f"{stack}B", "OMP_NUM_THREADS": str(THREADS)},
+        env={
+            **os.environ,
+            "OMP_STACKSIZE": f"{stack}B",
+            "OMP_NUM_THREADS": str(THREADS),
+        },
     )
     atomics, reduction = map(float, printed.split())
     return {"openmp_atomic_ms": atomics, "openmp_reduction_ms": reduction}
@@ -85,13 +91,15 @@ def main(work: Path) -> None:
         for file in files:
             file.unlink()
 
-    cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
+    cpu = (
+        Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
+    )
     compiler = subprocess.check_output(["g++", "-dumpfullversion"], text=True).strip()
     setting = (
         f"{THREADS} threads of {cpu.strip(chr(9) + ': ') or os.uname().machine}; g++ {compiler}, "
         f"PyTorch {torch.__version__}, NumPy {np.__version__}"
     )
-    (work / "peers.json").write_text(json.dumps({"setting": setting, "rows": rows}))
+    print(json.dumps({"setting": setting, "rows": rows}))
 
 
 if __name__ == "__main__":

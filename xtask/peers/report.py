@@ -1,4 +1,4 @@
-"""Prints DIR/peers.json as Markdown, and draws it as DIR/scatter.svg."""
+"""Prints the best of DIR/rounds.jsonl as Markdown, and draws it as DIR/scatter.svg."""
 
 import json
 import sys
@@ -42,7 +42,9 @@ def table(rows: list[Row], times: list[Column], ratios: list[Column]) -> None:
     line(["workload", *(title for title, _ in times + ratios)])
     line(["---", *["---:"] * len(times + ratios)])
     for row in rows:
-        figures = [f"{of(row):.1f}" for _, of in times] + [f"{of(row):.2f}×" for _, of in ratios]
+        figures = [f"{of(row):.1f}" for _, of in times] + [
+            f"{of(row):.2f}×" for _, of in ratios
+        ]
         line([row["workload"], *figures])
     means = [f"**{geometric_mean(map(of, rows)):.2f}×**" for _, of in ratios]
     line(["geometric mean", *[""] * len(times), *means])
@@ -71,9 +73,16 @@ def chart(rows: list[Row], setting: str, path: Path) -> None:
 
 
 def main(work: Path) -> None:
-    results = json.loads((work / "peers.json").read_text())
-    rows = results["rows"]
-    print(f"Median milliseconds on {results['setting']}.\n")
+    rounds = [
+        json.loads(line) for line in (work / "rounds.jsonl").read_text().splitlines()
+    ]
+    setting = rounds[0]["setting"]
+    rows = [
+        same[0]
+        | {key: min(row[key] for row in same) for key in same[0] if key.endswith("_ms")}
+        for same in zip(*(each["rows"] for each in rounds), strict=True)
+    ]
+    print(f"Milliseconds, the best median of {len(rounds)} rounds, on {setting}.\n")
     table(
         rows,
         [time(*peer) for peer in PEERS.items()]
@@ -96,7 +105,7 @@ def main(work: Path) -> None:
             ratio("exact over PyTorch's inexact sum", "torch_ms", "exact_ms"),
         ],
     )
-    chart(rows, results["setting"], work / "scatter.svg")
+    chart(rows, setting, work / "scatter.svg")
 
 
 if __name__ == "__main__":

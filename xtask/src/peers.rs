@@ -13,6 +13,9 @@ pub(crate) struct Args {
     /// Also refresh the tables and the chart of docs/performance.md.
     #[arg(long)]
     write: bool,
+    /// Measure everything this many times, and keep each contender's best median.
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
     /// Passed to `omnatomic bench`, such as `--graph DST.npy` or `--i64`.
     #[arg(last = true)]
     bench: Vec<String>,
@@ -30,35 +33,29 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             .args([work.join("openmp"), sources.join("openmp.cpp")]),
     )?;
 
-    eprintln!("building and timing omnatomic and the Rust peers");
-    let ours = output(
-        Command::new(env!("CARGO"))
-            .args([
-                "run",
-                "--quiet",
-                "--release",
-                "--package",
-                "omnatomic-cli",
-                "--manifest-path",
-            ])
-            .arg(root().join("Cargo.toml"))
-            .args(["--", "bench", "--only=scatter", "--json", "--save"])
-            .arg(&work)
-            .args(&args.bench),
-    )?;
-    fs::write(work.join("bench.json"), ours)?;
-
-    eprintln!("timing OpenMP, PyTorch and NumPy");
-    output(
-        Command::new(python.trim())
-            .arg(sources.join("measure.py"))
-            .arg(&work),
-    )?;
-    let tables = output(
-        Command::new(python.trim())
-            .arg(sources.join("report.py"))
-            .arg(&work),
-    )?;
+    let script = |name: &str| {
+        output(
+            Command::new(python.trim())
+                .arg(sources.join(name))
+                .arg(&work),
+        )
+    };
+    let mut rounds = String::new();
+    for round in 1..=args.rounds {
+        eprintln!("round {round}: omnatomic and the Rust peers");
+        let ours = output(
+            Command::new(env!("CARGO"))
+                .args(["run", "--quiet", "--release", "--package", "omnatomic-cli"])
+                .args(["--", "bench", "--only=scatter", "--json", "--save"])
+                .arg(&work)
+                .args(&args.bench),
+        )?;
+        fs::write(work.join("bench.json"), ours)?;
+        eprintln!("round {round}: OpenMP, PyTorch and NumPy");
+        rounds += &script("measure.py")?;
+    }
+    fs::write(work.join("rounds.jsonl"), rounds)?;
+    let tables = script("report.py")?;
     println!("{tables}");
 
     if args.write {

@@ -93,17 +93,13 @@ pub(crate) fn atomic_zeros(len: usize) -> Vec<AtomicF32> {
         .collect()
 }
 
-/// Reads two arrays side by side on every thread, which no scatter of them can beat.
-pub(crate) fn read(a: &[u32], b: &[u32]) -> u32 {
-    const STEPS: usize = 4096;
-    let sum = |words: &[u32], step: usize| {
-        let bound = |step: usize| (words.len() as u64 * step as u64 / STEPS as u64) as usize;
-        words[bound(step)..bound(step + 1)]
-            .iter()
-            .fold(0, |sum, word| sum ^ word)
-    };
-    (0..STEPS)
-        .into_par_iter()
-        .map(|step| sum(a, step) ^ sum(b, step))
+/// Reads the index and the values side by side on every thread, which no scatter of them can beat.
+pub(crate) fn read(index: &[u32], values: &[u32]) -> u32 {
+    const STEP: usize = 128;
+    let index = index.par_chunks((index.len() * STEP).div_ceil(values.len()));
+    let steps = index.zip(values.par_chunks(STEP)).with_min_len(1 << 12);
+    let xor = |words: &[u32]| words.iter().fold(0, |sum, word| sum ^ word);
+    steps
+        .map(|(index, values)| xor(index) ^ xor(values))
         .reduce(|| 0, |a, b| a ^ b)
 }

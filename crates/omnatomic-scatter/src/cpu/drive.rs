@@ -112,7 +112,8 @@ impl<'a> Call<'a> {
         let (width, initial) = (self.options.width, self.options.initial);
         let band =
             (BAND_BYTES.min(self.limit / 8) / (recipe.lanes() * size_of::<Cell<R>>())).max(1);
-        for columns in pieces(0..width, band) {
+        // With no bins there is only the index to check, however long a row may be.
+        for columns in pieces(0..if out.is_empty() { 1 } else { width }, band) {
             let finish = |cells: &[Cell<R>], received: Option<&[u64]>, out: &mut [u8]| {
                 let out = bytemuck::cast_slice_mut(out);
                 finish(
@@ -130,7 +131,10 @@ impl<'a> Call<'a> {
                 width,
                 columns: columns.clone(),
             };
-            let out = (bytemuck::cast_slice_mut(out), width * size_of::<R::Out>());
+            let out = (
+                bytemuck::cast_slice_mut(out),
+                width.saturating_mul(size_of::<R::Out>()),
+            );
             self.band(
                 memory,
                 (&source, &R::Op::default()),
@@ -260,7 +264,7 @@ impl<'a> Call<'a> {
         if held > self.limit {
             return Err(Error::ScratchLimit { needed: 8 * held });
         }
-        let mut room = own.room(held)?;
+        let mut room = own.room(held, held)?;
         let census = match self.census_bits(needs) {
             0 => None,
             1 => {
@@ -303,7 +307,7 @@ impl<'a> Call<'a> {
 
     fn shape<A: Copy>(&self, job: &Job<A>, apart: bool, sweeps: bool, held: usize) -> Shape {
         let (items, rows, lanes) = (job.items(), job.window.rows, job.lanes());
-        let row_bytes = lanes * size_of::<A>();
+        let row_bytes = lanes.saturating_mul(size_of::<A>());
         let swept = if sweeps {
             rows.saturating_mul(row_bytes) / 16
         } else {
@@ -357,7 +361,7 @@ impl<'a> Call<'a> {
             scratch_bytes: self.report.scratch_bytes.max(held + plan.bytes),
             passes: self.report.passes + 1,
         };
-        strategy::run(job, &plan, target, scratch.room(plan.bytes)?).map_err(|_| {
+        strategy::run(job, &plan, target, scratch.room(plan.bytes, shape.budget)?).map_err(|_| {
             self.index
                 .check(self.bins)
                 .expect_err("a stray is a bad index")

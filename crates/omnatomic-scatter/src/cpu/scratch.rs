@@ -18,17 +18,21 @@ pub(crate) fn padded(bytes: usize) -> usize {
 pub(crate) struct Scratch(Vec<u8>);
 
 impl Scratch {
-    /// At least `bytes` of room, from the last call's allocation if that is large enough.
-    pub(crate) fn room(&mut self, bytes: usize) -> Result<Room<'_>, Error> {
+    /// At least `bytes` of room, from the last call's allocation if that is large enough. It is
+    /// rounded up to whole huge pages if that takes no more than `most`.
+    pub(crate) fn room(&mut self, bytes: usize, most: usize) -> Result<Room<'_>, Error> {
         if bytes == 0 {
             return Ok(Room(&mut []));
         }
-        let (align, size) = if bytes >= HUGE_PAGE / 2 {
-            (HUGE_PAGE, bytes.checked_next_multiple_of(HUGE_PAGE))
+        let in_pages = bytes
+            .div_ceil(HUGE_PAGE)
+            .saturating_add(1)
+            .saturating_mul(HUGE_PAGE);
+        let (align, capacity) = if bytes >= HUGE_PAGE / 2 && in_pages <= most {
+            (HUGE_PAGE, in_pages)
         } else {
-            (ALIGN, Some(bytes))
+            (ALIGN, bytes.saturating_add(ALIGN))
         };
-        let capacity = size.map_or(usize::MAX, |size| size.saturating_add(align));
         let grow = self.0.capacity() < capacity;
         if grow {
             self.0 = Vec::new();
