@@ -181,7 +181,8 @@ const _: () = {
 /// Projects a field of a shared [`View`] as an atomic: `field!(view, Type, path.to.field)`.
 ///
 /// [`Field`](crate::value::Field) lists what each type of field becomes. The path cannot go through
-/// a pointer, a `Deref` or a union, nor end on a misaligned field.
+/// a pointer, a `Deref` or a union, nor end on a misaligned field. Inside `unsafe` code the compiler
+/// lets a union through, and what that allows is then yours to answer for.
 ///
 /// ```
 /// use omnatomic::{View, field, order::Relaxed};

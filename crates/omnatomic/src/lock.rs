@@ -14,7 +14,9 @@ use crate::space::{Generic, Space};
 /// A value of any size behind an explicit spin lock, for what no instruction can update at once.
 ///
 /// Every access acquires and releases, so none takes an ordering. Lanes of one subgroup may contend
-/// for it. It is not re-entrant: locking it again inside [`with`](Self::with) never returns.
+/// for it. It is not re-entrant: locking it again inside [`with`](Self::with) never returns. On a GPU
+/// the closure must not take any other lock either, nor wait for another thread: a subgroup leaves a
+/// lock together, so lanes that nest two can deadlock in any order.
 ///
 /// The layout is a `u32`, zero when free, followed by the value, as in a `#[repr(C)]` struct.
 ///

@@ -3,6 +3,8 @@
 //! The subgroup functions act among whichever lanes call them together, so they are right after
 //! some lanes have returned or diverged. All are relaxed. On a CPU, and on SPIR-V without both the
 //! `GroupNonUniformBallot` and `GroupNonUniformShuffle` capabilities, they are the plain operation.
+//! With them, they rely on a subgroup's lanes meeting again after an `if`. Core Vulkan does not promise
+//! that, so run `omnatomic check`, which tests it, on a driver that is new to you.
 //!
 //! ```
 //! use omnatomic::{Atomic, AtomicSum, aggregate};

@@ -62,6 +62,11 @@ pub(crate) unsafe fn run<L: Lanes, P: Place<Bits = u32>, T: Copy, R>(
                 losses = losses.wrapping_add(1);
             }
         }
+        if const { cfg!(target_arch = "spirv") } {
+            // A build may have no vote, so hide from the driver which lanes are leaving. The word's
+            // upper bits are always clear, but it cannot know that.
+            waiting = word.load(Relaxed) >> 1 != waiting as u32;
+        }
         if lanes.ballot(waiting).is_empty() {
             break;
         }
