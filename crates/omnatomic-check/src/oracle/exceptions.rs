@@ -50,7 +50,7 @@ impl Exceptions {
         let flushes = match self {
             Self::None => false,
             Self::NvidiaGlobal => adds && format.bits == 32 && format.lanes == 1,
-            Self::Vulkan => rounds,
+            Self::Vulkan => rounds && call.op != Op::Rem,
         };
         let either = |value| [value, flush(format, value)];
         let allowed: Vec<u128> = either(old)
