@@ -75,10 +75,13 @@ fn render(device: &Device, count: usize, width: u32) -> Result<Vec<u8>> {
     let channels = 3 * (width * width) as usize;
     let exposure = channels as f32 / (count as f32 * (SUBPIXELS * SUBPIXELS) as f32);
 
-    let (splat, develop) = (
-        device.kernel(IMAGES, splat_samples())?,
-        device.kernel(IMAGES, develop())?,
-    );
+    // SAFETY: the images are built from these kernels.
+    let (splat, develop) = unsafe {
+        (
+            device.kernel(IMAGES, splat_samples())?,
+            device.kernel(IMAGES, develop())?,
+        )
+    };
     let (input, light) = (device.upload(&samples)?, device.zeroed::<f32>(channels)?);
     // Zero bytes are an empty sum.
     let film = device.zeroed::<u64>(channels * size_of::<ExactSum<f32>>() / 8)?;

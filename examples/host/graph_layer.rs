@@ -57,10 +57,13 @@ fn run(device: &Device, nodes: u32, width: u32) -> Result<String> {
         })
         .collect();
 
-    let (send, find) = (
-        device.kernel(IMAGES, send_messages())?,
-        device.kernel(IMAGES, find_winners())?,
-    );
+    // SAFETY: the images are built from these kernels.
+    let (send, find) = unsafe {
+        (
+            device.kernel(IMAGES, send_messages())?,
+            device.kernel(IMAGES, find_winners())?,
+        )
+    };
     let (graph, input, len) = (
         device.upload(&edges)?,
         device.upload(&features)?,

@@ -18,7 +18,8 @@ fn run(device: &Device, bits: u32) -> Result<String> {
         .map(|_| rng.i64(-range..range) << 32)
         .collect();
 
-    let insert = device.kernel(IMAGES, insert_keys())?;
+    // SAFETY: the images are built from these kernels.
+    let insert = unsafe { device.kernel(IMAGES, insert_keys())? };
     let (input, table) = (device.upload(&keys)?, device.upload(&vec![EMPTY; buckets])?);
     let (slots, count) = (device.zeroed::<u32>(buckets)?, device.zeroed::<u32>(1)?);
     let buffers = [input.bind(), table.bind(), slots.bind(), count.bind()];

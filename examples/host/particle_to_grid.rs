@@ -56,10 +56,13 @@ fn reference(particles: &[Particle], edge: usize) -> Vec<[f64; 4]> {
 fn run(device: &Device, count: usize, blocks: usize) -> Result<String> {
     let (particles, starts) = cloud(count, blocks);
     let edge = nodes_along(blocks);
-    let (splat, update) = (
-        device.kernel(IMAGES, splat_particles())?,
-        device.kernel(IMAGES, update_grid())?,
-    );
+    // SAFETY: the images are built from these kernels.
+    let (splat, update) = unsafe {
+        (
+            device.kernel(IMAGES, splat_particles())?,
+            device.kernel(IMAGES, update_grid())?,
+        )
+    };
     let (starts, sorted) = (device.upload(&starts)?, device.upload(&particles)?);
     let (grid, step) = (
         device.zeroed::<Node>(edge.pow(3))?,

@@ -91,9 +91,14 @@ impl<'a> Suite<'a> {
         self
     }
 
-    /// Runs these builds of the kernels on a GPU, in place of all the committed ones.
+    /// Runs these builds of the kernels on a GPU, in place of all the committed ones. It serves the
+    /// tests, which break them on purpose.
+    ///
+    /// # Safety
+    /// Each is valid code with the committed kernels' signatures, and stays within its buffers.
+    #[doc(hidden)]
     #[must_use]
-    pub fn with_builds(self, builds: &'a [Build]) -> Self {
+    pub unsafe fn with_builds(self, builds: &'a [Build]) -> Self {
         Self { builds, ..self }
     }
 
@@ -160,14 +165,15 @@ impl<'a> Suite<'a> {
             return Err(("", Error::Unsupported(reason.into())));
         }
         let device = self.device;
+        // SAFETY: the job's entry and the builds come from the same kernels.
+        let prepare = |images: &[Image]| unsafe { device.kernel(images, job.entry) };
         let builds: Vec<Option<Build>> = match device.info().target {
             Target::Cpu => vec![None],
             _ => self.builds.iter().copied().map(Some).collect(),
         };
         for build in builds {
             let name = build.map_or("the CPU build", |build| build.name);
-            let results = match device.kernel(build.map(|build| build.image).as_slice(), job.entry)
-            {
+            let results = match prepare(build.map(|build| build.image).as_slice()) {
                 Err(Error::Unsupported(_)) => continue,
                 kernel => kernel.and_then(|kernel| {
                     (job.run)(&Rig {
@@ -187,9 +193,7 @@ impl<'a> Suite<'a> {
         if findings.is_empty() {
             // Offered them all, the device says what it lacks.
             let all: Vec<Image> = self.builds.iter().map(|build| build.image).collect();
-            device
-                .kernel(&all, job.entry)
-                .map_err(|error| ("", error))?;
+            prepare(&all).map_err(|error| ("", error))?;
         }
         Ok(())
     }

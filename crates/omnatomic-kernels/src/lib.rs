@@ -1,7 +1,8 @@
 //! Kernels built on `omnatomic`, each written once for the CPU, SPIR-V, NVPTX and AMDGPU.
 //!
-//! [`kernel!`] makes the entry points. Each family of kernels is behind a feature, and brings its
-//! compiled PTX and SPIR-V as [`Image`]s, so that a host program needs only stable Rust.
+//! [`kernel!`] makes the entry points. The features bring the project's own kernels, with their
+//! compiled PTX and SPIR-V as [`Image`]s, so that its host crates need only stable Rust. Those
+//! kernels are not public API.
 //!
 //! On a GPU target this crate supplies the panic handler, so it cannot be linked with `spirv-std`.
 
@@ -24,9 +25,11 @@ pub mod entry;
 #[cfg(feature = "bench")]
 pub mod bench;
 #[cfg(feature = "conformance")]
+#[doc(hidden)]
 pub mod conformance;
 mod invocation;
 #[cfg(feature = "scatter-bodies")]
+#[doc(hidden)]
 pub mod scatter;
 
 pub use invocation::Invocation;

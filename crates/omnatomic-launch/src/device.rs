@@ -36,6 +36,7 @@ impl Device {
     }
 
     /// Wraps a driver from outside this crate.
+    #[doc(hidden)]
     pub fn from_driver(info: Info, driver: impl Driver + 'static) -> Self {
         let state = State {
             driver: Some(Box::new(driver)),
@@ -77,7 +78,7 @@ impl Device {
     }
 
     /// Whether both are clones of one opened device, and so can share buffers.
-    pub fn is(&self, other: &Self) -> bool {
+    pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.state, &other.state)
     }
 

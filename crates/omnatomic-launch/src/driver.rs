@@ -1,4 +1,5 @@
-//! The interface behind [`Device`](crate::Device), for adding a kind of device from outside.
+//! The interface behind [`Device`](crate::Device). Outside this crate it serves only the
+//! project's PTX interpreter, and may change.
 
 use crate::{Entry, Image, Result};
 use std::time::Duration;

@@ -22,11 +22,13 @@ impl Device {
     /// Prepares `entry` from the first of `images` that holds it and that this device can run, so
     /// list the most demanding first. The CPU needs no image. Asking again is cheap.
     ///
-    /// An image is trusted as linked code is: a driver may crash on one that `spirv-val` refuses.
-    ///
     /// # Errors
     /// [`Error::Unsupported`], naming what the device lacks, if no image will do.
-    pub fn kernel(&self, images: &[Image], entry: Entry) -> Result<Kernel> {
+    ///
+    /// # Safety
+    /// A driver trusts both, as a linker does: each image is valid code, and `entry` describes the
+    /// kernel of its name in them. What one `kernel!` makes, and the images built from it, agree.
+    pub unsafe fn kernel(&self, images: &[Image], entry: Entry) -> Result<Kernel> {
         let (info, name) = (self.info(), entry.name);
         if !(1..=MAX_PARAMS_BYTES).contains(&entry.params_bytes)
             || !entry.params_bytes.is_multiple_of(4)
@@ -128,8 +130,9 @@ impl Kernel {
     ///
     /// # Safety
     /// - `P` is the kernel's parameter type, and has no padding.
-    /// - The [`Entry`] describes the code in the image.
     /// - Each buffer holds valid values of the type as which the kernel views it.
+    /// - Cells in a buffer are of `Global` or `Generic` space, and of a scope that holds all who use
+    ///   them. Workgroup arrays are cells, not of `Global` space, that are valid for any bits.
     /// - A buffer is bound twice only if both views are read-only, or both atomic with one width.
     /// - Its workgroup memory fits [`Limits::shared_bytes`](crate::Limits::shared_bytes), as 16 KiB always does.
     /// - The kernel's own conditions hold.

@@ -16,6 +16,7 @@ mod buffer;
 mod cpu;
 mod cuda;
 mod device;
+#[doc(hidden)]
 pub mod driver;
 mod error;
 mod find;

@@ -26,6 +26,14 @@ fn devices() -> impl Iterator<Item = Device> {
     [cpu()].into_iter().chain(vulkan())
 }
 
+fn prepare(
+    device: &Device,
+    entry: omnatomic_launch::Entry,
+) -> Result<omnatomic_launch::Kernel, Error> {
+    // SAFETY: an entry is one of the images' own, or runs only on the CPU.
+    unsafe { device.kernel(IMAGES, entry) }
+}
+
 #[test]
 fn a_name_that_is_no_device_says_what_would_be() {
     for name in ["", "gpu", "cpu:1", "vulkan:", "cuda:-1", "vulkan:x"] {
@@ -64,7 +72,7 @@ fn bytes_survive_a_round_trip_at_any_offset_and_past_the_staging_buffer() {
 fn a_kernel_gets_its_parameters_and_buffers() {
     for device in devices() {
         let (kernel, words) = (
-            device.kernel(IMAGES, scatter::clear()).unwrap(),
+            prepare(&device, scatter::clear()).unwrap(),
             device.zeroed::<u32>(1000).unwrap(),
         );
         // SAFETY: the kernel's own parameter type, and plain words.
@@ -94,7 +102,7 @@ fn only_invocations_with_an_element_of_their_own_run() {
         device.zeroed::<u32>(1).unwrap(),
         device.zeroed::<u32>(100).unwrap(),
     );
-    let kernel = device.kernel(&[], count()).unwrap();
+    let kernel = prepare(&device, count()).unwrap();
     // SAFETY: the kernel's own parameter type, and plain words.
     unsafe { kernel.launch(kernel.groups_for(100), &3_u32, &[total.bind(), own.bind()]) }.unwrap();
     assert_eq!(total.to_vec().unwrap(), [300]);
@@ -116,7 +124,7 @@ fn a_launch_that_does_not_fit_is_refused() {
             Err(Error::Unsupported(_))
         ));
 
-        let kernel = device.kernel(IMAGES, scatter::clear()).unwrap();
+        let kernel = prepare(&device, scatter::clear()).unwrap();
         let (own, foreign) = (
             device.zeroed::<u32>(1).unwrap(),
             cpu().zeroed::<u32>(1).unwrap(),
@@ -155,8 +163,7 @@ fn a_kernel_that_overruns_times_out_and_the_device_is_not_used_again() {
     let buffer = device.zeroed::<u32>(1).unwrap();
     // SAFETY: the kernel's own parameter type, and plain words.
     let result = unsafe {
-        device
-            .kernel(&[], wait())
+        prepare(&device, wait())
             .unwrap()
             .launch(1, &600_000_u32, &[buffer.bind()])
     };
@@ -170,8 +177,7 @@ fn a_panic_in_a_kernel_is_an_error() {
     let empty = device.zeroed::<u32>(0).unwrap();
     // SAFETY: the kernel's own parameter type, and plain words.
     let result = unsafe {
-        device
-            .kernel(&[], wait())
+        prepare(&device, wait())
             .unwrap()
             .launch(1, &0_u32, &[empty.bind()])
     };
@@ -191,11 +197,7 @@ fn an_image_is_refused_by_the_name_of_the_feature_that_is_missing() {
         ("shaderSharedInt64Atomics", scatter::add_u64_tiled()),
     ] {
         if features.contains(feature) {
-            let error = device
-                .clone()
-                .without_feature(feature)
-                .kernel(IMAGES, entry)
-                .unwrap_err();
+            let error = prepare(&device.clone().without_feature(feature), entry).unwrap_err();
             assert!(error.to_string().contains(feature), "{error}");
         }
     }
@@ -204,10 +206,9 @@ fn an_image_is_refused_by_the_name_of_the_feature_that_is_missing() {
         b"not SPIR-V at all, but long",
         &[3, 2, 0x23, 7, 0, 0],
     ] {
-        assert!(matches!(
-            device.kernel(&[Image::SpirV(junk)], scatter::clear()),
-            Err(Error::Invalid(_))
-        ));
+        // SAFETY: none of them gets as far as the driver.
+        let refused = unsafe { device.kernel(&[Image::SpirV(junk)], scatter::clear()) };
+        assert!(matches!(refused, Err(Error::Invalid(_))));
     }
 }
 
@@ -216,7 +217,7 @@ fn a_busy_vulkan_device_times_out_and_can_be_dropped() {
     let Some(device) = vulkan() else { return };
     let (device, words) = (device.with_timeout(Duration::ZERO), 1 << 23);
     let (kernel, buffer) = (
-        device.kernel(IMAGES, scatter::clear()).unwrap(),
+        prepare(&device, scatter::clear()).unwrap(),
         device.zeroed::<u32>(words as usize).unwrap(),
     );
     // SAFETY: the kernel's own parameter type, and plain words.

@@ -31,10 +31,13 @@ fn run(schedule: Schedule, threads: u32, body: &str) -> Result<Vec<u32>> {
         ..Interpreter::default()
     }
     .device();
-    let kernel = device.kernel(
-        &[Image::Ptx(text.leak())],
-        Entry::new("test", threads, 4, 2),
-    )?;
+    // SAFETY: the interpreter refuses code that is not valid.
+    let kernel = unsafe {
+        device.kernel(
+            &[Image::Ptx(text.leak())],
+            Entry::new("test", threads, 4, 2),
+        )
+    }?;
     let (cell, results) = (device.zeroed::<u32>(4)?, device.zeroed(threads as usize)?);
     // SAFETY: the interpreter checks every access.
     unsafe { kernel.launch(1, &0u32, &[cell.bind(), results.bind()]) }?;

@@ -36,8 +36,9 @@ fn run(sm: u32, subject: &str, needle: &str, rewrite: impl Fn(&str) -> String) -
         ..Interpreter::default()
     }
     .device();
-    Suite::new(&device)
-        .with_builds(&[mutant])
+    let builds = [mutant];
+    // SAFETY: the interpreter checks every access.
+    unsafe { Suite::new(&device).with_builds(&builds) }
         .only(subject)
         .run()
 }

@@ -67,14 +67,10 @@ fn assert_mutant_caught(
         unreachable!()
     };
     mutant.image = Image::SpirV(mutate(module, opcode, rewrite));
-    assert_caught(
-        &Suite::new(&device)
-            .with_builds(&[mutant])
-            .only(subject)
-            .run(),
-        test,
-        cause,
-    );
+    let builds = [mutant];
+    // SAFETY: a mutant is valid SPIR-V that differs only in the values it computes.
+    let suite = unsafe { Suite::new(&device).with_builds(&builds) };
+    assert_caught(&suite.only(subject).run(), test, cause);
 }
 
 fn becomes(opcode: u32) -> impl Fn(&[u32], u32) -> Vec<Vec<u32>> {

@@ -48,6 +48,16 @@ macro_rules! on_host {
 /// assert_eq!((scale().name, scale().workgroup_size), ("scale", 64));
 /// ```
 ///
+/// A buffer that all invocations share must be `Sync`:
+///
+/// ```compile_fail
+/// omnatomic_kernels::kernel! {
+///     pub fn race<64>(_at: Invocation, x: u32, cells: &[core::cell::Cell<u32>]) {
+///         cells[0].set(x);
+///     }
+/// }
+/// ```
+///
 /// A crate that uses it for NVPTX or AMDGPU needs `#![feature(abi_gpu_kernel)]` there.
 #[macro_export]
 macro_rules! kernel {
@@ -90,6 +100,17 @@ macro_rules! __sort_buffers {
     };
 }
 
+/// A buffer that all invocations see, which therefore must be `Sync`.
+///
+/// # Safety
+/// As for `slice::from_raw_parts`.
+#[cfg(not(target_arch = "spirv"))]
+#[inline(always)]
+pub unsafe fn share<'a, T: Sync>(start: *const T, len: usize) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    unsafe { core::slice::from_raw_parts(start, len) }
+}
+
 /// Views a buffer, given as an address and a length in bytes, as the body takes it.
 #[cfg(not(target_arch = "spirv"))]
 #[doc(hidden)]
@@ -101,7 +122,7 @@ macro_rules! __view {
         if const { ::core::mem::align_of::<$T>() > 8 } {
             ::core::hint::assert_unchecked(start.is_aligned());
         }
-        ::core::slice::from_raw_parts(start, $bytes / ::core::mem::size_of::<$T>())
+        $crate::entry::share(start, $bytes / ::core::mem::size_of::<$T>())
     }};
     (own $T:ty, $start:expr, $bytes:expr, $at:ident) => {{
         if $at.index() as usize >= $bytes / ::core::mem::size_of::<$T>() {

@@ -58,7 +58,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Manifest> {
         let operands = left.get(1..length).ok_or_else(malformed)?;
         left = &left[length..];
         match (first & 0xffff, operands) {
-            (CAPABILITY, &[capability]) => features.extend(capability_feature(capability)?),
+            (CAPABILITY, &[capability]) => features.extend(capability_feature(capability)),
             (ENTRY_POINT, [_, _, name @ ..]) => {
                 let name = name
                     .iter()
@@ -102,10 +102,10 @@ pub(super) fn read(bytes: &[u8]) -> Result<Manifest> {
     })
 }
 
-fn capability_feature(capability: u32) -> Result<Option<&'static str>> {
-    Ok(Some(match capability {
+fn capability_feature(capability: u32) -> Option<&'static str> {
+    Some(match capability {
         // Matrix, Shader and VulkanMemoryModel: every device that is listed has them.
-        0 | 1 | 5345 => return Ok(None),
+        0 | 1 | 5345 => return None,
         9 => "shaderFloat16",
         10 => "shaderFloat64",
         11 => "shaderInt64",
@@ -125,12 +125,9 @@ fn capability_feature(capability: u32) -> Result<Option<&'static str>> {
         5613 => "shaderBufferFloat64AtomicMinMax",
         6033 => "shaderBufferFloat32AtomicAdd",
         6034 => "shaderBufferFloat64AtomicAdd",
-        _ => {
-            return Err(Error::Unsupported(format!(
-                "SPIR-V capability {capability} is not one that is switched on"
-            )));
-        }
-    }))
+        // No device lists this, so the next image is tried.
+        _ => "a SPIR-V capability that omnatomic-launch never switches on",
+    })
 }
 
 /// The feature that an atomic needs in a buffer, and in workgroup memory.

@@ -24,11 +24,10 @@ fn build_mock(age: &str) -> PathBuf {
 
 fn session() -> Result<()> {
     let device = Device::open("cuda")?.with_timeout(Duration::from_millis(5));
-    device.kernel(IMAGES, scatter::add_f32())?;
-    let (kernel, words) = (
-        device.kernel(IMAGES, scatter::clear())?,
-        device.upload(&[1_u32, 2, 3])?,
-    );
+    // SAFETY: the images are built from these kernels.
+    let prepare = |entry| unsafe { device.kernel(IMAGES, entry) };
+    prepare(scatter::add_f32())?;
+    let (kernel, words) = (prepare(scatter::clear())?, device.upload(&[1_u32, 2, 3])?);
     // From another thread, which has no context of its own.
     let time = std::thread::scope(|scope| {
         // SAFETY: the kernel's own parameter type, and plain words.

@@ -28,7 +28,8 @@ impl Scratch {
     }
 
     pub(super) fn kernel(&self, entry: Entry) -> Result<Kernel, Error> {
-        Ok(self.device.kernel(IMAGES, entry)?)
+        // SAFETY: every entry comes from the module that these images are built from.
+        Ok(unsafe { self.device.kernel(IMAGES, entry) }?)
     }
 
     /// Makes room for these many words, keeping larger buffers while they fit in `limit` bytes.
