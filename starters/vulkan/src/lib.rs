@@ -3,9 +3,8 @@
 #![no_std]
 #![cfg(target_arch = "spirv")]
 
-use glam::UVec3;
 use omnatomic::{Atomic, AtomicSum, order::Relaxed};
-use spirv_std::spirv;
+use spirv_std::{glam::UVec3, spirv};
 
 /// Adds each value to the bin that its position picks.
 #[spirv(compute(threads(64)))]

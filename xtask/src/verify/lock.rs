@@ -41,7 +41,7 @@ fn section_is_inside(code: &Listing) -> Result<bool> {
     ];
     let take = code.find(&take).context("no instruction takes the lock")?;
     let section = code
-        .find(&["mul.rn.f32", "v_mul_f32", "OpFMul"])
+        .find(&["mul.rn.f32", "_mul_f32", "OpFMul"])
         .context("no critical section")?;
     let writes = |&at: &usize| {
         ["st.", "_store_", "ds_write", "OpAtomicStore"]

@@ -233,6 +233,21 @@ mod tests {
     }
 
     #[test]
+    fn a_peer_is_timed_beside_the_cell_that_it_is_named_for() {
+        let Image::Ptx(ours) = IMAGES[0] else {
+            panic!("the first image is PTX");
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, ours.replace("u32_max", "builtin_u32_max")).unwrap();
+        let args = Args {
+            peers: Some(file.path().into()),
+        };
+        for row in measure(&args, &Interpreter::default().device()).unwrap() {
+            assert_eq!(row.peers.contains_key("builtin"), row.cell == "u32_max");
+        }
+    }
+
+    #[test]
     fn every_cell_runs_on_an_emulated_vulkan_device() {
         if let Some(device) = omnatomic_testing::vulkan().filter(|device| device.info().emulated) {
             check(&device);
