@@ -16,6 +16,11 @@ fn main() {
         let chip = flags
             .rsplit('\x1f')
             .find_map(|flag| Some(flag.split_once("target-cpu=")?.1));
+        // There `ds_bpermute` reaches only its own half of a 64-lane wavefront.
+        let halved = chip.is_some_and(|chip| chip.starts_with("gfx1"));
+        if halved && flags.contains("+wavefrontsize64") {
+            println!("cargo::error=omnatomic does not support +wavefrontsize64 on gfx10 and later");
+        }
         println!(
             "cargo::rustc-env=OMNATOMIC_GFX={}",
             chip.unwrap_or_default()

@@ -4,7 +4,7 @@ use super::cell::{Cell, Form, Order};
 use super::sample::{self, Depth};
 use super::source::{self, Address};
 use super::target::Target;
-use super::{Findings, judge, lock, report};
+use super::{Findings, convergence, judge, lock, report};
 use anyhow::{Result, bail, ensure};
 use std::collections::BTreeMap;
 
@@ -24,12 +24,19 @@ pub(super) fn check(target: Target, depth: Depth, findings: &mut Findings) -> Re
     let in_manual = sample::in_manual(target);
     let (mut native, mut snapshot, mut controls) = (BTreeMap::new(), String::new(), 0);
     for cells in cells.chunks(batch(target)) {
-        let source =
-            source::kernels(target, cells, Address::Unknown) + &lock::kernels(target, cells.len());
-        let kernels = target.build(&source, cells.len() + lock::KERNELS)?;
+        let locks = cells.len()..cells.len() + lock::KERNELS;
+        let (together, extra) = convergence::kernels(target, locks.end);
+        let source = source::kernels(target, cells, Address::Unknown)
+            + &lock::kernels(target, locks.start)
+            + &together;
+        let kernels = target.build(&source, locks.end + extra)?;
         findings.note(
             target,
-            lock::check(kernels[cells.len()..].iter().map(|kernel| &kernel.code)),
+            convergence::check(&kernels[locks.end..], &kernels[locks.start + 1].code),
+        );
+        findings.note(
+            target,
+            lock::check(kernels[locks].iter().map(|kernel| &kernel.code)),
         );
         for (index, (&cell, kernel)) in cells.iter().zip(&kernels).enumerate() {
             let checked = judge::check(target, cell, kernel)

@@ -5,6 +5,7 @@
 //! compares that with what was asked. [`peer`] sets the same cells beside the vendors' compilers.
 
 mod cell;
+mod convergence;
 mod judge;
 mod listing;
 mod lock;

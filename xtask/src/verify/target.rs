@@ -155,7 +155,13 @@ impl Target {
                 let mut flags: Vec<_> = levels
                     .map(|level| format!("--cfg=target_feature=\"compute_{level}\""))
                     .collect();
-                flags.push("-Aexplicit_builtin_cfgs_in_flags".into());
+                flags.extend(
+                    [
+                        "-Aexplicit_builtin_cfgs_in_flags",
+                        "-Ctarget-feature=+ptx70",
+                    ]
+                    .map(String::from),
+                );
                 let file = krate.nvptx_with(&self.to_string(), 52, &flags)?;
                 let text = fs::read_to_string(&file)?;
                 let (_, body) = text.split_once(".address_size").context("no PTX header")?;

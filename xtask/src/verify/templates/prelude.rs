@@ -3,11 +3,11 @@
 #![allow(warnings)]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(abi_gpu_kernel, core_intrinsics, stdarch_nvptx)
+    feature(abi_gpu_kernel, asm_experimental_arch, stdarch_nvptx)
 )]
 #![cfg_attr(
     target_arch = "amdgpu",
-    feature(abi_gpu_kernel, core_intrinsics, stdarch_amdgpu)
+    feature(abi_gpu_kernel, stdarch_amdgpu)
 )]
 #![cfg_attr(target_arch = "spirv", feature(lang_items))]
 

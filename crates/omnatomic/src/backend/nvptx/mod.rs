@@ -177,13 +177,20 @@ impl<S: Scope, M: Space> Vectors for Address<u32, S, M> {
 /// See [`crate::workgroup::barrier`].
 #[inline(always)]
 pub(crate) unsafe fn barrier() {
+    // Intrinsics, which are convergent, as in `subgroup`.
+    unsafe extern "unadjusted" {
+        #[link_name = "llvm.nvvm.barrier0"]
+        fn bar_sync();
+        #[link_name = "llvm.nvvm.barrier.sync"]
+        fn barrier_sync(id: u32);
+    }
     // SAFETY: the caller promises that the whole workgroup gets here. It orders memory itself.
     unsafe {
-        if chip::SM >= 70 {
+        if const { chip::SM >= 70 } {
             // Unlike `bar.sync`, this allows a warp whose lanes arrive apart, as after a retry loop.
-            asm!("barrier.sync 0;", options(nostack));
+            barrier_sync(0);
         } else {
-            asm!("bar.sync 0;", options(nostack));
+            bar_sync();
         }
     }
 }
@@ -192,6 +199,9 @@ pub(crate) unsafe fn barrier() {
 /// See [`crate::workgroup::with_memory`].
 #[inline(always)]
 pub(crate) unsafe fn with_workgroup_memory<T, R>(f: impl FnOnce(&T) -> R) -> R {
+    // A copy of the declaration would be a second variable, and LLVM copies no block that holds
+    // this convergent call. ptxas drops it.
+    <Active as super::subgroup::Lanes>::here();
     let offset: usize;
     // SAFETY: it declares a variable and takes its address. The braces keep the name local.
     unsafe {

@@ -1,5 +1,8 @@
 //! Warps: `activemask`, `vote`, `shfl` and `match`. Before PTX 6.0 they take no member mask, and
 //! warps run in lock step.
+//!
+//! These are intrinsics because rustc does not mark `asm!` convergent, so LLVM would copy it into
+//! branches and split the lanes that must meet there.
 
 use core::arch::asm;
 
@@ -8,6 +11,40 @@ use super::space;
 use crate::backend::subgroup::Lanes;
 use crate::backend::{emulate, gpu};
 use crate::value::Bits;
+
+unsafe extern "unadjusted" {
+    #[link_name = "llvm.nvvm.activemask"]
+    safe fn activemask() -> u32;
+    #[link_name = "llvm.nvvm.vote.ballot"]
+    safe fn vote_ballot(vote: bool) -> u32;
+    #[link_name = "llvm.nvvm.vote.ballot.sync"]
+    fn vote_ballot_sync(members: u32, vote: bool) -> u32;
+    #[link_name = "llvm.nvvm.shfl.idx.i32"]
+    safe fn shfl(value: u32, from: u32, clamp: u32) -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
+    fn shfl_sync(members: u32, value: u32, from: u32, clamp: u32) -> u32;
+    #[link_name = "llvm.nvvm.match.any.sync.i32"]
+    fn match_32(members: u32, key: u32) -> u32;
+    #[link_name = "llvm.nvvm.match.any.sync.i64"]
+    fn match_64(members: u32, key: u64) -> u32;
+}
+
+/// The running lanes whose `vote` is true, before PTX 6.2.
+#[inline(always)]
+fn unmasked_ballot(vote: bool) -> u32 {
+    if const { PTX >= 60 } {
+        return vote_ballot(vote);
+    }
+    // LLVM has no vote for this version. The shuffle keeps the `asm!` beside it from being copied.
+    shfl(0, 0, 31);
+    let mask;
+    // SAFETY: it only reads registers.
+    unsafe {
+        asm!("{{ .reg .pred p; setp.ne.u32 p, {}, 0; vote.ballot.b32 {}, p; }}",
+            in(reg32) u32::from(vote), out(reg32) mask, options(nostack));
+    }
+    mask
+}
 
 /// The member mask.
 #[derive(Clone, Copy)]
@@ -18,16 +55,16 @@ impl Lanes for Active {
 
     #[inline(always)]
     fn here() -> Self {
-        let mask;
-        // SAFETY: it only reads which lanes are running.
-        unsafe {
-            if PTX >= 63 {
-                asm!("activemask.b32 {};", out(reg32) mask, options(nostack));
-            } else {
-                asm!("vote.ballot.b32 {}, 1;", out(reg32) mask, options(nostack));
-            }
+        if cfg!(target_feature = "compute_60") {
+            let mask;
+            // SAFETY: it only reads which lanes are running. Rust-CUDA's LLVM lacks the intrinsic.
+            unsafe { asm!("activemask.b32 {};", out(reg32) mask, options(nostack)) };
+            Self(mask)
+        } else if const { PTX >= 63 } {
+            Self(activemask())
+        } else {
+            Self(unmasked_ballot(true))
         }
-        Self(mask)
     }
 
     #[inline(always)]
@@ -40,34 +77,22 @@ impl Lanes for Active {
 
     #[inline(always)]
     fn ballot(self, vote: bool) -> u32 {
-        let mask;
-        let vote = u32::from(vote);
-        // SAFETY: every lane of the mask makes this call; see `Lanes`.
-        unsafe {
-            if PTX >= 60 {
-                asm!("{{ .reg .pred p; setp.ne.u32 p, {}, 0; vote.sync.ballot.b32 {}, p, {}; }}",
-                    in(reg32) vote, out(reg32) mask, in(reg32) self.0, options(nostack));
-            } else {
-                asm!("{{ .reg .pred p; setp.ne.u32 p, {}, 0; vote.ballot.b32 {}, p; }}",
-                    in(reg32) vote, out(reg32) mask, options(nostack));
-            }
+        if const { PTX >= 60 } {
+            // SAFETY: every lane of the mask makes this call; see `Lanes`.
+            unsafe { vote_ballot_sync(self.0, vote) }
+        } else {
+            unmasked_ballot(vote)
         }
-        mask
     }
 
     #[inline(always)]
     fn shuffle(self, value: u32, from: u32) -> u32 {
-        let read;
-        // SAFETY: every lane of the mask makes this call, and `from` is one of them; see `Lanes`.
-        unsafe {
-            if PTX >= 60 {
-                asm!("shfl.sync.idx.b32 {}, {}, {}, 31, {};",
-                    out(reg32) read, in(reg32) value, in(reg32) from, in(reg32) self.0, options(nostack));
-            } else {
-                asm!("shfl.idx.b32 {}, {}, {}, 31;", out(reg32) read, in(reg32) value, in(reg32) from, options(nostack));
-            }
+        if const { PTX >= 60 } {
+            // SAFETY: every lane of the mask makes this call, and `from` is one of them; see `Lanes`.
+            unsafe { shfl_sync(self.0, value, from, 31) }
+        } else {
+            shfl(value, from, 31)
         }
-        read
     }
 
     #[inline(always)]
@@ -81,18 +106,16 @@ impl Lanes for Active {
 
     #[inline(always)]
     fn matching<K: Bits>(self, key: K) -> u32 {
-        if SM < 70 {
+        if const { SM < 70 } {
             return emulate::subgroup::matching(self, key);
         }
-        let peers;
         // SAFETY: every lane of the mask makes this call; see `Lanes`.
         unsafe {
             if size_of::<K>() <= 4 {
-                asm!("match.any.sync.b32 {}, {}, {};", out(reg32) peers, in(reg32) key.to_word(), in(reg32) self.0, options(nostack));
+                match_32(self.0, key.to_word())
             } else {
-                asm!("match.any.sync.b64 {}, {}, {};", out(reg32) peers, in(reg64) key.widen(), in(reg32) self.0, options(nostack));
+                match_64(self.0, key.widen())
             }
         }
-        peers
     }
 }
