@@ -83,7 +83,9 @@ impl Shape {
 
 /// The kernel, or `None` if the device lacks what it needs.
 fn find(device: &Device, images: &[Image], entry: Entry) -> Result<Option<Kernel>> {
-    match device.kernel(images, entry) {
+    // SAFETY: our images are valid and match their entries. Whoever names a file of peers vouches
+    // for it.
+    match unsafe { device.kernel(images, entry) } {
         Err(Error::Unsupported(_)) => Ok(None),
         found => Ok(Some(found?)),
     }
@@ -213,7 +215,7 @@ mod tests {
             let entry = *ENTRIES.iter().find(|entry| entry.name == name).unwrap();
             let cells = device.zeroed(4).unwrap();
             shape
-                .time(&device.kernel(IMAGES, entry).unwrap(), &cells)
+                .time(&find(device, IMAGES, entry).unwrap().unwrap(), &cells)
                 .unwrap();
             assert_eq!(cells.to_vec().unwrap(), [bits, 0, 0, 0], "{name}");
         }
