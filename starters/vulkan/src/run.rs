@@ -74,7 +74,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         mapped.expect("the results can be mapped")
     });
     device.poll(wgpu::PollType::wait_indefinitely())?;
-    let bytes = results.get_mapped_range(..);
+    let bytes = results.get_mapped_range(..)?;
     let counts: &[u32] = bytemuck::cast_slice(&bytes[..4 * BINS]);
     let sums: &[f32] = bytemuck::cast_slice(&bytes[4 * BINS..]);
 
