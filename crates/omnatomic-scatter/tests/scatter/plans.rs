@@ -80,3 +80,25 @@ fn a_late_winner_or_bad_index_is_seen_among_losers() {
             .is_err()
     );
 }
+
+#[test]
+fn tables_beyond_the_cache_give_the_same_results() {
+    let mut rng = fastrand::Rng::with_seed(4);
+    for (bins, width) in [(400_000, 1), (50_000, 8)] {
+        let stretches =
+            (0..12).flat_map(|_| crate::oracle::indices(&mut rng, 16_000 / width, bins));
+        let index: Vec<usize> = stretches.collect();
+        let (ones, options) = (vec![1; index.len() * width], Options::new().width(width));
+        let sums = crate::by_every_strategy(
+            Reduction::Sum,
+            &index,
+            &ones,
+            &vec![9; bins * width],
+            options,
+        );
+        let expected = counts(&index, bins)
+            .into_iter()
+            .flat_map(|count| vec![count; width]);
+        assert!(sums.into_iter().eq(expected));
+    }
+}
