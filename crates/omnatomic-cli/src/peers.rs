@@ -95,11 +95,21 @@ pub(crate) fn atomic_zeros(len: usize) -> Vec<AtomicF32> {
 
 /// Reads the index and the values side by side on every thread, which no scatter of them can beat.
 pub(crate) fn read(index: &[u32], values: &[u32]) -> u32 {
-    const STEP: usize = 128;
-    let index = index.par_chunks((index.len() * STEP).div_ceil(values.len()));
-    let steps = index.zip(values.par_chunks(STEP)).with_min_len(1 << 12);
-    let xor = |words: &[u32]| words.iter().fold(0, |sum, word| sum ^ word);
-    steps
-        .map(|(index, values)| xor(index) ^ xor(values))
-        .reduce(|| 0, |a, b| a ^ b)
+    let share = |words: &[u32]| words.len().div_ceil(rayon::current_num_threads());
+    let shares = index
+        .par_chunks(share(index))
+        .zip(values.par_chunks(share(values)));
+    let read = |(index, values): (&[u32], &[u32])| {
+        // Two streams at a time keep more requests in flight than one.
+        let (short, long) = if index.len() < values.len() {
+            (index, values)
+        } else {
+            (values, index)
+        };
+        let (beside, rest) = long.split_at(short.len());
+        let (left, right) = rest.split_at(rest.len() / 2);
+        let pair = |a: &[u32], b: &[u32]| a.iter().zip(b).fold(0, |sum, (a, b)| sum ^ a ^ b);
+        pair(short, beside) ^ pair(left, right)
+    };
+    shares.map(read).reduce(|| 0, |a, b| a ^ b)
 }

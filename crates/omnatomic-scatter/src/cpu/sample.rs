@@ -58,6 +58,11 @@ impl Sample {
         }
     }
 
+    /// Whether the sample shows that updates would seldom wait for each other.
+    pub(super) fn is_even(&self) -> bool {
+        !self.points.is_empty() && self.top < 0.03
+    }
+
     /// Bounds of `parts` ranges of rows that receive about as many items each.
     pub(super) fn cuts(&self, parts: usize, rows: usize) -> Vec<usize> {
         let cut = |part: usize| match self.points.get(part * self.points.len() / parts) {

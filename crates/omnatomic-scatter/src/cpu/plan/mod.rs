@@ -84,9 +84,17 @@ pub(super) fn choose(shape: Shape, window: &Window, wanted: Option<Strategy>) ->
         }
         Some(strategy) => matches!(strategy, Strategy::Ownership | Strategy::Runs),
     };
-    let sample = if by_data {
+    // Whether to interleave a small table is worth a look only beside much work.
+    let sample = if by_data || (wanted.is_none() && shape.items >= 1 << 22) {
         let work = shape.items.saturating_mul(shape.row_bytes.div_ceil(16));
-        let size = (work >> 12).clamp(32, 1024.max(32 * shape.threads));
+        let size = (work >> 12).clamp(
+            32,
+            if by_data {
+                1024.max(32 * shape.threads)
+            } else {
+                256
+            },
+        );
         Sample::take(
             window,
             size,

@@ -120,7 +120,11 @@ impl Planner<'_> {
             // It pays only by keeping repeats of a narrow row apart, in the first cache.
             let pays =
                 shape.lanes <= NARROW && !shape.skips_losers && spread <= shape.caches.l1 / 2;
-            update *= if pays { 0.7 } else { 2.0 };
+            update *= if pays && !self.sample.is_even() {
+                0.7
+            } else {
+                2.0
+            };
             setup += self.pass(spread) + shape.rows as f64 * 10.0;
         }
         if threads > 1 {
