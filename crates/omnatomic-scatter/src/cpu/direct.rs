@@ -104,11 +104,20 @@ fn rows<I: Index, T: Copy, const N: usize>(
     combine: impl Fn(T, T) -> T,
 ) -> Checked {
     let out = out.as_chunks_mut::<N>().0;
-    for (bin, row) in index.iter().zip(values.as_chunks::<N>().0) {
+    let mut apply = |(bin, row): (&I, &[T; N])| {
         let out = out.get_mut(bin.bin()).ok_or(Stray)?;
         *out = std::array::from_fn(|lane| combine(out[lane], row[lane]));
+        Ok(())
+    };
+    // The compiler will not unroll a loop that can fail, and a short loop's speed hangs on its address.
+    let (groups, last_bins) = index.as_chunks::<4>();
+    let (row_groups, last_rows) = values.as_chunks::<N>().0.as_chunks::<4>();
+    for (bins, rows) in groups.iter().zip(row_groups) {
+        for place in 0..4 {
+            apply((&bins[place], &rows[place]))?;
+        }
     }
-    Ok(())
+    last_bins.iter().zip(last_rows).try_for_each(apply)
 }
 
 #[inline(always)]

@@ -10,7 +10,7 @@ use crate::cpu::scratch::padded;
 use crate::cpu::strategy::partition::{Layout, MOST_BUCKETS, MOST_CARRIED};
 
 /// Waking the pool and waiting for it.
-const FORK: f64 = 40_000.0;
+const FORK: f64 = 60_000.0;
 /// Reading a byte of input.
 const READ: f64 = 0.06;
 /// Filling, merging or finishing a byte of a table in cache, and in fresh memory.
@@ -115,7 +115,7 @@ impl Planner<'_> {
             .checked_mul(threads - 1)?
             .checked_add(padded(spread).checked_mul(threads)?)?;
         let mut update = self.update(table.max(spread), threads);
-        let mut setup = self.main(1) + Self::forks(threads, 1);
+        let mut setup = self.main(1);
         if interleaved {
             // It pays only by keeping repeats of a narrow row apart, in the first cache.
             let pays =
@@ -128,7 +128,7 @@ impl Planner<'_> {
             setup += self.pass(spread) + shape.rows as f64 * 10.0;
         }
         if threads > 1 {
-            setup = setup.max(self.pass(table)) + self.pass(table) * 0.5;
+            setup = setup.max(self.pass(table)) + self.pass(table) * 0.5 + Self::forks(threads, 1);
         }
         Some(Plan {
             strategy,
