@@ -34,4 +34,7 @@ omnatomic_kernels::on_host! {
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/memory-model.md")]
 #[doc = include_str!("../../docs/porting.md")]
+#[doc = include_str!("../../docs/backends.md")]
+#[doc = include_str!("../../docs/scatter.md")]
+#[doc = include_str!("../../docs/scatter-gpu.md")]
 struct Manual;

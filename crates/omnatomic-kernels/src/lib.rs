@@ -23,6 +23,7 @@
 #[macro_use]
 pub mod entry;
 #[cfg(feature = "bench")]
+#[doc(hidden)]
 pub mod bench;
 #[cfg(feature = "conformance")]
 #[doc(hidden)]

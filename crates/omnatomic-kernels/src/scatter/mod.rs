@@ -25,6 +25,11 @@ mod operation;
 mod params;
 mod survey;
 
+#[allow(
+    unreachable_pub,
+    unused_imports,
+    reason = "some features select no entry"
+)]
 pub use entries::*;
 pub use params::*;
 
