@@ -304,36 +304,12 @@ u32_swap_acq_rel:
 
 u64_fetch_min:
 	movq	(%rdi), %rax
-	cmpq	%rax, %rsi
-	movq	%rax, %rcx
-	cmovbq	%rsi, %rcx
+.L1:
+	cmpq	%rsi, %rax
+	movq	%rsi, %rcx
+	cmovbeq	%rax, %rcx
 	lock		cmpxchgq	%rcx, (%rdi)
-	je	.L5
-	xorl	%edx, %edx
-	movl	$-1, %r8d
-	movl	$6, %r9d
-.L2:
-	movl	%edx, %ecx
-	addl	$2, %ecx
-	cmovbl	%r8d, %ecx
-	cmpl	$6, %ecx
-	cmovael	%r9d, %ecx
-	movl	$1, %eax
-.L3:
-	pause
-	movl	%eax, %r10d
-	shrl	%cl, %r10d
-	incl	%eax
-	testl	%r10d, %r10d
-	je	.L3
-	movq	(%rdi), %rax
-	incl	%edx
-	cmpq	%rax, %rsi
-	movq	%rax, %rcx
-	cmovbq	%rsi, %rcx
-	lock		cmpxchgq	%rcx, (%rdi)
-	jne	.L2
-.L5:
+	jne	.L1
 	retq
 
 u8_fetch_sub:

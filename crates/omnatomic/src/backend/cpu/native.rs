@@ -21,9 +21,10 @@ pub(super) const fn native(bytes: usize, extrema: [Code; 2]) -> Codes {
         .when(fits)
 }
 
-/// What goes to `core`. On x86 the rest would be its retry loop, so ours, which backs off, is used.
-/// Elsewhere `core` has load-linked loops and run-time detection, which ours could not match.
+/// What goes to `core`, whose load-linked loops and run-time detection ours could not match.
 pub(super) const fn direct(extrema: [Code; 2]) -> Codes {
-    let rest = Codes::of(&[Code::Nand]).or(Codes::of(&extrema));
-    ADDITIVE.or(BITWISE).or(rest.when(!X86))
+    ADDITIVE
+        .or(BITWISE)
+        .or(Codes::of(&[Code::Nand]))
+        .or(Codes::of(&extrema))
 }
