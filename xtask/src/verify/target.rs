@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{fmt, fs};
 
+/// The library's path is absolute, since the target directory can be anywhere.
 const MANIFEST: &str = r#"[package]
 name = "cells"
 edition = "2024"
@@ -18,7 +19,7 @@ edition = "2024"
 # Later versions bring a procedural macro, which each target would build again.
 half = { version = "=2.4.1", default-features = false }
 num-complex = { version = "0.4", default-features = false }
-omnatomic = { path = "../../../../crates/omnatomic", features = ["half", "num-complex"] }
+omnatomic = { path = '{library}', features = ["half", "num-complex"] }
 
 [profile.release.build-override]
 opt-level = 0
@@ -126,7 +127,13 @@ impl Target {
     pub(super) fn compile(self, source: &str) -> Result<PathBuf> {
         let dir = &self.dir();
         fs::create_dir_all(dir.join("src"))?;
-        fs::write(dir.join("Cargo.toml"), MANIFEST)?;
+        fs::write(
+            dir.join("Cargo.toml"),
+            MANIFEST.replace(
+                "{library}",
+                &root().join("crates/omnatomic").to_string_lossy(),
+            ),
+        )?;
         fs::write(
             dir.join("src/lib.rs"),
             include_str!("templates/prelude.rs").to_string() + source,
