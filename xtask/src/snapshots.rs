@@ -35,6 +35,7 @@ pub(crate) fn run(args: &pinned::Args) -> Result<()> {
                 .args([
                     "--",
                     "-Zmerge-functions=disabled",
+                    "-Csymbol-mangling-version=v0",
                     &format!("-Ctarget-feature={features}"),
                 ])
                 .arg(format!("--emit=asm={}", assembly.display())),
@@ -54,7 +55,7 @@ fn tidy(assembly: &str) -> String {
             name = line;
         } else if line.starts_with(".LBB") || (line.starts_with('\t') && !line.starts_with("\t.")) {
             let line = line
-                .find("_ZN")
+                .find("_RN")
                 .map_or(line.into(), |at| format!("{}<helper>", &line[..at]));
             // A label's number would change with the function's place in the file.
             let line = match line.split_once(".LBB") {
@@ -67,7 +68,7 @@ fn tidy(assembly: &str) -> String {
         }
     }
     // Out-of-line helpers have mangled names, whose hashes depend on the checkout's path.
-    functions.retain(|name, _| !name.starts_with("_ZN"));
+    functions.retain(|name, _| !name.starts_with("_RN"));
     functions
         .iter()
         .map(|(name, code)| format!("{name}\n{code}"))

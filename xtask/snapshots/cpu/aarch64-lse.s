@@ -1,23 +1,3 @@
-_RNvMs1_NtCs1LXucnBouAN_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCs8O3zlrm7Wln_5cells:
-	cbz	w2, .L4
-	add	x8, x1, #1
-.L2:
-	cmp	x8, #9
-	b.hs	.L4
-	add	x9, x0, x8, lsl #3
-	lsl	x10, x2, #32
-	add	x8, x8, #1
-	ldadd	x10, x9, [x9]
-	add	x11, x9, x10
-	eor	x9, x11, x9
-	eor	x10, x11, x10
-	asr	w11, w2, #31
-	tst	x9, x10
-	orr	w2, w11, #0x1
-	b.mi	.L2
-.L4:
-	ret
-
 exact_f32_add:
 	fmov	w9, s0
 	ubfx	w8, w9, #23, #8
@@ -57,7 +37,7 @@ exact_f32_add:
 .L4:
 	asr	x8, x8, #63
 	orr	w2, w8, #0x1
-	b	_RNvMs1_NtCs1LXucnBouAN_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCs8O3zlrm7Wln_5cells
+	b	<helper>
 
 f32_add:
 	ldr	w8, [x0]

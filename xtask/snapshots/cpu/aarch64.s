@@ -1,25 +1,3 @@
-_RNvMs1_NtCs1LXucnBouAN_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCs8O3zlrm7Wln_5cells:
-	cbz	w2, .L5
-.L1:
-	add	x1, x1, #1
-	cmp	x1, #9
-	b.hs	.L5
-	add	x8, x0, x1, lsl #3
-	lsl	x9, x2, #32
-.L3:
-	ldxr	x10, [x8]
-	add	x11, x10, x9
-	stxr	w12, x11, [x8]
-	cbnz	w12, .L3
-	eor	x8, x11, x10
-	asr	w10, w2, #31
-	eor	x9, x11, x9
-	tst	x8, x9
-	orr	w2, w10, #0x1
-	b.mi	.L1
-.L5:
-	ret
-
 exact_f32_add:
 	fmov	w9, s0
 	ubfx	w8, w9, #23, #8
@@ -67,7 +45,7 @@ exact_f32_add:
 .L7:
 	asr	x8, x8, #63
 	orr	w2, w8, #0x1
-	b	_RNvMs1_NtCs1LXucnBouAN_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCs8O3zlrm7Wln_5cells
+	b	<helper>
 
 f32_add:
 	ldr	w8, [x0]

@@ -1,25 +1,3 @@
-_RNvMs1_NtCshkxCF3VCpyF_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCssaEFU8HgWx_5cells:
-	testl	%edx, %edx
-	je	.L4
-	incq	%rsi
-.L2:
-	cmpq	$9, %rsi
-	jae	.L4
-	movq	%rdx, %rax
-	shlq	$32, %rax
-	movq	%rax, %rcx
-	lock		xaddq	%rcx, (%rdi,%rsi,8)
-	leaq	(%rcx,%rax), %r8
-	xorq	%r8, %rcx
-	xorq	%r8, %rax
-	sarl	$31, %edx
-	orl	$1, %edx
-	incq	%rsi
-	testq	%rax, %rcx
-	js	.L2
-.L4:
-	retq
-
 exact_f32_add:
 	movd	%xmm0, %eax
 	movl	%eax, %edx
@@ -61,7 +39,7 @@ exact_f32_add:
 .L2:
 	sarq	$63, %rdx
 	orl	$1, %edx
-	jmpq	*_RNvMs1_NtCshkxCF3VCpyF_9omnatomic5exactINtB5_8ExactSumfE10carry_fromCssaEFU8HgWx_5cells@GOTPCREL(%rip)
+	jmpq	*<helper>
 
 f32_add:
 	movl	(%rdi), %eax
