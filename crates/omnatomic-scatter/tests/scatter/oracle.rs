@@ -178,3 +178,28 @@ pub(crate) fn indices(rng: &mut Rng, items: usize, bins: usize) -> Vec<usize> {
     }
     index
 }
+
+/// Random values that suit `reduction`, an initial output, and the result that they must give.
+pub(crate) fn draw<T: Naive>(
+    rng: &mut Rng,
+    reduction: Reduction,
+    (index, bins, width): (&[usize], usize, usize),
+    start: Initial,
+) -> [Vec<T>; 3] {
+    let arithmetic = matches!(
+        reduction,
+        Reduction::Sum | Reduction::Prod | Reduction::Mean
+    );
+    let mut value = || {
+        if arithmetic {
+            T::tame(rng, reduction)
+        } else {
+            T::wild(rng)
+        }
+    };
+    let [values, initial]: [Vec<T>; 2] =
+        [index.len(), bins].map(|rows| (0..rows * width).map(|_| value()).collect());
+    let mut expected = initial.clone();
+    reduce(reduction, (index, &values, width), start, &mut expected);
+    [values, initial, expected]
+}

@@ -95,27 +95,11 @@ impl Case {
 fn reduces<T: Naive>(scatter: &mut Scatter, rng: &mut Rng, reduction: Reduction, exact: bool) {
     let mut case = Case::new(rng);
     case.options = case.options.exact(exact);
-    let arithmetic = matches!(
+    let [values, initial, expected] = oracle::draw::<T>(
+        rng,
         reduction,
-        Reduction::Sum | Reduction::Prod | Reduction::Mean
-    );
-    let mut value = || {
-        if arithmetic {
-            T::tame(rng, reduction)
-        } else {
-            T::wild(rng)
-        }
-    };
-    let (values, initial) = (
-        case.rows(case.index.len(), &mut value),
-        case.rows(case.bins, value),
-    );
-    let mut expected = initial.clone();
-    oracle::reduce(
-        reduction,
-        (&case.index, &values, case.width),
+        (&case.index, case.bins, case.width),
         case.initial,
-        &mut expected,
     );
     let narrow: Vec<i32> = case.index.iter().map(|&bin| bin as i32).collect();
     case.check(

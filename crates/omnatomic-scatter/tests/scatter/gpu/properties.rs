@@ -57,27 +57,11 @@ fn reduces<T: Naive>(
         strategy,
         &[Initial::Ignore, Initial::Include, Initial::Exclude],
     );
-    let arithmetic = matches!(
+    let [values, initial, expected] = oracle::draw::<T>(
+        rng,
         reduction,
-        Reduction::Sum | Reduction::Prod | Reduction::Mean
-    );
-    let mut value = || {
-        if arithmetic {
-            T::tame(rng, reduction)
-        } else {
-            T::wild(rng)
-        }
-    };
-    let (values, initial) = (
-        case.rows(case.index.len(), &mut value),
-        case.rows(case.bins, value),
-    );
-    let mut expected = initial.clone();
-    oracle::reduce(
-        reduction,
-        (&case.index, &values, case.width),
+        (&case.index, case.bins, case.width),
         case.initial,
-        &mut expected,
     );
     // A real Vulkan device need not round a quotient correctly.
     let info = gpu.device().info();
