@@ -73,22 +73,31 @@ impl Layout {
 /// The device's buffers. One that was freed is empty.
 #[derive(Default)]
 pub(crate) struct Global {
-    pub buffers: Vec<Vec<u8>>,
+    buffers: Vec<Vec<u8>>,
 }
 
 impl Global {
     const FIRST: u64 = 3 << WINDOW_BITS;
 
-    pub(crate) fn address(buffer: u64) -> u64 {
-        Self::FIRST + (buffer << BUFFER_BITS)
+    pub(crate) fn allocate(&mut self, contents: Vec<u8>) -> u64 {
+        self.buffers.push(contents);
+        Self::FIRST + ((self.buffers.len() as u64 - 1) << BUFFER_BITS)
+    }
+
+    pub(crate) fn release(&mut self, address: u64) -> Option<usize> {
+        let (buffer, offset) = self.locate(address)?;
+        (offset == 0 && !buffer.is_empty()).then(|| std::mem::take(buffer).len())
     }
 
     pub(crate) fn find(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
-        let buffer = self
-            .buffers
-            .get_mut((address.checked_sub(Self::FIRST)? >> BUFFER_BITS) as usize)?;
-        let start = (address % (1 << BUFFER_BITS)) as usize;
-        buffer.get_mut(start..start + size)
+        let (buffer, offset) = self.locate(address)?;
+        buffer.get_mut(offset..offset.checked_add(size)?)
+    }
+
+    fn locate(&mut self, address: u64) -> Option<(&mut Vec<u8>, usize)> {
+        let slot = address.checked_sub(Self::FIRST)? >> BUFFER_BITS;
+        let offset = address % (1 << BUFFER_BITS);
+        Some((self.buffers.get_mut(slot as usize)?, offset as usize))
     }
 }
 

@@ -1,123 +1,131 @@
-//! The CUDA driver's calls, against a mock `libcuda`. A process loads one library for good, so each
-//! case runs this program again. It shows that the calls are in order, not that a GPU agrees.
+//! The CUDA launcher, on the stand-in driver. A process loads one library for good, so each case
+//! runs this program again.
 
 #![cfg(target_os = "linux")]
 
 use omnatomic_kernels::scatter::{self, Clear, IMAGES};
 use omnatomic_launch::{Device, Result};
-use std::path::{Path, PathBuf};
+use omnatomic_stand_in::MISUSE;
+use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
 use std::time::Duration;
-
-fn build_mock(age: &str) -> PathBuf {
-    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("libcuda-{age}"));
-    std::fs::create_dir_all(&dir).unwrap();
-    let status = Command::new("rustc")
-        .args(["--edition=2024", "--crate-type=cdylib", "--cfg", age, "-o"])
-        .arg(dir.join("libcuda.so"))
-        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cuda/mock.rs"))
-        .status();
-    assert!(status.unwrap().success());
-    dir
-}
+use std::{env, fs};
 
 fn session() -> Result<()> {
-    let device = Device::open("cuda")?.with_timeout(Duration::from_millis(5));
+    let device = Device::open("cuda")?.with_timeout(Duration::from_millis(500));
     // SAFETY: the images are built from these kernels.
     let prepare = |entry| unsafe { device.kernel(IMAGES, entry) };
     prepare(scatter::add_f32())?;
     let (kernel, words) = (prepare(scatter::clear())?, device.upload(&[1_u32, 2, 3])?);
+    let params = Clear {
+        words: 2,
+        even: 8,
+        odd: 9,
+    };
+    // SAFETY: the kernel's own parameter type, and plain words.
+    let launch = || unsafe { kernel.launch(7, &params, &[words.bind()]) };
     // From another thread, which has no context of its own.
-    let time = std::thread::scope(|scope| {
-        // SAFETY: the kernel's own parameter type, and plain words.
-        scope
-            .spawn(|| unsafe {
-                kernel.launch(
-                    7,
-                    &Clear {
-                        words: 2,
-                        even: 8,
-                        odd: 9,
-                    },
-                    &[words.bind()],
-                )
-            })
-            .join()
-            .unwrap()
-    })?;
-    println!("{:?} in {time:?}", words.to_vec()?);
+    let time = std::thread::scope(|scope| scope.spawn(launch).join().unwrap())?;
+    println!("{:?}, timed: {}", words.to_vec()?, time > Duration::ZERO);
+    if env::var_os("LEAK").is_some() {
+        // A buffer keeps its device open, so the leak is made behind the launcher's back.
+        // SAFETY: the driver has started, and each pointer is to a local.
+        unsafe {
+            use cudarc::driver::sys;
+            let mut context = std::ptr::null_mut();
+            sys::cuDevicePrimaryCtxRetain(&mut context, 0);
+            sys::cuCtxPushCurrent_v2(context);
+            sys::cuMemAlloc_v2(&mut 0, 4);
+            sys::cuDevicePrimaryCtxRelease_v2(0);
+        }
+    }
     Ok(())
 }
 
 #[test]
-#[ignore = "the other tests run it, with the mock in place"]
+#[ignore = "the other tests run it, with the stand-in in place"]
 fn child() {
-    if std::env::var_os("MOCK_CUDA").is_some() {
+    if env::var_os("STAND_IN_TRACE").is_some() {
         session().unwrap_or_else(|error| println!("{error:?}"));
     }
 }
 
-#[track_caller]
-fn expect_with(library: &Path, settings: &str, lines: &[&str]) {
-    let output = Command::new(std::env::current_exe().unwrap())
+/// All that the session and the driver print.
+fn run(library: &Path, settings: &[(&str, &str)]) -> String {
+    let output = Command::new(env::current_exe().unwrap())
         .args(["--ignored", "--exact", "child", "--nocapture"])
         .env("LD_LIBRARY_PATH", library)
-        .env("MOCK_CUDA", settings)
+        .env("STAND_IN_TRACE", "1")
+        .envs(settings.iter().copied())
         .output()
         .unwrap();
-    let text = String::from_utf8_lossy(&output.stdout);
-    assert!(
-        output.status.success() && lines.iter().all(|line| text.contains(line)),
-        "{output:?}"
-    );
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }
 
 #[track_caller]
-fn expect(settings: &str, lines: &[&str]) {
-    static MOCK: LazyLock<PathBuf> = LazyLock::new(|| build_mock("current"));
-    expect_with(&MOCK, settings, lines);
+fn expect(settings: &[(&str, &str)], lines: &[&str]) {
+    let text = run(&omnatomic_stand_in::folder(), settings);
+    let has_all = lines.iter().all(|line| text.contains(line));
+    assert!(has_all && !text.contains(MISUSE), "{text}");
 }
 
-const CLEAN: &str = "released with 0 objects and 0 contexts left";
+const RELEASED: &str = "released the context";
 
 #[test]
 fn a_launch_passes_its_arguments_is_timed_by_events_and_leaks_nothing() {
-    expect(
-        "12040,90,",
-        &["launched 7 of 256", "[8, 9, 3] in 1.5ms", CLEAN],
-    );
+    let launched = "launched clear, 7 of 256";
+    expect(&[], &[launched, "[8, 9, 3], timed: true", RELEASED]);
+}
+
+#[test]
+fn a_leak_would_be_noticed() {
+    let text = run(&omnatomic_stand_in::folder(), &[("LEAK", "1")]);
+    let complaint = format!("{MISUSE}: 1 objects and 1 pushes");
+    assert!(text.contains(&complaint), "{text}");
 }
 
 #[test]
 fn the_image_suits_both_the_card_and_the_driver() {
-    expect("12040,90,", &["loaded sm_90", "[8, 9, 3]"]);
-    expect("13000,120,", &["loaded sm_90", "[8, 9, 3]"]);
-    expect("11080,90,", &["loaded sm_70", "[8, 9, 3]"]);
-    expect("11000,61,", &["loaded sm_60", "[8, 9, 3]"]);
-    expect("12040,52,", &["cuda:0 lacks compute capability 6.0", CLEAN]);
+    for (cuda, sm, lines) in [
+        ("12040", "90", ["loaded sm_90", "[8, 9, 3]"]),
+        ("13000", "120", ["loaded sm_90", "[8, 9, 3]"]),
+        ("11080", "90", ["loaded sm_70", "[8, 9, 3]"]),
+        ("11000", "61", ["loaded sm_60", "[8, 9, 3]"]),
+        ("12040", "52", ["lacks compute capability 6.0", RELEASED]),
+    ] {
+        expect(&[("STAND_IN_CUDA", cuda), ("STAND_IN_SM", sm)], &lines);
+    }
 }
 
 #[test]
 fn each_failure_of_the_driver_is_named() {
     expect(
-        "12040,90,no-device",
+        &[("STAND_IN_DEVICES", "0")],
         &["Unavailable", "CUDA_ERROR_NO_DEVICE"],
     );
-    expect("12040,90,full", &["OutOfMemory", CLEAN]);
+    expect(&[("STAND_IN_FREE", "8")], &["OutOfMemory", RELEASED]);
     expect(
-        "12040,90,jit",
-        &["CUDA_ERROR_INVALID_PTX", "bad line", CLEAN],
+        &[("STAND_IN_MISCOMPILE", ".entry=.entry (")],
+        &["CUDA_ERROR_INVALID_PTX", "PTX line", RELEASED],
     );
-    expect("12040,90,trap", &["CUDA_ERROR_LAUNCH_FAILED", CLEAN]);
-    expect("12040,90,hang", &["TimedOut(5ms)"]);
+    expect(
+        &[("STAND_IN_MISCOMPILE", "ret;=trap;")],
+        &["CUDA_ERROR_LAUNCH_FAILED"],
+    );
+    expect(&[("STAND_IN_STEPS", "1")], &["TimedOut(500ms)"]);
 }
 
 #[test]
 fn a_library_that_lacks_a_function_is_too_old_not_a_panic() {
-    expect_with(
-        &build_mock("old"),
-        "10020,70,",
-        &["the CUDA driver is too old"],
-    );
+    let mut library = fs::read(omnatomic_stand_in::folder().join("libcuda.so")).unwrap();
+    // The first mention is in the table of exported names.
+    let name = b"cuDevicePrimaryCtxRelease_v2";
+    let mention = library.windows(name.len()).position(|text| text == name);
+    library[mention.unwrap() + name.len() - 1] = b'1';
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("old-libcuda");
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("libcuda.so"), library).unwrap();
+    let text = run(&folder, &[]);
+    assert!(text.contains("the CUDA driver is too old"), "{text}");
 }

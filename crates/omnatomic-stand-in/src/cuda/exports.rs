@@ -1,0 +1,246 @@
+//! The functions that the library exports.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::slice;
+
+use super::context::library;
+use super::types::{self, *};
+use crate::MISUSE;
+use crate::card::{MAX_BLOCKS, MAX_THREADS, SHARED_BYTES};
+use crate::refusal::Refusal::{self, BadValue, NotModelled};
+use crate::refusal::{Result, require};
+use crate::settings::{MEMORY_BYTES, SETTINGS};
+
+/// Every call ends here.
+fn answer(function: &str, body: impl FnOnce() -> Result) -> CUresult {
+    let Err(refusal) = body() else {
+        return CUDA_SUCCESS;
+    };
+    match &refusal {
+        BadValue(why) | NotModelled(why) => eprintln!("{MISUSE} of {function}: {why}"),
+        _ if refusal.is_misuse() => eprintln!("{MISUSE} of {function}: {refusal:?}"),
+        _ => {}
+    }
+    (&refusal).into()
+}
+
+macro_rules! exports {
+    ($(fn $name:ident($($argument:ident: $ty:ty),* $(,)?) $body:block)*) => {
+        $(
+            /// # Safety
+            /// Each pointer is null, or valid as NVIDIA's documentation of this function asks.
+            #[unsafe(no_mangle)]
+            #[allow(unused_unsafe)]
+            pub unsafe extern "C" fn $name($($argument: $ty),*) -> CUresult {
+                // SAFETY: the bodies use pointers only as that documentation says a driver does.
+                answer(stringify!($name), || unsafe { $body })
+            }
+        )*
+
+        pub(super) fn claims() -> Vec<String> {
+            vec![$(format!(
+                "__builtin_types_compatible_p(__typeof__({}), CUresult({}))",
+                stringify!($name),
+                [$(<$ty>::spelling()),*].join(", ")
+            )),*]
+        }
+    };
+}
+
+fn not_null<T>(pointer: *const T) -> Result<*const T> {
+    require(!pointer.is_null(), BadValue("a null pointer")).map(|()| pointer)
+}
+
+/// # Safety
+/// `to` is null or can be written.
+unsafe fn put<T>(to: *mut T, value: T) -> Result {
+    not_null(to)?;
+    // SAFETY: the caller's promise.
+    unsafe { to.write(value) };
+    Ok(())
+}
+
+/// Copies as much of `text` as fits before a NUL.
+///
+/// # Safety
+/// `to` is null or has room for `room` bytes.
+unsafe fn put_text(to: *mut c_char, room: usize, text: &str) -> Result {
+    not_null(to)?;
+    let length = room.checked_sub(1).ok_or(BadValue("no room for text"))?;
+    let length = length.min(text.len());
+    // SAFETY: the caller's promise.
+    unsafe {
+        to.copy_from(text.as_ptr().cast(), length);
+        put(to.add(length), 0)
+    }
+}
+
+/// # Safety
+/// `from` is null or a C string that outlives the result.
+unsafe fn text<'a>(from: *const c_char) -> Result<&'a str> {
+    // SAFETY: the caller's promise.
+    let text = unsafe { CStr::from_ptr(not_null(from)?) }.to_str();
+    text.map_err(|_| NotModelled("code that is not PTX text"))
+}
+
+exports! {
+    fn cuInit(flags: u32) {
+        require(flags == 0, BadValue("the flags must be 0"))?;
+        library().start()
+    }
+    fn cuDriverGetVersion(version: *mut i32) {
+        put(version, SETTINGS.cuda as i32)
+    }
+    fn cuGetErrorString(_error: CUresult, description: *mut *const c_char) {
+        put(description, types::DESCRIPTION.as_ptr())
+    }
+
+    fn cuDeviceGetCount(count: *mut i32) {
+        library().started()?;
+        put(count, SETTINGS.devices as i32)
+    }
+    fn cuDeviceGet(device: *mut CUdevice, ordinal: i32) {
+        library().has(CUdevice(ordinal))?;
+        put(device, CUdevice(ordinal))
+    }
+    fn cuDeviceGetName(name: *mut c_char, room: i32, device: CUdevice) {
+        library().has(device)?;
+        put_text(name, room.max(0) as usize, "PTX interpreter behind a stand-in driver")
+    }
+    fn cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice) {
+        library().has(device)?;
+        put(bytes, MEMORY_BYTES)
+    }
+    fn cuDeviceGetAttribute(value: *mut i32, attribute: CUdevice_attribute, device: CUdevice) {
+        library().has(device)?;
+        let answer = match attribute {
+            CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK => MAX_THREADS,
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X => MAX_BLOCKS,
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK => SHARED_BYTES,
+            CU_DEVICE_ATTRIBUTE_WARP_SIZE => 32,
+            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => SETTINGS.sm / 10,
+            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR => SETTINGS.sm % 10,
+            _ => return Err(NotModelled("this attribute")),
+        };
+        put(value, answer as i32)
+    }
+
+    fn cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice) {
+        put(context, library().retain(device)?)
+    }
+    fn cuDevicePrimaryCtxRelease_v2(device: CUdevice) {
+        library().release(device)
+    }
+    fn cuCtxPushCurrent_v2(context: CUcontext) {
+        library().push(context)
+    }
+    fn cuCtxPopCurrent_v2(context: *mut CUcontext) {
+        let popped = library().pop()?;
+        if context.is_null() { Ok(()) } else { put(context, popped) }
+    }
+
+    fn cuStreamCreate(stream: *mut CUstream, flags: u32) {
+        require(flags == CU_STREAM_NON_BLOCKING.0, NotModelled("a blocking stream"))?;
+        put(stream, CUstream(library().card()?.create_stream()))
+    }
+    fn cuStreamSynchronize(stream: CUstream) {
+        library().card()?.wait(stream.0)
+    }
+    fn cuStreamDestroy_v2(stream: CUstream) {
+        library().card()?.destroy_stream(stream.0)
+    }
+
+    fn cuEventCreate(event: *mut CUevent, flags: u32) {
+        require(flags == CU_EVENT_DEFAULT.0, NotModelled("an event with flags"))?;
+        put(event, CUevent(library().card()?.create_event()))
+    }
+    fn cuEventRecord(event: CUevent, stream: CUstream) {
+        library().card()?.record(event.0, stream.0)
+    }
+    fn cuEventQuery(event: CUevent) {
+        library().card()?.poll(event.0)
+    }
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent) {
+        put(milliseconds, library().card()?.elapsed(start.0, end.0)?.as_secs_f32() * 1e3)
+    }
+    fn cuEventDestroy_v2(event: CUevent) {
+        library().card()?.destroy_event(event.0)
+    }
+
+    fn cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize) {
+        put(address, CUdeviceptr(library().card()?.allocate(bytes)?))
+    }
+    fn cuMemFree_v2(address: CUdeviceptr) {
+        library().card()?.free(address.0)
+    }
+    fn cuMemsetD32Async(to: CUdeviceptr, word: u32, words: usize, stream: CUstream) {
+        require(to.0.is_multiple_of(4), BadValue("a misaligned word"))?;
+        library().card()?.transfer(stream.0, to.0, words.saturating_mul(4), |memory| {
+            memory.as_chunks_mut().0.fill(word.to_le_bytes());
+        })
+    }
+    fn cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream) {
+        not_null(from)?;
+        library().card()?.transfer(stream.0, to.0, bytes, |memory| {
+            memory.as_mut_ptr().copy_from(from.cast(), bytes);
+        })
+    }
+    fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream) {
+        not_null(to)?;
+        library().card()?.transfer(stream.0, from.0, bytes, |memory| {
+            memory.as_ptr().copy_to(to.cast(), bytes);
+        })
+    }
+
+    fn cuModuleLoadDataEx(
+        module: *mut CUmodule,
+        image: *const c_void,
+        count: u32,
+        options: *mut CUjit_option,
+        values: *mut *mut c_void,
+    ) {
+        let (mut log, mut room) = (std::ptr::null_mut(), 0);
+        for n in 0..count as usize {
+            let value = *not_null(values)?.add(n);
+            match *not_null(options)?.add(n) {
+                CU_JIT_ERROR_LOG_BUFFER => log = value,
+                CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES => room = value.addr(),
+                _ => return Err(NotModelled("this compiler option")),
+            }
+        }
+        let loaded = library().card()?.load(text(image.cast())?);
+        if let (Err(Refusal::BadCode(why)), 1..) = (&loaded, room) {
+            put_text(log.cast(), room, why)?;
+        }
+        put(module, CUmodule(loaded?))
+    }
+    fn cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char) {
+        let found = library().card()?.function(module.0, text(name)?);
+        // This call has no log.
+        if let Err(Refusal::BadCode(why)) = &found {
+            eprintln!("stand-in: {why}");
+        }
+        put(function, CUfunction(found?))
+    }
+    fn cuModuleUnload(module: CUmodule) {
+        library().card()?.unload(module.0)
+    }
+
+    fn cuLaunchKernel(
+        function: CUfunction,
+        grid_x: u32, grid_y: u32, grid_z: u32,
+        block_x: u32, block_y: u32, block_z: u32,
+        dynamic_shared_bytes: u32,
+        stream: CUstream,
+        arguments: *mut *mut c_void,
+        extra: *mut *mut c_void,
+    ) {
+        require([grid_y, grid_z, block_y, block_z] == [1; 4], NotModelled("a second dimension"))?;
+        require(dynamic_shared_bytes == 0, NotModelled("dynamic shared memory"))?;
+        require(extra.is_null(), NotModelled("arguments in one buffer"))?;
+        library().card()?.launch(stream.0, function.0, grid_x, block_x, |position, size| {
+            let argument = not_null(*not_null(arguments)?.add(position))?;
+            Ok(slice::from_raw_parts(argument.cast::<u8>(), size).to_vec())
+        })
+    }
+}
