@@ -7,6 +7,9 @@ use std::marker::PhantomData;
 /// An array in a device's own memory, freed when dropped.
 ///
 /// A kernel may view it as any element type. It sees the length rounded up to whole 32-bit words.
+///
+/// Vulkan can bind an empty buffer only with the `nullDescriptor` feature, which MoltenVK lacks.
+/// Without it one byte is bound, in which a kernel finds no element of two bytes or more.
 #[derive(Debug)]
 pub struct Buffer<T> {
     raw: Raw,
@@ -137,10 +140,6 @@ impl Raw {
 
 impl Drop for Raw {
     fn drop(&mut self) {
-        // On a lost device the memory is left to the kernel that still runs.
-        let _ = self.device.state().call(|driver| {
-            driver.free(self.handle);
-            Ok(())
-        });
+        self.device.state().free(self.handle);
     }
 }

@@ -5,10 +5,15 @@ use crate::{Device, Entry, Error, Image, Info, Limits, Result, Target};
 use omnatomic_kernels::Invocation;
 use std::alloc::{self, Layout};
 use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
-use std::{panic, ptr, thread};
+use std::{ptr, thread};
+
+/// After a time-out no invocation starts, and those under way get this long to return.
+const GRACE: Duration = Duration::from_secs(1);
 
 /// At least two, so that atomics are contended even on one core.
 fn threads() -> u32 {
@@ -108,35 +113,38 @@ impl Driver for Cpu {
             arrived: AtomicU32::new(0),
             cancelled: AtomicBool::new(false),
         });
-        // Detached threads, not scoped ones: nothing can stop or join a kernel that hangs.
-        let (sender, receiver) = mpsc::channel();
-        let mut failure = None;
-        for first in 0..job.threads {
-            let (shared, sender) = (Arc::clone(&job), sender.clone());
-            let spawned = thread::Builder::new().spawn(move || {
-                // SAFETY: the launch's promise; after a time-out the buffers are never freed.
-                let _ = sender.send(panic::catch_unwind(|| unsafe { shared.run(first) }).ok());
-            });
-            if let Err(error) = spawned {
-                job.cancelled.store(true, Relaxed);
-                failure = Some(format!("could not start a thread: {error}"));
-            }
+        // Not scoped threads: nothing can stop or join an invocation that hangs.
+        let (running, all_ended) = mpsc::channel::<Infallible>();
+        let spawn = |first| {
+            let (job, running) = (Arc::clone(&job), running.clone());
+            thread::Builder::new().spawn(move || {
+                let _running = running;
+                // SAFETY: the launch's promise. The thread shares ownership of the parameters, and
+                // after a time-out the buffers are never freed.
+                unsafe { job.run(first) }
+            })
+        };
+        let threads: Vec<_> = (0..job.threads).map(spawn).collect();
+        drop(running);
+        if threads.iter().any(|thread| thread.is_err()) {
+            job.cancelled.store(true, Relaxed);
         }
-        drop(sender);
 
-        let (began, mut longest) = (Instant::now(), Duration::ZERO);
-        loop {
-            match receiver.recv_timeout(launch.timeout.saturating_sub(began.elapsed())) {
-                Ok(Some(time)) => longest = longest.max(time),
-                Ok(None) => failure = Some(format!("{} panicked", launch.entry.name)),
-                Err(mpsc::RecvTimeoutError::Timeout) => {
-                    return Err(Error::TimedOut(launch.timeout));
-                }
-                Err(mpsc::RecvTimeoutError::Disconnected) => {
-                    return failure.map_or(Ok(longest), |why| Err(Error::Driver(why)));
-                }
-            }
+        let ends_within = |time| all_ended.recv_timeout(time) != Err(RecvTimeoutError::Timeout);
+        if !ends_within(launch.timeout) {
+            job.cancelled.store(true, Relaxed);
+            ends_within(GRACE);
+            return Err(Error::TimedOut(launch.timeout));
         }
+        threads
+            .into_iter()
+            .try_fold(Duration::ZERO, |longest, thread| {
+                let time = thread
+                    .map_err(|error| Error::Driver(format!("could not start a thread: {error}")))?
+                    .join()
+                    .map_err(|_| Error::Driver(format!("{} panicked", launch.entry.name)))?;
+                Ok(longest.max(time))
+            })
     }
 }
 
@@ -174,6 +182,9 @@ impl Job {
         }
         let start = Instant::now();
         for index in (first..self.invocations).step_by(self.threads as usize) {
+            if self.cancelled.load(Relaxed) {
+                break;
+            }
             // SAFETY: the launch's promise.
             unsafe {
                 (self.body)(

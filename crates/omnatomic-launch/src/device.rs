@@ -18,6 +18,7 @@ pub struct Device {
 pub(crate) struct State {
     /// `None` after a time-out.
     driver: Option<Box<dyn Driver>>,
+    lost: bool,
     /// By the address and length of the image.
     pub(crate) modules: HashMap<(usize, usize), Module>,
 }
@@ -40,6 +41,7 @@ impl Device {
     pub fn from_driver(info: Info, driver: impl Driver + 'static) -> Self {
         let state = State {
             driver: Some(Box::new(driver)),
+            lost: false,
             modules: HashMap::new(),
         };
         Self {
@@ -52,6 +54,12 @@ impl Device {
     /// What the device is and what it can do.
     pub fn info(&self) -> &Info {
         &self.info
+    }
+
+    /// Whether a time-out, a trap or a reset has ended it. The call that met the fault reported the
+    /// cause, and every later one gives [`Error::Lost`].
+    pub fn is_lost(&self) -> bool {
+        self.state().lost
     }
 
     /// Sets how long a launch may take before it ends in [`Error::TimedOut`]. The default is a minute.
@@ -89,12 +97,26 @@ impl Device {
 
 impl State {
     pub(crate) fn call<R>(&mut self, f: impl FnOnce(&mut dyn Driver) -> Result<R>) -> Result<R> {
-        let result = f(self.driver.as_deref_mut().ok_or(Error::Lost)?);
-        if let Err(Error::TimedOut(_)) = result {
-            // The kernel still uses its buffers, and tearing a driver down waits for it to end.
-            std::mem::forget(self.driver.take());
+        let driver = self.driver.as_deref_mut().filter(|_| !self.lost);
+        let driver = driver.ok_or(Error::Lost)?;
+        let result = f(driver);
+        match result {
+            Ok(_) => {}
+            Err(Error::TimedOut(_)) => {
+                self.lost = true;
+                // The kernel still uses its buffers, and tearing a driver down waits for it to end.
+                std::mem::forget(self.driver.take());
+            }
+            Err(_) => self.lost = driver.is_lost(),
         }
         result
+    }
+
+    /// After a time-out the memory is left to the kernel that still runs.
+    pub(crate) fn free(&mut self, buffer: Handle) {
+        if let Some(driver) = &mut self.driver {
+            driver.free(buffer);
+        }
     }
 }
 

@@ -32,7 +32,8 @@ pub struct Launch<'a> {
 /// An open device. Every method returns once the device has finished.
 ///
 /// [`Device`](crate::Device) passes only live handles and ranges that lie inside their buffers.
-/// After a time-out it makes no further call, and never drops the driver.
+/// After a time-out it makes no further call, and never drops the driver. Once the driver
+/// [is lost](Self::is_lost), it only frees buffers.
 pub trait Driver: Send {
     /// Allocates a buffer, with any contents, aligned to 16 bytes. `bytes` is a positive multiple of 4.
     fn alloc(&mut self, bytes: usize) -> Result<Handle>;
@@ -60,4 +61,9 @@ pub trait Driver: Send {
     /// # Safety
     /// As for [`Kernel::launch`](crate::Kernel::launch).
     unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Duration>;
+
+    /// Whether the call that just failed left the device unable to do anything more.
+    fn is_lost(&mut self) -> bool {
+        false
+    }
 }

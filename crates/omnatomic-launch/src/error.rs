@@ -21,9 +21,10 @@ pub enum Error {
     Invalid(String),
     /// A kernel did not finish in this time. The device cannot be used again.
     TimedOut(Duration),
-    /// An earlier time-out left the device busy.
+    /// An earlier time-out or fault left the device unusable.
     Lost,
-    /// The driver or the kernel failed.
+    /// The driver or the kernel failed. [`Device::is_lost`](crate::Device::is_lost) says whether
+    /// the device survived.
     Driver(String),
 }
 
@@ -43,7 +44,7 @@ impl fmt::Display for Error {
                     "timed out: the device was still busy after {limit:?}, so a kernel may hang"
                 )
             }
-            Self::Lost => f.write_str("the device is still busy with work that timed out"),
+            Self::Lost => f.write_str("the device was lost to an earlier time-out or fault"),
             Self::Unavailable(why)
             | Self::Unsupported(why)
             | Self::Invalid(why)

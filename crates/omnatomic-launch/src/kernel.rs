@@ -128,8 +128,13 @@ impl Kernel {
 
     /// Runs `groups` workgroups, waits for them, and returns the time by the device's own clock.
     ///
+    /// Keep a launch well under two seconds. Windows then resets the GPU, and the device is
+    /// [lost](Device::is_lost).
+    ///
     /// # Safety
-    /// - `P` is the kernel's parameter type, and has no padding.
+    /// - `P` is the kernel's parameter type, and is plain numbers: it has no padding, no reference and
+    ///   no pointer to the host's memory. Every invocation gets a copy, on any thread, and one that
+    ///   hangs outlives the call.
     /// - Each buffer holds valid values of the type as which the kernel views it.
     /// - Cells in a buffer are of `Global` or `Generic` space, and of a scope that holds all who use
     ///   them. Workgroup arrays are cells, not of `Global` space, that are valid for any bits.

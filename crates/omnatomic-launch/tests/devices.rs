@@ -16,7 +16,15 @@ kernel! {
     fn wait<1>(_at: Invocation, milliseconds: u32, unused: &[u32]) {
         std::thread::sleep(Duration::from_millis((milliseconds + unused[0]).into()));
     }
+
+    fn dawdle<64>(_at: Invocation, milliseconds: u32, _unused: &[u32]) {
+        UNDER_WAY.add(1, Relaxed);
+        std::thread::sleep(Duration::from_millis(milliseconds.into()));
+        UNDER_WAY.sub(1, Relaxed);
+    }
 }
+
+static UNDER_WAY: Atomic<u32> = Atomic::<u32>::new(0);
 
 fn cpu() -> Device {
     Device::open("cpu").unwrap()
@@ -172,6 +180,22 @@ fn a_kernel_that_overruns_times_out_and_the_device_is_not_used_again() {
 }
 
 #[test]
+fn a_time_out_stops_the_threads_of_a_kernel_that_is_only_slow() {
+    let device = cpu().with_timeout(Duration::from_millis(30));
+    let (kernel, buffer) = (
+        prepare(&device, dawdle()).unwrap(),
+        device.zeroed::<u32>(1).unwrap(),
+    );
+    // SAFETY: the kernel's own parameter type, and plain words.
+    let result = unsafe { kernel.launch(1 << 20, &20_u32, &[buffer.bind()]) };
+    assert!(matches!(result, Err(Error::TimedOut(_))) && device.is_lost());
+    for _ in 0..5 {
+        assert_eq!(UNDER_WAY.load(Relaxed), 0);
+        std::thread::sleep(Duration::from_millis(7));
+    }
+}
+
+#[test]
 fn a_panic_in_a_kernel_is_an_error() {
     let device = cpu();
     let empty = device.zeroed::<u32>(0).unwrap();
@@ -182,6 +206,7 @@ fn a_panic_in_a_kernel_is_an_error() {
             .launch(1, &0_u32, &[empty.bind()])
     };
     assert_eq!(result, Err(Error::Driver("wait panicked".into())));
+    assert!(!device.is_lost());
 }
 
 #[test]

@@ -22,6 +22,8 @@ struct Cuda {
     events: [sys::CUevent; 2],
     modules: Vec<sys::CUmodule>,
     functions: Vec<sys::CUfunction>,
+    /// Whether a kernel was started and did not end well.
+    faulted: bool,
 }
 
 // SAFETY: these handles work on any thread where the context is current, which each call sees to.
@@ -38,6 +40,7 @@ pub(crate) fn open(card: Card) -> Result<Device> {
         events: [ptr::null_mut(); 2],
         modules: Vec::new(),
         functions: Vec::new(),
+        faulted: false,
     };
     let _current = cuda.enter()?;
     // SAFETY: the context is current.
@@ -230,11 +233,17 @@ impl Driver for Cuda {
                 arguments.as_mut_ptr(),
                 ptr::null_mut()
             ))?;
-            call!(cuEventRecord(after, self.stream))?;
-            self.wait(launch.timeout)?;
+            call!(cuEventRecord(after, self.stream))
+                .and_then(|()| self.wait(launch.timeout))
+                .inspect_err(|_| self.faulted = true)?;
             call!(cuEventElapsedTime(&mut milliseconds, before, after))?;
         }
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
+    }
+
+    fn is_lost(&mut self) -> bool {
+        // Other code shares the context and may have killed it, after which even an idle wait fails.
+        self.faulted || self.transfer(|_| Ok(())).is_err()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reads from an image which kernels it holds and what it needs of a device.
 
+pub(crate) mod float_controls;
 mod ptx;
 pub(crate) mod spirv;
 

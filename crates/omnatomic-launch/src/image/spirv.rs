@@ -4,18 +4,19 @@
 //! workgroup memory, and one for subgroup operations on types other than 32-bit ones. The numbers
 //! are those of the SPIR-V specification, section 3.
 
-use super::Manifest;
+use super::{Manifest, float_controls};
 use crate::{Error, Result, Target};
 use std::collections::{BTreeSet, HashMap};
 
 const MAGIC: u32 = 0x0723_0203;
-const HEADER_WORDS: usize = 5;
+pub(super) const HEADER_WORDS: usize = 5;
 const WORKGROUP: u32 = 4;
 
-const ENTRY_POINT: u32 = 15;
-const CAPABILITY: u32 = 17;
+pub(super) const ENTRY_POINT: u32 = 15;
+pub(super) const EXECUTION_MODE: u32 = 16;
+pub(super) const CAPABILITY: u32 = 17;
 const TYPE_INT: u32 = 21;
-const TYPE_FLOAT: u32 = 22;
+pub(super) const TYPE_FLOAT: u32 = 22;
 const TYPE_POINTER: u32 = 32;
 const ATOMIC_LOAD: u32 = 227;
 const ATOMIC_STORE: u32 = 228;
@@ -43,22 +44,31 @@ pub(crate) fn words(bytes: &[u8]) -> Vec<u32> {
         .collect()
 }
 
+/// Each instruction's opcode and operands, or `None` if the words are not a module.
+pub(super) fn instructions(words: &[u32]) -> Option<Vec<(u32, &[u32])>> {
+    let mut left = words.get(HEADER_WORDS..).filter(|_| words[0] == MAGIC)?;
+    let mut instructions = Vec::new();
+    while let Some(&first) = left.first() {
+        let length = (first >> 16) as usize;
+        instructions.push((first & 0xffff, left.get(1..length)?));
+        left = &left[length..];
+    }
+    Some(instructions)
+}
+
 pub(super) fn read(bytes: &[u8]) -> Result<Manifest> {
     let words = words(bytes);
     let malformed = || Error::Invalid("the image is not a SPIR-V module".into());
-    if words.first() != Some(&MAGIC) || !bytes.len().is_multiple_of(4) {
-        return Err(malformed());
-    }
+    let instructions = instructions(&words).filter(|_| bytes.len().is_multiple_of(4));
     let (mut entries, mut features) = (HashMap::new(), BTreeSet::new());
     let (mut scalars, mut pointer_types, mut pointers) =
         (HashMap::new(), HashMap::new(), HashMap::new());
-    let mut left = words.get(HEADER_WORDS..).ok_or_else(malformed)?;
-    while let Some(&first) = left.first() {
-        let length = (first >> 16) as usize;
-        let operands = left.get(1..length).ok_or_else(malformed)?;
-        left = &left[length..];
-        match (first & 0xffff, operands) {
+    for instruction in instructions.ok_or_else(malformed)? {
+        match instruction {
             (CAPABILITY, &[capability]) => features.extend(capability_feature(capability)),
+            (EXECUTION_MODE, &[_, float_controls::MODE, bits]) => {
+                features.extend(float_controls::feature(bits));
+            }
             (ENTRY_POINT, [_, _, name @ ..]) => {
                 let name = name
                     .iter()
@@ -106,6 +116,8 @@ fn capability_feature(capability: u32) -> Option<&'static str> {
     Some(match capability {
         // Matrix, Shader and VulkanMemoryModel: every device that is listed has them.
         0 | 1 | 5345 => return None,
+        // Its execution modes say for which widths.
+        float_controls::MODE_CAPABILITY => return None,
         9 => "shaderFloat16",
         10 => "shaderFloat64",
         11 => "shaderInt64",

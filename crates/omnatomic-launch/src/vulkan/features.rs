@@ -1,5 +1,6 @@
 //! The optional features that kernels can use. Those that a device has are switched on, and no others.
 
+use crate::image::float_controls::PRESERVE_SPECIALS;
 use ash::vk;
 use std::collections::BTreeSet;
 use std::ffi::CStr;
@@ -11,14 +12,17 @@ pub(super) struct Features {
     v12: vk::PhysicalDeviceVulkan12Features<'static>,
     float: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
     float2: vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT<'static>,
+    robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
 }
 
 pub(super) const MEMORY_MODEL: &str = "vulkanMemoryModel";
+pub(super) const NULL_DESCRIPTOR: &str = "nullDescriptor";
 
 /// To be enabled where offered. The last is mandatory there.
-pub(super) const EXTENSIONS: [&CStr; 3] = [
+pub(super) const EXTENSIONS: [&CStr; 4] = [
     ash::ext::shader_atomic_float::NAME,
     ash::ext::shader_atomic_float2::NAME,
+    ash::ext::robustness2::NAME,
     ash::khr::portability_subset::NAME,
 ];
 
@@ -37,10 +41,11 @@ const SUBGROUP: [(&str, vk::SubgroupFeatureFlags); 6] = [
 impl Features {
     #[rustfmt::skip]
     fn table(&mut self) -> impl Iterator<Item = (&'static str, &mut vk::Bool32)> {
-        let Self { core, v11, v12, float, float2 } = self;
+        let Self { core, v11, v12, float, float2, robustness } = self;
         [
             (MEMORY_MODEL, &mut v12.vulkan_memory_model),
             ("vulkanMemoryModelDeviceScope", &mut v12.vulkan_memory_model_device_scope),
+            (NULL_DESCRIPTOR, &mut robustness.null_descriptor),
             ("shaderInt8", &mut v12.shader_int8),
             ("shaderInt16", &mut core.shader_int16),
             ("shaderInt64", &mut core.shader_int64),
@@ -82,6 +87,9 @@ impl Features {
         if extensions.contains(&ash::ext::shader_atomic_float2::NAME) {
             chain = chain.push_next(&mut self.float2);
         }
+        if extensions.contains(&ash::ext::robustness2::NAME) {
+            chain = chain.push_next(&mut self.robustness);
+        }
         let result = call(&mut chain);
         self.core = chain.features;
         result
@@ -90,6 +98,7 @@ impl Features {
     pub(super) fn names(
         mut self,
         subgroup: &vk::PhysicalDeviceVulkan11Properties<'_>,
+        floats: &vk::PhysicalDeviceVulkan12Properties<'_>,
     ) -> BTreeSet<&'static str> {
         let in_compute = subgroup
             .subgroup_supported_stages
@@ -97,10 +106,20 @@ impl Features {
         let operations = SUBGROUP.iter().filter(|(_, flag)| {
             in_compute && subgroup.subgroup_supported_operations.contains(*flag)
         });
+        let preserves = [
+            floats.shader_signed_zero_inf_nan_preserve_float16,
+            floats.shader_signed_zero_inf_nan_preserve_float32,
+            floats.shader_signed_zero_inf_nan_preserve_float64,
+        ];
+        let preserved = PRESERVE_SPECIALS
+            .iter()
+            .zip(preserves)
+            .filter(|&(_, on)| on == vk::TRUE);
         self.table()
             .filter(|(_, on)| **on == vk::TRUE)
             .map(|(name, _)| name)
             .chain(operations.map(|&(name, _)| name))
+            .chain(preserved.map(|(&(_, name), _)| name))
             .collect()
     }
 

@@ -11,10 +11,11 @@ pub(crate) use physical::{Physical, list};
 use crate::driver::{Driver, Handle, Launch};
 use crate::{Device, Entry, Error, Image, Result};
 use ash::vk::{self, Handle as _};
+use features::NULL_DESCRIPTOR;
 use memory::{Allocation, Staging};
 use pipeline::{Pipeline, Shader};
 use queue::Queue;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 /// Names the call in a Vulkan error.
@@ -36,6 +37,7 @@ fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
 /// one destroy, so that `Drop` also cleans up after a failure half way.
 struct Vulkan {
     device: ash::Device,
+    features: BTreeSet<&'static str>,
     memory_types: vk::PhysicalDeviceMemoryProperties,
     queue: Queue,
     staging: Staging,
@@ -48,6 +50,7 @@ struct Vulkan {
 pub(crate) fn open(physical: Physical) -> Result<Device> {
     let mut vulkan = Vulkan {
         device: physical.create_device()?,
+        features: physical.features.clone(),
         memory_types: physical.memory_types,
         queue: Queue::default(),
         staging: Staging::default(),
@@ -63,6 +66,18 @@ pub(crate) fn open(physical: Physical) -> Result<Device> {
 }
 
 impl Vulkan {
+    /// A range cannot be empty, and RADV rounds one byte up to a word. A null descriptor has length 0.
+    fn range(&self, buffer: Handle, bytes: usize) -> vk::DescriptorBufferInfo {
+        let range = vk::DescriptorBufferInfo::default();
+        if bytes == 0 && self.features.contains(NULL_DESCRIPTOR) {
+            range.range(vk::WHOLE_SIZE)
+        } else {
+            range
+                .buffer(vk::Buffer::from_raw(buffer))
+                .range(bytes.max(1) as u64)
+        }
+    }
+
     fn copy(
         &self,
         from: vk::Buffer,
@@ -139,7 +154,8 @@ impl Driver for Vulkan {
     }
 
     fn load(&mut self, image: Image) -> Result<Handle> {
-        self.shaders.push(Shader::new(&self.device, image)?);
+        self.shaders
+            .push(Shader::new(&self.device, image, &self.features)?);
         Ok(self.shaders.len() as Handle - 1)
     }
 
@@ -154,11 +170,20 @@ impl Driver for Vulkan {
 
     unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Duration> {
         let pipeline = &self.pipelines[launch.kernel as usize];
+        let ranges: Vec<_> = launch
+            .buffers
+            .iter()
+            .map(|&(buffer, bytes)| self.range(buffer, bytes))
+            .collect();
         // SAFETY: the queue is idle, and the rest is the caller's promise.
         self.queue
             .timed(&self.device, launch.timeout, |commands| unsafe {
-                pipeline.record(&self.device, commands, launch)
+                pipeline.record(&self.device, commands, launch, &ranges)
             })
+    }
+
+    fn is_lost(&mut self) -> bool {
+        self.queue.is_lost()
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) struct Physical {
     handle: vk::PhysicalDevice,
     kind: vk::PhysicalDeviceType,
     extensions: Vec<&'static CStr>,
-    features: BTreeSet<&'static str>,
+    pub(super) features: BTreeSet<&'static str>,
 }
 
 /// The process's one instance. It is never destroyed: drivers do not all survive being unloaded.
@@ -116,10 +116,7 @@ fn describe(handle: vk::PhysicalDevice) -> Result<Physical> {
     if properties.api_version < vk::API_VERSION_1_2 {
         return Err(lacks("Vulkan 1.2"));
     }
-    let family = families
-        .iter()
-        .position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE))
-        .ok_or_else(|| lacks("a compute queue"))?;
+    let family = compute_family(&families).ok_or_else(|| lacks("a compute queue"))?;
 
     let extensions: Vec<_> = EXTENSIONS
         .into_iter()
@@ -142,7 +139,7 @@ fn describe(handle: vk::PhysicalDevice) -> Result<Physical> {
                 .push_next(&mut v12),
         );
     }
-    let features = features.names(&v11);
+    let features = features.names(&v11, &v12);
     if !features.contains(MEMORY_MODEL) {
         return Err(lacks(MEMORY_MODEL));
     }
@@ -193,6 +190,15 @@ fn describe(handle: vk::PhysicalDevice) -> Result<Physical> {
     })
 }
 
+/// A family without graphics if there is one: it does not hold up the display, and systems let its
+/// work run longer. amdgpu resets its graphics queue after ten seconds.
+fn compute_family(families: &[vk::QueueFamilyProperties]) -> Option<usize> {
+    let has = |family: usize, flag| families[family].queue_flags.contains(flag);
+    (0..families.len())
+        .filter(|&family| has(family, vk::QueueFlags::COMPUTE))
+        .min_by_key(|&family| has(family, vk::QueueFlags::GRAPHICS))
+}
+
 impl Physical {
     pub(super) fn create_device(&self) -> Result<ash::Device> {
         let instance = instance()?;
@@ -209,5 +215,25 @@ impl Physical {
             unsafe { instance.create_device(self.handle, &create, None) }
                 .map_err(failed("vkCreateDevice"))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ash::vk::{self, QueueFlags as Flags};
+
+    #[test]
+    fn a_queue_without_graphics_is_preferred() {
+        let choose = |flags: &[Flags]| {
+            let family = |&flags| vk::QueueFamilyProperties::default().queue_flags(flags);
+            super::compute_family(&Vec::from_iter(flags.iter().map(family)))
+        };
+        let (general, compute) = (Flags::GRAPHICS | Flags::COMPUTE, Flags::COMPUTE);
+        assert_eq!(
+            choose(&[general, Flags::TRANSFER, compute, compute]),
+            Some(2)
+        );
+        assert_eq!(choose(&[Flags::TRANSFER, general]), Some(1));
+        assert_eq!(choose(&[Flags::GRAPHICS]), None);
     }
 }

@@ -2,9 +2,10 @@
 
 use super::failed;
 use crate::driver::Launch;
-use crate::image::Manifest;
+use crate::image::{Manifest, float_controls, spirv};
 use crate::{Entry, Error, Image, Result};
-use ash::vk::{self, Handle as _};
+use ash::vk;
+use std::collections::BTreeSet;
 use std::ffi::CString;
 
 const STORAGE: vk::DescriptorType = vk::DescriptorType::STORAGE_BUFFER;
@@ -16,12 +17,16 @@ pub(super) struct Shader {
 }
 
 impl Shader {
-    pub(super) fn new(device: &ash::Device, image: Image) -> Result<Self> {
+    pub(super) fn new(
+        device: &ash::Device,
+        image: Image,
+        features: &BTreeSet<&str>,
+    ) -> Result<Self> {
         let Image::SpirV(bytes) = image else {
             return Err(Error::Unsupported("Vulkan runs only SPIR-V".into()));
         };
         let manifest = Manifest::read(image)?;
-        let words = crate::image::spirv::words(bytes);
+        let words = float_controls::preserve_specials(spirv::words(bytes), features);
         // SAFETY: an image holds valid code, and the device has the features that it needs.
         let module = unsafe {
             device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None)
@@ -129,21 +134,13 @@ impl Pipeline {
         device: &ash::Device,
         commands: vk::CommandBuffer,
         launch: &Launch<'_>,
+        ranges: &[vk::DescriptorBufferInfo],
     ) {
-        // A range cannot be empty, but one byte holds no element either.
-        let range = |&(buffer, bytes): &(u64, usize)| {
-            [vk::DescriptorBufferInfo {
-                buffer: vk::Buffer::from_raw(buffer),
-                offset: 0,
-                range: bytes.max(1) as u64,
-            }]
-        };
-        let ranges: Vec<_> = launch.buffers.iter().map(range).collect();
         let write = vk::WriteDescriptorSet::default()
             .dst_set(self.set)
             .descriptor_type(STORAGE);
         let writes: Vec<_> = (0..)
-            .zip(&ranges)
+            .zip(ranges.chunks(1))
             .map(|(n, range)| write.dst_binding(n).buffer_info(range))
             .collect();
         // SAFETY: the caller's promise.

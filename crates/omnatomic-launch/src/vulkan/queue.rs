@@ -3,6 +3,7 @@
 use super::{Physical, failed};
 use crate::{Error, Result};
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -17,6 +18,7 @@ pub(super) struct Queue {
     /// The bits of a timestamp that count; none where the queue has no clock.
     tick_mask: u64,
     seconds_per_tick: f64,
+    lost: Cell<bool>,
 }
 
 impl Queue {
@@ -47,6 +49,18 @@ impl Queue {
                 .map_err(failed("vkCreateQueryPool"))?;
         }
         Ok(())
+    }
+
+    pub(super) fn is_lost(&self) -> bool {
+        self.lost.get()
+    }
+
+    /// As [`failed`], for the calls that can find the device lost.
+    fn failed(&self, call: &'static str) -> impl Fn(vk::Result) -> Error {
+        move |code| {
+            self.lost.set(code == vk::Result::ERROR_DEVICE_LOST);
+            failed(call)(code)
+        }
     }
 
     pub(super) fn transfer(
@@ -87,7 +101,7 @@ impl Queue {
                 vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT,
             )
         }
-        .map_err(failed("vkGetQueryPoolResults"))?;
+        .map_err(self.failed("vkGetQueryPoolResults"))?;
         Ok(Duration::from_secs_f64(
             (ticks[1].wrapping_sub(ticks[0]) & self.tick_mask) as f64 * self.seconds_per_tick,
         ))
@@ -136,14 +150,20 @@ impl Queue {
                 vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&self.commands));
             device
                 .queue_submit(self.queue, &[submit], self.fence)
-                .map_err(failed("vkQueueSubmit"))?;
+                .map_err(self.failed("vkQueueSubmit"))?;
             match device.wait_for_fences(
                 &[self.fence],
                 true,
                 timeout.as_nanos().try_into().unwrap_or(u64::MAX),
             ) {
                 Err(vk::Result::TIMEOUT) => Err(Error::TimedOut(timeout)),
-                other => other.map_err(failed("vkWaitForFences")),
+                Err(code) => {
+                    // Whatever the cause, the commands must have ended before a buffer is freed.
+                    let _ = device.device_wait_idle();
+                    self.lost.set(true);
+                    Err(failed("vkWaitForFences")(code))
+                }
+                Ok(()) => Ok(()),
             }
         }
     }
