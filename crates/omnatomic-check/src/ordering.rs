@@ -5,6 +5,7 @@ use omnatomic_kernels::conformance::GROUP;
 use omnatomic_kernels::conformance::ordering::{self, Handover, MESSAGE, UNSEEN};
 use omnatomic_launch::{Result, Target};
 
+use crate::job::MAX_INVOCATIONS;
 use crate::{Job, Rig, Status};
 
 const HANDOVERS: [(&str, Handover); 3] = [
@@ -23,7 +24,7 @@ pub(crate) fn jobs(target: &Target) -> Vec<Job> {
         run: Box::new(|rig| {
             HANDOVERS
                 .iter()
-                .map(|&(test, handover)| Ok((test, messages(rig, handover)?)))
+                .map(|&(test, handover)| Ok((test, repeated(rig, || messages(rig, handover))?)))
                 .collect()
         }),
     };
@@ -40,14 +41,32 @@ pub(crate) fn jobs(target: &Target) -> Vec<Job> {
             tests: vec![STORE_BUFFERING],
             absent: matches!(target, Target::SpirV { .. })
                 .then_some("Vulkan has no SeqCst and no System scope"),
-            run: Box::new(|rig| Ok(vec![(STORE_BUFFERING, store_buffering(rig)?)])),
+            run: Box::new(|rig| {
+                Ok(vec![(
+                    STORE_BUFFERING,
+                    repeated(rig, || store_buffering(rig))?,
+                )])
+            }),
         },
     ]
 }
 
+/// A reordering is rare, so a real device gets many tries.
+fn repeated(rig: &Rig, attempt: impl Fn() -> Result<Status>) -> Result<Status> {
+    let mut status = attempt()?;
+    for _ in 1..if rig.device.info().emulated { 1 } else { 8 } {
+        status.merge(attempt()?);
+    }
+    Ok(status)
+}
+
 /// Returns what each invocation saw.
 fn observe(rig: &Rig, parameter: u32) -> Result<Vec<u32>> {
-    let invocations = GROUP as usize * if rig.device.info().emulated { 8 } else { 2048 };
+    let invocations = if rig.device.info().emulated {
+        8 * GROUP as usize
+    } else {
+        MAX_INVOCATIONS
+    };
     let (cells, seen) = (
         rig.device.zeroed::<u32>(2 * invocations)?,
         rig.device.zeroed(invocations)?,

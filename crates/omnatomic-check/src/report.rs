@@ -3,7 +3,10 @@
 use std::fmt;
 
 use omnatomic_kernels::conformance::Op;
+use omnatomic_launch::Info;
 use serde::Serialize;
+
+use crate::scatter;
 
 /// The name of the test in which neighbouring lanes apply different operations to one cell.
 pub(crate) const MIXED: &str = "mixed";
@@ -21,9 +24,9 @@ pub struct Report {
     pub device: String,
     /// The maker's name for it.
     pub name: String,
-    /// Whether no check failed.
+    /// Whether no check failed, and at least one passed.
     pub passed: bool,
-    /// Each check, in the order run. A time-out ends the list early.
+    /// Each check, in the order run. A lost device ends the list early.
     pub checks: Vec<Check>,
 }
 
@@ -31,9 +34,10 @@ pub struct Report {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Check {
-    /// A type and where it lies, such as `f32 in shared`, or a group of scenarios.
+    /// A type and where it lies, such as `f32 shared`; a scatter, such as `scatter sum tiles`; or
+    /// a group of scenarios.
     pub subject: String,
-    /// An operation, or the name of a scenario.
+    /// An operation, a scatter's type of value, or the name of a scenario.
     pub test: &'static str,
     /// How it went.
     #[serde(flatten)]
@@ -99,7 +103,8 @@ impl Status {
                 *results += more;
                 *exceptions += further;
             }
-            (Self::Failed { .. }, _) | (Self::Passed { .. }, Self::Inconclusive { .. }) => {}
+            (Self::Failed { .. }, _)
+            | (Self::Passed { .. }, Self::Inconclusive { .. } | Self::Unsupported { .. }) => {}
             (_, other) => *self = other,
         }
     }
@@ -125,6 +130,17 @@ impl Status {
 }
 
 impl Report {
+    pub(crate) fn new(device: &Info, checks: Vec<Check>) -> Self {
+        let any = |wanted: fn(&Status) -> bool| checks.iter().any(|check| wanted(&check.status));
+        Self {
+            device: device.id.clone(),
+            name: device.name.clone(),
+            passed: any(|status| matches!(status, Status::Passed { .. }))
+                && !any(|status| matches!(status, Status::Failed { .. })),
+            checks,
+        }
+    }
+
     /// The checks that failed.
     pub fn failures(&self) -> impl Iterator<Item = &Check> {
         self.checks
@@ -166,46 +182,51 @@ fn grouped<'a>(
     groups
 }
 
+/// Draws the checks whose test is one of `columns`, if there are any, with a row for each subject.
+fn table(f: &mut fmt::Formatter<'_>, checks: &[Check], columns: &[&'static str]) -> fmt::Result {
+    let shown = || checks.iter().filter(|check| columns.contains(&check.test));
+    let Some(width) = shown().map(|check| check.subject.len()).max() else {
+        return Ok(());
+    };
+    let least = shown()
+        .map(|check| check.status.mark().len())
+        .fold(3, usize::max);
+    let mut row = |subject: &str, mark: &dyn Fn(&'static str) -> &'static str| {
+        let marks: String = columns
+            .iter()
+            .map(|&test| format!(" {:1$}", mark(test), heading(test).len().max(least)))
+            .collect();
+        writeln!(f, "{subject:width$}{}", marks.trim_end())
+    };
+    row("", &heading)?;
+    for (subject, checks) in grouped(shown(), |check| &check.subject) {
+        row(subject, &|test| {
+            checks
+                .iter()
+                .find(|check| check.test == test)
+                .map_or(".", |check| check.status.mark())
+        })?;
+    }
+    writeln!(f)
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let columns: Vec<_> = Op::ALL
+        let operations: Vec<_> = Op::ALL
             .iter()
             .filter(|&&op| op != Op::RacyAdd)
             .map(|op| op.name())
             .chain([MIXED])
             .collect();
-        let (table, scenarios): (Vec<_>, Vec<_>) = self
-            .checks
-            .iter()
-            .partition(|check| columns.contains(&check.test));
-        let width = self
-            .checks
-            .iter()
-            .map(|check| check.subject.len())
-            .max()
-            .unwrap_or(0);
-        let least = if self.passed { 3 } else { "FAIL".len() };
-        let row = |f: &mut fmt::Formatter<'_>,
-                   subject: &str,
-                   mark: &dyn Fn(&'static str) -> &'static str| {
-            let marks: String = columns
-                .iter()
-                .map(|&test| format!(" {:1$}", mark(test), heading(test).len().max(least)))
-                .collect();
-            writeln!(f, "{subject:width$}{}", marks.trim_end())
-        };
-
+        let types = scatter::TYPES.map(|value| value.name);
         writeln!(f, "{}: {}\n", self.device, self.name)?;
-        row(f, "", &heading)?;
-        for (subject, checks) in grouped(table.into_iter(), |check| &check.subject) {
-            row(f, subject, &|test| {
-                checks
-                    .iter()
-                    .find(|check| check.test == test)
-                    .map_or(".", |check| check.status.mark())
-            })?;
-        }
-        writeln!(f, "\n{LEGEND}\n")?;
+        table(f, &self.checks, &operations)?;
+        table(f, &self.checks, &types)?;
+        writeln!(f, "{LEGEND}\n")?;
+        let scenarios = self
+            .checks
+            .iter()
+            .filter(|check| !operations.contains(&check.test) && !types.contains(&check.test));
         for check in scenarios {
             writeln!(
                 f,

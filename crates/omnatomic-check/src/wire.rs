@@ -4,6 +4,7 @@ use omnatomic_kernels::conformance::{self, GROUP, Outcome};
 use omnatomic_launch::{Buffer, Result};
 
 use crate::Rig;
+use crate::job::MAX_INVOCATIONS;
 
 pub(crate) type Command = [u32; size_of::<conformance::Command>() / 4];
 
@@ -30,16 +31,31 @@ pub(crate) struct Reply {
 }
 
 /// Gives each command to an invocation, filling up the last workgroup with idle ones.
+///
+/// A long list takes several launches, so its kernel must find cells by its commands alone.
 pub(crate) fn exchange(
     rig: &Rig,
     parameter: u32,
     mut commands: Vec<Command>,
     cells: &Buffer<u8>,
 ) -> Result<Vec<Reply>> {
-    let length = commands.len().next_multiple_of(GROUP as usize);
-    commands.resize(length, IDLE);
+    commands.resize(commands.len().next_multiple_of(GROUP as usize), IDLE);
+    let mut replies = Vec::with_capacity(commands.len());
+    for commands in commands.chunks(MAX_INVOCATIONS) {
+        replies.extend(launch(rig, parameter, commands, cells)?);
+    }
+    Ok(replies)
+}
+
+fn launch(
+    rig: &Rig,
+    parameter: u32,
+    commands: &[Command],
+    cells: &Buffer<u8>,
+) -> Result<Vec<Reply>> {
+    let length = commands.len();
     let (commands, outcomes) = (
-        rig.device.upload(&commands)?,
+        rig.device.upload(commands)?,
         rig.device
             .zeroed::<[u32; size_of::<Outcome>() / 4]>(length)?,
     );

@@ -1,10 +1,11 @@
 //! A list of commands with the cells they act on, and its trip to the device.
 
-use omnatomic_kernels::conformance::{Form, GROUP};
+use omnatomic_kernels::conformance::{Form, GROUP, Place};
 use omnatomic_launch::Result;
 
 use super::Cells;
 use crate::Rig;
+use crate::job::MAX_INVOCATIONS;
 use crate::oracle::Call;
 use crate::wire::{self, Reply};
 
@@ -61,6 +62,8 @@ impl Script {
             cells.subject,
             self.steps.len().next_multiple_of(GROUP as usize),
         );
+        // Elsewhere a kernel finds a cell by its invocation's index.
+        debug_assert!(cells.place == Place::Global || length <= MAX_INVOCATIONS);
         let size = (subject.format.bits * subject.format.lanes / 8) as usize;
         let value_bytes = subject.offset..subject.offset + size;
 

@@ -6,6 +6,11 @@ use super::float::{decode, encode, fraction_bits, infinity, sign};
 
 /// The sum rounded once, to nearest with ties to even. A sum of zero is +0.
 pub(crate) fn exact_sum(format: Format, addends: &[u128]) -> u128 {
+    exact_quotient(format, addends, 1)
+}
+
+/// The sum over `divisor`, rounded once.
+pub(super) fn exact_quotient(format: Format, addends: &[u128], divisor: usize) -> u128 {
     let unbounded: f64 = addends
         .iter()
         .map(|&bits| decode(format, bits))
@@ -34,16 +39,33 @@ pub(crate) fn exact_sum(format: Format, addends: &[u128]) -> u128 {
             sign(format),
         ),
     };
-    let Some(top) = digits.iter().rposition(|&digit| digit) else {
+    if !digits.contains(&true) {
         return 0;
-    };
-    let (dropped, kept) = digits[..=top].split_at(top.saturating_sub(fraction));
-    let significand = kept
+    }
+    let digits = divide(&digits, divisor);
+    let top = digits.iter().rposition(|&digit| digit).unwrap_or(0);
+    let (dropped, kept) = digits.split_at(top.saturating_sub(fraction).max(GUARD));
+    let significand = kept[..=fraction]
         .iter()
         .rfold(0, |value, &digit| 2 * value + u128::from(digit));
     let up = matches!(dropped, [below @ .., true] if kept[0] || below.contains(&true));
-    sign | (((dropped.len() as u128) << fraction) + significand + u128::from(up))
-        .min(infinity(format))
+    let exponent = (dropped.len() - GUARD) as u128;
+    sign | ((exponent << fraction) + significand + u128::from(up)).min(infinity(format))
+}
+
+/// The digits that a quotient gains below the least subnormal: a half, and whether anything is left.
+const GUARD: usize = 2;
+
+/// Long division of binary digits, lowest first.
+fn divide(digits: &[bool], divisor: usize) -> Vec<bool> {
+    let (mut quotient, mut left) = ([&[false; GUARD], digits].concat(), 0);
+    for digit in quotient[1..].iter_mut().rev() {
+        left = 2 * left + usize::from(*digit);
+        *digit = left >= divisor;
+        left -= usize::from(*digit) * divisor;
+    }
+    quotient[0] = left != 0;
+    quotient
 }
 
 /// The binary digits of `factor` times the sum, lowest first, unless that is negative.
@@ -88,6 +110,22 @@ mod tests {
             sum(&[0x0081_0000, 0x8080_0000].map(f32::from_bits)).to_bits(),
             0x0001_0000
         );
+    }
+
+    #[test]
+    fn a_quotient_rounds_as_the_hardware_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let magnitude = random.u32(1..0x7f80_0000) >> random.u32(..30);
+            let a = f32::from_bits(magnitude.max(1) | random.u32(..2) << 31);
+            let divisor = random.usize(1..20);
+            let quotient = exact_quotient(F32, &[a.to_bits().into()], divisor);
+            assert_eq!(
+                quotient as u32,
+                (a / divisor as f32).to_bits(),
+                "{a:e} / {divisor}"
+            );
+        }
     }
 
     #[test]

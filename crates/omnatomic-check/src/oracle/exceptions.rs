@@ -82,7 +82,7 @@ fn flush(format: Format, value: u128) -> u128 {
 }
 
 /// `close` allows Vulkan's 2.5 units in the last place of an f32, from a rounded reference.
-fn equal(format: Format, a: u128, b: u128, close: bool) -> bool {
+pub(crate) fn equal(format: Format, a: u128, b: u128, close: bool) -> bool {
     let slack = match fraction_bits(format).checked_sub(23) {
         _ if !close => 0,
         Some(finer) => 3 << finer,

@@ -4,9 +4,10 @@
 mod exact;
 mod exceptions;
 pub(crate) mod float;
+pub(crate) mod scatter;
 
 pub(crate) use exact::exact_sum;
-pub(crate) use exceptions::{Exceptions, Match};
+pub(crate) use exceptions::{Exceptions, Match, equal};
 use omnatomic_kernels::conformance::{Format, Kind, Op};
 
 /// An operation with its arguments.
@@ -39,6 +40,12 @@ pub(crate) fn whole(format: Format, number: i64) -> u128 {
         Kind::Bool => number as u128 & 1,
         Kind::Signed | Kind::Unsigned => number as u128 & mask(format.bits),
     }
+}
+
+/// The integer that has these bits.
+fn number(format: Format, value: u128) -> i128 {
+    let negative = format.kind == Kind::Signed && value >> (format.bits - 1) == 1;
+    value as i128 - if negative { 1 << format.bits } else { 0 }
 }
 
 /// Whether the call returns `Err`.
@@ -79,11 +86,11 @@ fn integer(format: Format, op: Op, old: u128, operand: u128) -> u128 {
     } else {
         format.bits
     };
-    let number = |value: u128| {
-        let negative = format.kind == Kind::Signed && value >> (bits - 1) == 1;
-        value as i128 - if negative { 1 << bits } else { 0 }
-    };
-    let (a, b, count) = (number(old), number(operand), operand as u32 % bits);
+    let (a, b, count) = (
+        number(format, old),
+        number(format, operand),
+        operand as u32 % bits,
+    );
     let result = match op {
         Op::Add | Op::RacyAdd => a + b,
         Op::Sub => a - b,
@@ -115,10 +122,7 @@ pub(crate) fn show(format: Format, value: u128) -> String {
         let bits = lane(format, value, index);
         match format.kind {
             Kind::Float(_) => format!("{:?} ({bits:#x})", float::decode(format, bits)),
-            Kind::Signed => {
-                ((bits as i128) << (128 - format.bits) >> (128 - format.bits)).to_string()
-            }
-            Kind::Unsigned | Kind::Bool => bits.to_string(),
+            _ => number(format, bits).to_string(),
         }
     };
     match format.lanes {

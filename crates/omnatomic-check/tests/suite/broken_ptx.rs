@@ -4,7 +4,7 @@ use omnatomic_check::{Report, Suite};
 use omnatomic_launch::Image;
 use omnatomic_ptx_interpreter::{Interpreter, Schedule};
 
-use crate::{assert_caught, build};
+use crate::{RUNS, assert_caught, build};
 
 /// Runs `subject` on the image for `sm`, with each line that contains `needle` rewritten.
 fn run(sm: u32, subject: &str, needle: &str, rewrite: impl Fn(&str) -> String) -> Report {
@@ -119,7 +119,7 @@ fn a_collective_that_assumes_a_full_warp_is_caught() {
     let report = run(90, "u32 aggregate", "activemask", |line| {
         format!("mov.b32 {}, -1;", operands::<1>(line)[0])
     });
-    assert_caught(&report, "add", "deadlock");
+    assert_caught(&report, RUNS, "deadlock");
 }
 
 #[test]
@@ -127,18 +127,12 @@ fn an_atomic_on_the_stack_is_caught() {
     let report = run(90, "u32 stack", "isspacep.local", |line| {
         format!("mov.pred {}, 0;", operands::<2>(line)[0])
     });
-    assert_caught(&report, "add", "atomic on the stack");
+    assert_caught(&report, RUNS, "atomic on the stack");
 }
 
 #[test]
 fn a_lock_that_is_never_released_ends_in_a_time_out() {
     let report = run(90, "Locked", "st.release", |_| String::new());
-    assert_caught(&report, "add", "timed out");
-    assert!(
-        report
-            .checks
-            .iter()
-            .all(|check| check.subject == report.checks[0].subject),
-        "the run stops there"
-    );
+    assert_caught(&report, RUNS, "timed out");
+    assert_eq!(report.checks.len(), 1, "the run stops there");
 }

@@ -8,6 +8,9 @@ use omnatomic_check::{Report, Status};
 use omnatomic_kernels::conformance::{BUILDS, Build};
 use omnatomic_testing::vulkan;
 
+/// The one test of a row that the device could not finish.
+const RUNS: &str = "the device runs it";
+
 fn build(name: &str) -> Build {
     *BUILDS
         .iter()

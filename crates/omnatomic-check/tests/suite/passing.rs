@@ -61,10 +61,14 @@ fn the_base_image_needs_no_optional_feature() {
         not_passed(&Suite::new(&bare).only("newtype").run(), unsupported),
         [""; 0]
     );
-    assert_eq!(
-        not_passed(&Suite::new(&bare).only("i64 shared").run(), unsupported),
-        ["i64 shared"]
+    let nothing = Suite::new(&bare).only("i64 shared").run();
+    assert!(
+        nothing
+            .checks
+            .iter()
+            .all(|check| unsupported(&check.status))
     );
+    assert!(!nothing.checks.is_empty() && !nothing.passed);
 }
 
 fn assert_all_pass(interpreter: Interpreter) {

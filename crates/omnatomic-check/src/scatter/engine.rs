@@ -1,0 +1,123 @@
+//! From bits to typed arrays, through the library's public interface, and back.
+
+use bytemuck::Pod;
+use omnatomic_kernels::conformance::{Format, Kind};
+use omnatomic_launch::{Device, Target};
+use omnatomic_scatter::gpu::GpuScatter;
+use omnatomic_scatter::{Error, Index, Report, Scatter, Strategy, Value, bf16, f16};
+
+use super::meaning::Meaning;
+use super::problem::Problem;
+
+/// What a program on this device would call.
+pub(super) enum Engine {
+    Cpu(Box<Scatter>),
+    Gpu(Box<GpuScatter>),
+}
+
+/// The output's bits, and the strategy that ran.
+type Outcome = Result<(Vec<u64>, Strategy), Error>;
+
+/// A type of value.
+pub(crate) struct Type {
+    pub(crate) name: &'static str,
+    pub(super) format: Format,
+    pub(super) run: fn(&mut Engine, &Problem, Option<Strategy>) -> Outcome,
+}
+
+/// Between them they reach every GPU kernel, with indices of 32 and of 64 bits.
+pub(crate) const TYPES: [Type; 7] = [
+    of::<u32, u8>("u8", Kind::Unsigned),
+    of::<u32, i32>("i32", Kind::Signed),
+    of::<i64, i64>("i64", Kind::Signed),
+    of::<u32, f16>("f16", Kind::Float(10)),
+    of::<u32, bf16>("bf16", Kind::Float(7)),
+    of::<i64, f32>("f32", Kind::Float(23)),
+    of::<i64, f64>("f64", Kind::Float(52)),
+];
+
+const fn of<I: Index + From<u32>, T: Value>(name: &'static str, kind: Kind) -> Type {
+    Type {
+        name,
+        format: Format {
+            kind,
+            bits: 8 * size_of::<T>() as u32,
+            lanes: 1,
+        },
+        run: Engine::run::<I, T>,
+    }
+}
+
+impl Engine {
+    pub(super) fn new(device: &Device) -> Result<Self, Error> {
+        Ok(match device.info().target {
+            Target::Cpu => Self::Cpu(Box::default()),
+            _ => Self::Gpu(Box::new(GpuScatter::new(device)?)),
+        })
+    }
+
+    /// Whether Vulkan's exception for division applies.
+    pub(super) fn divides_roughly(&self) -> bool {
+        matches!(self, Self::Gpu(gpu) if matches!(gpu.device().info().target, Target::SpirV { .. }))
+    }
+
+    fn run<I: Index + From<u32>, T: Value>(
+        &mut self,
+        problem: &Problem,
+        strategy: Option<Strategy>,
+    ) -> Outcome {
+        let index: Vec<I> = problem.index.iter().map(|&bin| bin.into()).collect();
+        let (values, options) = (
+            typed::<T>(&problem.values),
+            &problem.options().strategy(strategy),
+        );
+        match (self, problem.meaning) {
+            (Self::Cpu(cpu), Meaning::Arg(arg)) => on_output(problem, |output| {
+                cpu.arg(arg, &index, &values, output, options)
+            }),
+            (Self::Cpu(cpu), Meaning::Reduce(reduction) | Meaning::Exact(reduction)) => {
+                on_output(problem, |output| {
+                    cpu.reduce(reduction, &index, &values, output, options)
+                })
+            }
+            (Self::Gpu(gpu), Meaning::Arg(arg)) => on_output(problem, |output| {
+                let (index, values, mut resident) = (
+                    gpu.upload(&index)?,
+                    gpu.upload(&values)?,
+                    gpu.upload(output)?,
+                );
+                let report = gpu.arg(arg, &index, &values, &mut resident, options)?;
+                resident.copy_to(output).map(|()| report)
+            }),
+            (Self::Gpu(gpu), Meaning::Reduce(reduction) | Meaning::Exact(reduction)) => {
+                on_output(problem, |output| {
+                    let (index, values, mut resident) = (
+                        gpu.upload(&index)?,
+                        gpu.upload(&values)?,
+                        gpu.upload(output)?,
+                    );
+                    let report = gpu.reduce(reduction, &index, &values, &mut resident, options)?;
+                    resident.copy_to(output).map(|()| report)
+                })
+            }
+        }
+    }
+}
+
+fn on_output<T: Pod>(
+    problem: &Problem,
+    scatter: impl FnOnce(&mut [T]) -> Result<Report, Error>,
+) -> Outcome {
+    let mut output = typed::<T>(&problem.old);
+    let report = scatter(&mut output)?;
+    let bits = |value| {
+        let bytes = bytemuck::bytes_of(value).iter();
+        bytes.rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+    };
+    Ok((output.iter().map(bits).collect(), report.strategy))
+}
+
+fn typed<T: Pod>(bits: &[u64]) -> Vec<T> {
+    let value = |bits: &u64| bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()]);
+    bits.iter().map(value).collect()
+}

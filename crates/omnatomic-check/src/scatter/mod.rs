@@ -1,0 +1,152 @@
+//! Scatter as programs call it: a row for each reduction and strategy, a test for each type of value.
+
+mod engine;
+mod meaning;
+mod problem;
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use omnatomic_kernels::conformance::{Build, Kind};
+use omnatomic_launch::{Device, Error, Result, Target};
+use omnatomic_scatter::{self as library, Reduction, Strategy};
+
+use crate::{Findings, Status, note};
+pub(crate) use engine::TYPES;
+use engine::{Engine, Type};
+use meaning::{MEANINGS, Meaning};
+use problem::{LAYOUTS, Problem};
+
+/// Enough values that a planner samples them, and that a CPU shares them among its threads.
+const MANY_VALUES: usize = 1 << 15;
+/// An imitated GPU is slow. This many still fill several workgroups.
+const FEW_VALUES: usize = 1 << 10;
+
+/// A reduction's problems, by type and layout. Each is solved once, for all of the strategies.
+type Problems = [[OnceCell<Problem>; LAYOUTS.len()]; TYPES.len()];
+
+pub(crate) struct Row {
+    subject: String,
+    meaning: Meaning,
+    /// `None` leaves it to the planner.
+    strategy: Option<Strategy>,
+    on_cpu: bool,
+    problems: Rc<Problems>,
+}
+
+pub(crate) fn rows(target: &Target) -> Vec<Row> {
+    let on_cpu = *target == Target::Cpu;
+    let strategies = if on_cpu { Strategy::CPU } else { Strategy::GPU };
+    let mut rows = Vec::new();
+    for (name, meaning) in MEANINGS {
+        let problems = Rc::<Problems>::default();
+        rows.extend(
+            strategies
+                .iter()
+                .copied()
+                .map(Some)
+                .chain([None])
+                .map(|strategy| Row {
+                    subject: format!("scatter {name} {}", strategy.map_or("auto", Strategy::name)),
+                    meaning,
+                    strategy,
+                    on_cpu,
+                    problems: Rc::clone(&problems),
+                }),
+        );
+    }
+    rows.retain(|row| TYPES.iter().any(|value| row.applies_to(value)));
+    rows
+}
+
+impl crate::Row for Row {
+    fn subject(&self) -> &str {
+        &self.subject
+    }
+
+    fn run(&self, device: &Device, _: &[Build]) -> Result<Findings> {
+        // One engine serves the whole row, so anything left in its scratch would show.
+        let engine = &mut Engine::new(device).map_err(cause)?;
+        let mut findings = Findings::new();
+        for (nth, value) in TYPES
+            .iter()
+            .enumerate()
+            .filter(|(_, value)| self.applies_to(value))
+        {
+            for layout in self.layouts(device, nth) {
+                let few = device.info().emulated && self.strategy.is_some();
+                let draw = || {
+                    let values = if few { FEW_VALUES } else { MANY_VALUES };
+                    Problem::new(self.meaning, value.format, LAYOUTS[layout], values)
+                };
+                let status = if few == device.info().emulated {
+                    self.attempt(engine, value, self.problems[nth][layout].get_or_init(draw))
+                } else {
+                    self.attempt(engine, value, &draw())
+                };
+                note(&mut findings, value.name, status?);
+            }
+        }
+        Ok(findings)
+    }
+}
+
+impl Row {
+    fn applies_to(&self, value: &Type) -> bool {
+        match (self.strategy, self.meaning) {
+            (Some(Strategy::Vector), Meaning::Reduce(Reduction::Sum | Reduction::Mean)) => {
+                value.name == "f32"
+            }
+            (Some(Strategy::Vector), _) => false,
+            // The CPU packs a value and its position into one word.
+            (Some(Strategy::Atomics), Meaning::Arg(_)) if self.on_cpu => value.format.bits <= 32,
+            // Integer results are exact without asking.
+            (_, Meaning::Exact(_)) => matches!(value.format.kind, Kind::Float(_)),
+            // A mean of integers still wraps.
+            (_, Meaning::Reduce(Reduction::Mean)) => matches!(value.format.kind, Kind::Float(_)),
+            _ => true,
+        }
+    }
+
+    /// All that suit the strategy. On an imitated GPU the types take them in turn, and only one type
+    /// gets the many values that a planner needs.
+    fn layouts(&self, device: &Device, nth_type: usize) -> Vec<usize> {
+        let all = 0..LAYOUTS.len();
+        match self.strategy {
+            Some(Strategy::Vector) => all
+                .filter(|&n| LAYOUTS[n].width.is_multiple_of(4))
+                .collect(),
+            _ if !device.info().emulated => all.collect(),
+            Some(strategy) => vec![(nth_type + strategy as usize) % LAYOUTS.len()],
+            None => Vec::from_iter((TYPES[nth_type].name == "f32").then_some(0)),
+        }
+    }
+
+    fn attempt(&self, engine: &mut Engine, value: &Type, problem: &Problem) -> Result<Status> {
+        let (output, ran) = match (value.run)(engine, problem, self.strategy).map_err(cause) {
+            Err(Error::Unsupported(reason)) => return Ok(Status::Unsupported { reason }),
+            other => other?,
+        };
+        Ok(
+            match (
+                problem.judge(&output, engine.divides_roughly()),
+                self.strategy,
+            ) {
+                (Err(reason), _) => Status::failed(format!("{}: {reason}", value.name)),
+                // The results are right, but they say nothing of the strategy that the row names.
+                (Ok(_), Some(forced)) if forced != ran => Status::Unsupported {
+                    reason: format!("{forced} gave way to {ran}"),
+                },
+                (Ok(status), _) => status,
+            },
+        )
+    }
+}
+
+/// Every problem is valid, so any error is the device's.
+fn cause(error: library::Error) -> Error {
+    match error {
+        library::Error::Device(error) => error,
+        other => Error::Driver(other.to_string()),
+    }
+}
