@@ -76,6 +76,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 fn check(args: &Args, name: &str) -> Result<Report> {
     let device = Device::open(name)?.with_timeout(Duration::from_secs(args.timeout.into()));
+    if let Some(fault) = device.info().known_fault() {
+        eprintln!("note: {name}: {fault}");
+    }
     let suite = Suite::new(&device).only(args.only.as_deref().unwrap_or_default());
     let suite = args.skip.iter().fold(suite, |suite, text| suite.skip(text));
     let bar = output::progress(suite.steps());

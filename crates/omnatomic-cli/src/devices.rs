@@ -49,5 +49,6 @@ fn details(device: &Info) -> Vec<String> {
         HumanBytes(limits.shared_bytes.into()),
         limits.subgroup_size
     );
-    [vec![sizes], abilities].concat()
+    let fault = device.known_fault().map(|fault| format!("note: {fault}"));
+    [vec![sizes], abilities, Vec::from_iter(fault)].concat()
 }

@@ -32,6 +32,19 @@ impl Info {
             limits: Limits::default(),
         }
     }
+
+    /// What this version of the driver is known to get wrong.
+    #[doc(hidden)]
+    pub fn known_fault(&self) -> Option<&'static str> {
+        let (major, _) = self
+            .driver
+            .strip_prefix("llvmpipe Mesa ")?
+            .split_once('.')?;
+        (major.parse::<u32>().ok()? <= 22).then_some(
+            "lavapipe of Mesa 22 or earlier gives wrong results: it cuts long loops short, \
+             and abandons invocations that retry an acquiring or releasing atomic",
+        )
+    }
 }
 
 /// The kind of code that a device runs.
@@ -97,5 +110,23 @@ impl Limits {
             shared_bytes: self.shared_bytes.min(other.shared_bytes),
             subgroup_size: self.subgroup_size,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_old_lavapipe_has_a_known_fault() {
+        let is_faulty = |driver: &str| {
+            let info = Info {
+                driver: driver.into(),
+                ..Info::new("", "", Target::Cpu)
+            };
+            info.known_fault().is_some()
+        };
+        assert!(is_faulty("llvmpipe Mesa 22.3.6 (LLVM 15.0.6)"));
+        assert!(!is_faulty("llvmpipe Mesa 26.2.3 (LLVM 23.1.1)") && !is_faulty("radv Mesa 22.3.6"));
     }
 }

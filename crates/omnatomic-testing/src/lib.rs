@@ -7,17 +7,38 @@ use std::{env, io, thread};
 
 use omnatomic_launch::Device;
 
-/// The first Vulkan device, or `None`, saying so.
+/// The first Vulkan device, or `None`, saying so, if there is none or its driver is known to be faulty.
 ///
 /// # Panics
-/// If there is none and `OMNATOMIC_REQUIRE_VULKAN` is set, as it is in CI.
+/// In place of `None`, if `OMNATOMIC_REQUIRE_VULKAN` is set, as it is in CI.
 pub fn vulkan() -> Option<Device> {
-    let required = env::var_os("OMNATOMIC_REQUIRE_VULKAN").is_some();
-    let missing = |error: &omnatomic_launch::Error| {
-        assert!(!required, "{error}");
-        skip(error);
-    };
-    Device::open("vulkan").inspect_err(missing).ok()
+    let device = Device::open("vulkan")
+        .inspect_err(|error| skip_vulkan(error))
+        .ok()?;
+    let fault = device
+        .info()
+        .known_fault()
+        .inspect(|fault| skip_vulkan(fault));
+    fault.is_none().then_some(device)
+}
+
+/// The path that the installers put in this environment variable, or `None` as for [`vulkan`].
+pub fn vulkan_tool(variable: &str) -> Option<PathBuf> {
+    let path = env::var_os(variable).map(PathBuf::from);
+    if path.is_none() {
+        skip_vulkan(format_args!(
+            "{variable} is not set: see tools/install-gpu-tools"
+        ));
+    }
+    path
+}
+
+fn skip_vulkan(reason: impl Display) {
+    assert!(
+        env::var_os("OMNATOMIC_REQUIRE_VULKAN").is_none(),
+        "{reason}"
+    );
+    skip(reason);
 }
 
 /// A file of the public data sets, or `None`, saying so. They are not part of the repository:
