@@ -9,13 +9,14 @@ use crate::op::Operation;
 use crate::order::Relaxed;
 use crate::scope::{Device, Scope, System};
 use crate::space::{Generic, Space};
-use crate::value::{InPlace, Value, reinterpret};
+use crate::value::{InPlace, Value, assert_same_size, reinterpret};
 
 /// A value that the threads of scope `S` share, in address space `M`.
 ///
 /// It has the size of `T` and is aligned to that size. Every operation comes in three forms:
 /// `add` returns nothing and is the fastest, `fetch_add` returns the old value, and `add_fetch` the
-/// new one.
+/// new one. A form that returns nothing does not count as a read for a later
+/// [`fence`](crate::fence).
 ///
 /// ```
 /// use omnatomic::{Atomic, order::Relaxed};
@@ -32,6 +33,11 @@ use crate::value::{InPlace, Value, reinterpret};
 /// Safe code makes only `Atomic<T>` and `Atomic<T, System>`. Any other scope or space is a promise,
 /// made by [`from_ptr_in`](Self::from_ptr_in) or by whoever launches the kernel that takes the cell
 /// as a parameter.
+///
+/// # 8 and 16-bit cells on a GPU
+/// On NVPTX and AMDGPU an operation on one reads, and atomically writes back, the whole aligned
+/// 32-bit word around it. The other bytes keep their values, but they must be memory that may be read
+/// and written: round the size of an allocation up to four bytes.
 #[repr(transparent)]
 pub struct Atomic<T: Value, S = Device, M = Generic> {
     cell: <T::Repr as Primitive>::Cell,
@@ -52,7 +58,8 @@ impl<T: Value> Atomic<T> {
     }
 
     /// Lends a plain value as a cell. It does not compile for a `T` that is aligned to less than
-    /// its size, such as `Complex<f32>`, or `u64` on i686.
+    /// its size, such as `Complex<f32>`, or `u64` on i686. On a GPU, an operation on an 8 or 16-bit
+    /// cell touches [its whole word](Self#8-and-16-bit-cells-on-a-gpu).
     #[inline(always)]
     pub fn from_mut(value: &mut T) -> &Self
     where
@@ -70,6 +77,7 @@ impl<T: Value> Atomic<T> {
         T: InPlace,
     {
         const { assert_aligned::<T, Self>() };
+        const { assert_same_size::<T, Self>() };
         // SAFETY: the same layout, and exclusively borrowed for as long as the cells are.
         unsafe { &*(values as *mut [T] as *const [Self]) }
     }
@@ -79,7 +87,8 @@ impl<T: Value> Atomic<T> {
     /// # Safety
     /// For `'a`, `ptr` is aligned to the size of `T`, holds a valid `T` and may be read and
     /// written. Any access that is not ordered with the cell's is atomic, has the same width and
-    /// comes from the same device.
+    /// comes from the same device. On NVPTX and AMDGPU, if `T` is narrower than 32 bits, the whole
+    /// aligned 32-bit word around it may be read and written too.
     #[inline(always)]
     pub const unsafe fn from_ptr<'a>(ptr: *mut T) -> &'a Self
     where
@@ -124,12 +133,14 @@ impl<T: Value, S: Scope, M: Space> Atomic<T, S, M> {
     ///
     /// # Safety
     /// As for [`from_ptr`](Atomic::from_ptr), except that the address lies in `M`, and all who
-    /// access it during `'a` lie in one `S`.
+    /// access it during `'a` lie in one `S`. On NVPTX and AMDGPU, if `T` is narrower than 32 bits,
+    /// the whole aligned 32-bit word around it may be read and written, and lies in `M` too.
     #[inline(always)]
     pub const unsafe fn from_ptr_in<'a>(ptr: *mut T) -> &'a Self
     where
         T: InPlace,
     {
+        const { assert_same_size::<T, Self>() };
         // SAFETY: the same size, and the caller's promise.
         unsafe { &*ptr.cast::<Self>() }
     }
@@ -177,6 +188,7 @@ impl<T: Value, S: Scope, M: Space> Atomic<T, S, M> {
 
     #[inline(always)]
     pub(crate) const fn raw(&self) -> *mut T::Repr {
+        const { assert_same_size::<T, Self>() };
         (&raw const self.cell).cast_mut().cast()
     }
 

@@ -11,7 +11,8 @@ use crate::space::{Generic, Space};
 /// [`field!`](crate::field).
 ///
 /// It has the layout of `T`. On SPIR-V, where it cannot be made from a `T`, the entry point takes
-/// the buffer as `&[View<T>]`.
+/// the buffer as `&[View<T>]`. On NVPTX and AMDGPU, an operation on an 8 or 16-bit field touches
+/// [its whole word](crate::Atomic#8-and-16-bit-cells-on-a-gpu).
 #[repr(transparent)]
 pub struct View<T, S = Device, M = Generic> {
     value: UnsafeCell<T>,
@@ -46,7 +47,8 @@ impl<T: Copy, S: Scope, M: Space> View<T, S, M> {
     ///
     /// # Safety
     /// For `'a`, `ptr` is aligned and holds a valid `T`, and each field that is projected meets the
-    /// terms of [`Atomic::from_ptr_in`](crate::Atomic::from_ptr_in).
+    /// terms of [`Atomic::from_ptr_in`](crate::Atomic::from_ptr_in). On NVPTX and AMDGPU,
+    /// that covers the whole 32-bit word around an 8 or 16-bit field.
     #[cfg(not(target_arch = "spirv"))]
     #[inline(always)]
     pub const unsafe fn from_ptr_in<'a>(ptr: *mut T) -> &'a Self {
@@ -230,6 +232,7 @@ macro_rules! field {
 /// # Safety
 /// It needs an `unsafe` block. `ptr` is aligned and points into an allocation that holds the struct.
 /// While the result lives, the field meets the terms of [`Atomic::from_ptr_in`](crate::Atomic::from_ptr_in).
+/// On NVPTX and AMDGPU, that covers the whole 32-bit word around an 8 or 16-bit field.
 #[macro_export]
 macro_rules! field_raw {
     ($ptr:expr, $ty:ty, $($path:tt).+ $(,)?) => {

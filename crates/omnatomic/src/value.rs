@@ -123,26 +123,25 @@ impl<T: Value> Encoded for T {
 
     #[inline(always)]
     fn encode(self) -> T::Repr {
-        const {
-            assert!(
-                size_of::<T>() == size_of::<T::Repr>(),
-                "`Value::Repr` has the wrong size"
-            )
-        };
+        const { assert_same_size::<T, T::Repr>() };
         self.into_repr()
     }
 
     #[inline(always)]
     unsafe fn decode(bits: T::Repr) -> T {
-        const {
-            assert!(
-                size_of::<T>() == size_of::<T::Repr>(),
-                "`Value::Repr` has the wrong size"
-            )
-        };
+        const { assert_same_size::<T, T::Repr>() };
         // SAFETY: the caller's promise.
         unsafe { T::from_repr(bits) }
     }
+}
+
+/// Refuses, at compile time, a value and a representation that differ in size. Each way to make a
+/// cell, or to reach its contents, asks this.
+pub(crate) const fn assert_same_size<A, B>() {
+    assert!(
+        size_of::<A>() == size_of::<B>(),
+        "`Value::Repr` has the wrong size"
+    );
 }
 
 /// `transmute` for generic types.
@@ -159,12 +158,7 @@ pub(crate) const unsafe fn reinterpret<A, B>(from: A) -> B {
         to: ManuallyDrop<B>,
     }
 
-    const {
-        assert!(
-            size_of::<A>() == size_of::<B>(),
-            "`Value::Repr` has the wrong size"
-        )
-    };
+    const { assert_same_size::<A, B>() };
     // SAFETY: the sizes are equal, and the caller vouches for the bytes.
     ManuallyDrop::into_inner(unsafe {
         Either {

@@ -10,9 +10,17 @@ use crate::value::{ExactFloat, Narrow, Summand};
 use crate::{Atomic, AtomicSum, ExactSum, Locked, Packed, Value};
 
 // SAFETY: a cell has its value's bytes.
-unsafe impl<T: Value + Zeroable> Zeroable for Atomic<T> {}
+unsafe impl<T: Value + Zeroable> Zeroable for Atomic<T> {
+    fn zeroed() -> Self {
+        Self::new(T::zeroed())
+    }
+}
 // SAFETY: a cell has its value's bytes.
-unsafe impl<T: Value + Zeroable> Zeroable for Atomic<T, crate::scope::System> {}
+unsafe impl<T: Value + Zeroable> Zeroable for Atomic<T, crate::scope::System> {
+    fn zeroed() -> Self {
+        Self::new_system(T::zeroed())
+    }
+}
 // SAFETY: zero bytes are valid numbers.
 unsafe impl<T: Summand> Zeroable for AtomicSum<T> {}
 // SAFETY: zero bytes are valid numbers.

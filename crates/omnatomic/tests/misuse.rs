@@ -12,6 +12,9 @@ const PRELUDE: &str = "
     unsafe impl Value for Word { type Repr = u32; }
     #[derive(Clone, Copy)] struct Short(u16);
     unsafe impl Value for Short { type Repr = u32; }
+    #[derive(Clone, Copy)] struct Long(u64);
+    unsafe impl Value for Long { type Repr = u32; }
+    fn made<T>() -> T { unsafe { std::mem::zeroed() } }
     #[derive(Clone, Copy)] union Either { byte: u8, flag: bool }
     #[derive(Clone, Copy)] #[repr(C, packed)] struct Tight { tag: u8, count: u32 }
     #[derive(Clone, Copy)] struct Smart(Pair);
@@ -113,6 +116,31 @@ const CASES: &[[&str; 3]] = &[
     [
         "Atomic::new(Short(0))",
         "Atomic::new(Pair(0, 0))",
+        "has the wrong size",
+    ],
+    [
+        "made::<Atomic<Long>>().get_mut().0",
+        "made::<Atomic<Word>>().get_mut().0",
+        "has the wrong size",
+    ],
+    [
+        "made::<Atomic<Long>>().as_ptr()",
+        "made::<Atomic<Word>>().as_ptr()",
+        "has the wrong size",
+    ],
+    [
+        "Atomic::from_mut(&mut made::<Long>())",
+        "Atomic::from_mut(&mut made::<Word>())",
+        "has the wrong size",
+    ],
+    [
+        "Atomic::from_mut_slice(&mut [made::<Long>()])",
+        "Atomic::from_mut_slice(&mut [made::<Word>()])",
+        "has the wrong size",
+    ],
+    [
+        "unsafe { Atomic::<Long>::from_ptr(ptr.cast()) }",
+        "unsafe { Atomic::<Word>::from_ptr(ptr.cast()) }",
         "has the wrong size",
     ],
     [

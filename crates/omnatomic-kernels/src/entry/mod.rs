@@ -9,6 +9,8 @@
 )]
 pub mod target;
 
+pub mod owned;
+
 pub use omnatomic;
 
 /// Keeps items out of GPU builds: images, and whatever else only a host program uses.
@@ -31,7 +33,8 @@ macro_rules! on_host {
 ///    SPIR-V, no arrays;
 /// 3. up to eight buffers. `&[T]` is shared by all invocations, so it is written through atomics.
 ///    `&mut T` is the element at the invocation's index, and invocations past the end return at
-///    once, so it does not mix with barriers;
+///    once, so it does not mix with barriers. On NVPTX and AMDGPU a buffer of 8 or 16-bit cells
+///    must reach to the end of its last 32-bit word;
 /// 4. optionally `shared(name: [T; N], ..)`: arrays in workgroup memory, seen as `&[T; N]`. They
 ///    start with arbitrary bits, so `T` must be an atomic that is valid for any.
 ///
@@ -54,6 +57,29 @@ macro_rules! on_host {
 /// omnatomic_kernels::kernel! {
 ///     pub fn race<64>(_at: Invocation, x: u32, cells: &[core::cell::Cell<u32>]) {
 ///         cells[0].set(x);
+///     }
+/// }
+/// ```
+///
+/// A cell with a scope or space of its own must stay where it is, so it can be in neither the
+/// parameters nor a `&mut T`:
+///
+/// ```compile_fail,E0080
+/// use omnatomic::{Atomic, scope::Device, space::Global};
+///
+/// omnatomic_kernels::kernel! {
+///     pub fn steal<64>(_at: Invocation, _x: u32, slot: &mut Option<Atomic<u32, Device, Global>>) {
+///         let _on_the_stack = slot.take();
+///     }
+/// }
+/// ```
+///
+/// A cell that safe code could make itself may move:
+///
+/// ```
+/// omnatomic_kernels::kernel! {
+///     pub fn take<64>(_at: Invocation, _x: u32, slot: &mut Option<omnatomic::Atomic<u32>>) {
+///         let _on_the_stack = slot.take();
 ///     }
 /// }
 /// ```
@@ -94,7 +120,11 @@ macro_rules! __sort_buffers {
             body {
                 #[inline(always)]
                 #[allow(clippy::too_many_arguments)]
-                fn body($at: $crate::Invocation, $params: $P $(, $buffer: &$($mut)? $Seen)* $(, $tile: &$S)*) $body
+                fn body($at: $crate::Invocation, $params: $P $(, $buffer: &$($mut)? $Seen)* $(, $tile: &$S)*) {
+                    $crate::__assert_owned!(own $P);
+                    $($crate::__assert_owned!($kind $T);)*
+                    $body
+                }
             }
         }
     };

@@ -65,7 +65,8 @@ impl<T: Summand> AtomicSum<T> {
     }
 
     /// Lends a plain value as a sum. It does not compile where a lane is aligned to less than its
-    /// size, as `f64` is on i686.
+    /// size, as `f64` is on i686. On a GPU, an operation on a 16-bit lane touches
+    /// [its whole word](crate::Atomic#8-and-16-bit-cells-on-a-gpu).
     #[inline(always)]
     pub fn from_mut(value: &mut T) -> &Self
     where
@@ -91,7 +92,8 @@ impl<T: Summand> AtomicSum<T> {
     ///
     /// # Safety
     /// `ptr` is aligned for `T`, and each lane meets the terms of
-    /// [`Atomic::from_ptr`](crate::Atomic::from_ptr).
+    /// [`Atomic::from_ptr`](crate::Atomic::from_ptr). On NVPTX and AMDGPU,
+    /// that covers the whole 32-bit word around an 8 or 16-bit lane.
     #[inline(always)]
     pub const unsafe fn from_ptr<'a>(ptr: *mut T) -> &'a Self
     where
@@ -107,7 +109,8 @@ impl<T: Summand, S: Scope, M: Space> AtomicSum<T, S, M> {
     ///
     /// # Safety
     /// `ptr` is aligned for `T`, and each lane meets the terms of
-    /// [`Atomic::from_ptr_in`](crate::Atomic::from_ptr_in).
+    /// [`Atomic::from_ptr_in`](crate::Atomic::from_ptr_in). On NVPTX and AMDGPU,
+    /// that covers the whole 32-bit word around an 8 or 16-bit lane.
     #[inline(always)]
     pub const unsafe fn from_ptr_in<'a>(ptr: *mut T) -> &'a Self
     where

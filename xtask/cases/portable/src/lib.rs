@@ -80,6 +80,20 @@ kernel! {
     }
 }
 
+#[cfg(feature = "moved-cell")]
+pub struct Holder<C>(Option<C>);
+
+kernel! {
+    pub fn own_cells<64>(_at: Invocation, x: u32, own: &mut Totals) {
+        own.count.store(x, Relaxed);
+    }
+
+    #[cfg(feature = "moved-cell")]
+    pub fn moved_cell<64>(_at: Invocation, _x: u32, own: &mut Holder<Atomic<u32, scope::Device, space::Global>>) {
+        own.0.take();
+    }
+}
+
 #[allow(unused)]
 fn refused_on_spirv(cell: &Atomic<u32>, float: &mut f32) {
     #[cfg(feature = "seq-cst")]
