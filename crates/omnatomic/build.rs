@@ -1,36 +1,99 @@
-//! Sets `cfg(gpu)`, and on AMDGPU links the bitcode shim.
+//! Sets `cfg(gpu)`, asks the compiler how it treats barriers, and on AMDGPU links the bitcode shim.
 
-use std::env;
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+const WARNING: &str = "this compiler may copy a function that holds a barrier, vote or shuffle into both \
+    arms of a branch. Add to RUSTFLAGS: -Cllvm-args=-force-attribute=convergent \
+    -Cllvm-args=-callsite-splitting-duplication-threshold=0 -Zmir-enable-passes=-JumpThreading";
+
+/// A crate that needs no `core`, which `-Zbuild-std` may not have built yet. It compiles only where
+/// a method's inlining can be forced, and its IR shows whether a function counts as convergent.
+const PROBE: &str = r#"
+    #![feature(lang_items, no_core, rustc_attrs)]
+    #![no_core]
+    #[lang = "pointee_sized"] pub trait PointeeSized {}
+    #[lang = "meta_sized"] pub trait MetaSized: PointeeSized {}
+    #[lang = "sized"] pub trait Sized: MetaSized {}
+    #[lang = "copy"] pub trait Copy {}
+    pub struct Type;
+    impl Type { #[rustc_force_inline] pub fn method() {} }
+    extern "C" { fn unknown(); }
+    #[no_mangle] pub unsafe fn probe() { unknown() }
+"#;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    let arch = var("CARGO_CFG_TARGET_ARCH");
-    println!("cargo::rustc-check-cfg=cfg(gpu)");
+    println!("cargo::rustc-check-cfg=cfg(gpu, forces_inlining, copies_calls)");
+    let (arch, flags) = (var("CARGO_CFG_TARGET_ARCH"), var("CARGO_ENCODED_RUSTFLAGS"));
     if matches!(&*arch, "nvptx64" | "amdgpu" | "spirv") {
         println!("cargo::rustc-cfg=gpu");
     }
-
-    if arch == "amdgpu" {
-        // rustc has no cfg for the chip, but cargo passes on the flag that names it.
-        let flags = var("CARGO_ENCODED_RUSTFLAGS");
-        let chip = flags
-            .rsplit('\x1f')
-            .find_map(|flag| Some(flag.split_once("target-cpu=")?.1));
-        // There `ds_bpermute` reaches only its own half of a 64-lane wavefront.
-        let halved = chip.is_some_and(|chip| chip.starts_with("gfx1"));
-        if halved && flags.contains("+wavefrontsize64") {
-            println!("cargo::error=omnatomic does not support +wavefrontsize64 on gfx10 and later");
-        }
-        println!(
-            "cargo::rustc-env=OMNATOMIC_GFX={}",
-            chip.unwrap_or_default()
-        );
-
-        let shim = format!("{}/src/backend/amdgpu/generated", var("CARGO_MANIFEST_DIR"));
-        println!("cargo::rerun-if-changed={shim}");
-        println!("cargo::rustc-link-search=native={shim}");
-        println!("cargo::rustc-link-lib=static=omnatomic_shim");
+    // Rust-CUDA brings a code generator of its own, which rustc's LLVM flags do not reach.
+    if matches!(&*arch, "nvptx64" | "amdgpu") && !flags.contains("codegen-backend") {
+        convergence(&flags);
     }
+    if arch == "amdgpu" {
+        amdgpu(&flags);
+    }
+}
+
+/// Sets the `cfg`s that `src/backend/together.rs` describes.
+fn convergence(flags: &str) {
+    let ir = probe(flags);
+    if ir.is_some() {
+        println!("cargo::rustc-cfg=forces_inlining");
+    }
+    let convergent = match ir {
+        Some(ir) => ir
+            .lines()
+            .any(|line| line.starts_with("attributes") && line.contains(" convergent ")),
+        None => flags.contains("force-attribute=convergent"),
+    };
+    if !convergent {
+        println!("cargo::rustc-cfg=copies_calls");
+        println!("cargo::rustc-env=OMNATOMIC_WARNING={WARNING}");
+        println!("cargo::warning={WARNING}");
+    }
+}
+
+/// The LLVM IR of [`PROBE`] under the build's own flags, if it compiles.
+fn probe(flags: &str) -> Option<String> {
+    let out = var("OUT_DIR");
+    let source = Path::new(&out).join("probe.rs");
+    fs::write(&source, PROBE).ok()?;
+    let built = Command::new(var("RUSTC"))
+        .arg(&source)
+        .args(flags.split('\x1f').filter(|flag| !flag.is_empty()))
+        .args(["--target", &var("TARGET"), "--out-dir", &out])
+        .args(["--crate-type=rlib", "--emit=llvm-ir", "--cap-lints=allow"])
+        .args(["-Copt-level=1", "-Ccodegen-units=1"])
+        .output()
+        .ok()?;
+    built.status.success().then_some(())?;
+    fs::read_to_string(source.with_extension("ll")).ok()
+}
+
+fn amdgpu(flags: &str) {
+    // rustc has no cfg for the chip, but cargo passes on the flag that names it.
+    let chip = flags
+        .rsplit('\x1f')
+        .find_map(|flag| Some(flag.split_once("target-cpu=")?.1));
+    // There `ds_bpermute` reaches only its own half of a 64-lane wavefront.
+    let halved = chip.is_some_and(|chip| chip.starts_with("gfx1"));
+    if halved && flags.contains("+wavefrontsize64") {
+        println!("cargo::error=omnatomic does not support +wavefrontsize64 on gfx10 and later");
+    }
+    println!(
+        "cargo::rustc-env=OMNATOMIC_GFX={}",
+        chip.unwrap_or_default()
+    );
+
+    let shim = format!("{}/src/backend/amdgpu/generated", var("CARGO_MANIFEST_DIR"));
+    println!("cargo::rerun-if-changed={shim}");
+    println!("cargo::rustc-link-search=native={shim}");
+    println!("cargo::rustc-link-lib=static=omnatomic_shim");
 }
 
 fn var(name: &str) -> String {

@@ -1,14 +1,16 @@
 //! `cargo xtask kernels`: keeps the committed PTX and SPIR-V equal to what the source builds.
 
-use crate::gpu::{KernelCrate, ptxas};
+use crate::gpu::{KernelCrate, ptxas, spirv_tool};
 use crate::images::{CRATES, Image, Target};
-use crate::shell::root;
+use crate::shell::{output, root};
+use crate::verify::copies;
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
-const MAX_BYTES: u64 = 3 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 /// Each PTX image must also assemble for the newest chip, as its driver will compile it.
 const NEWEST_SM: u32 = 120;
 const GFX: &str = "gfx942";
@@ -118,13 +120,16 @@ fn build(source: KernelCrate<'_>, image: &Image) -> Result<Vec<u8>> {
             let text = tidy(&fs::read_to_string(&built)?);
             let tidied = built.with_extension("tidy.ptx");
             fs::write(&tidied, &text)?;
+            copies::none_in_ptx(&text)?;
             ptxas(&tidied, sm)?;
             ptxas(&tidied, NEWEST_SM)?;
             let entries = text.matches(".entry ").count();
             (text.into_bytes(), entries)
         }
         Target::SpirV(capabilities) => {
-            let code = fs::read(source.spirv(capabilities)?)?;
+            let built = source.spirv(capabilities)?;
+            copies::none_in_spirv(&output(Command::new(spirv_tool("spirv-dis")?).arg(&built))?)?;
+            let code = fs::read(built)?;
             let entries = spirv_entries(&code);
             (code, entries)
         }

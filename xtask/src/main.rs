@@ -12,6 +12,7 @@ mod shim;
 mod snapshots;
 mod starters;
 mod verify;
+mod warning;
 
 use clap::Parser;
 

@@ -54,6 +54,15 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     ptxas(&all.nvptx(90, 83)?, 90)?;
     all.amdgpu("gfx942")?;
 
+    let moved = KernelCrate {
+        dir,
+        features: &["moved-cell"],
+    };
+    for built in [moved.nvptx(90, 83), moved.amdgpu("gfx942")] {
+        let refused = built.is_err_and(|error| error.to_string().contains("must stay where it is"));
+        ensure!(refused, "a `Global` cell in a struct can be moved");
+    }
+
     let features = REFUSALS.map(|(feature, _)| feature).join(",");
     let attempt = Command::new(env::current_exe()?)
         .args(["portable", "--attempt", &features])
@@ -69,7 +78,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         "builds for SPIR-V, NVPTX and AMDGPU; {} misuses refused on SPIR-V",
         REFUSALS.len()
     );
-    Ok(())
+    crate::warning::check()
 }
 
 const SHADER: u32 = 1;

@@ -1,7 +1,7 @@
 //! `ExactSum`, against a sum kept with one counter for each binary place.
 
 use fastrand::Rng;
-use omnatomic_kernels::conformance::exact::{KERNELS, Phase};
+use omnatomic_kernels::conformance::exact::{KERNELS, Kernels, Phase};
 use omnatomic_kernels::conformance::{self, Format, GROUP};
 use omnatomic_launch::{Buffer, Result, Target};
 
@@ -9,17 +9,27 @@ use crate::oracle::float::{encode, fraction_bits, infinity, sign};
 use crate::oracle::{self, exact_sum, show};
 use crate::{Findings, Job, Rig, Status, wire};
 
-const TESTS: [&str; 3] = ["add, in any order", "add in workgroup memory", "merge"];
+const DIRECT: [&str; 2] = ["add, in any order", "merge"];
+const SHARED: [&str; 1] = ["add in workgroup memory"];
+
+/// Makes a sum of each list for each test, and reads them.
+type Summer = fn(&Rig, usize, &[Vec<u128>], &mut Rng) -> Result<Vec<u128>>;
 
 pub(crate) fn jobs(_: &Target) -> Vec<Job> {
-    let job = |(entry, name, format, bytes)| Job {
-        subject: format!("ExactSum<{name}>"),
-        entry,
-        tests: TESTS.into(),
-        absent: None,
-        run: Box::new(move |rig| check(rig, format, bytes)),
-    };
-    KERNELS.map(job).into()
+    let jobs = KERNELS.into_iter().flat_map(|kernels| {
+        let job = |entry, tests: &'static [&'static str], sum: Summer| Job {
+            subject: format!("ExactSum<{}>", kernels.name),
+            entry,
+            tests: tests.into(),
+            absent: None,
+            run: Box::new(move |rig| check(rig, kernels, tests, sum)),
+        };
+        [
+            job(kernels.direct, &DIRECT, add_and_merge),
+            job(kernels.shared, &SHARED, add_through_shared),
+        ]
+    });
+    jobs.collect()
 }
 
 /// Lists of addends, each for a sum of its own.
@@ -68,40 +78,56 @@ fn addends(format: Format, crowd: usize, random: &mut Rng) -> Vec<Vec<u128>> {
     lists
 }
 
-fn check(rig: &Rig, format: Format, bytes: usize) -> Result<Findings> {
-    let random = &mut Rng::with_seed(0);
-    let lists = addends(format, rig.crowd(), random);
+fn add_and_merge(
+    rig: &Rig,
+    bytes: usize,
+    lists: &[Vec<u128>],
+    random: &mut Rng,
+) -> Result<Vec<u128>> {
     let count = lists.len();
-    // For each list: the three results, then two partial sums for the merge.
-    let sums = rig.device.zeroed::<u8>(5 * count * bytes)?;
-    let run = |phase, commands: &[Command]| launch(rig, &sums, phase, commands);
-
-    let (mut direct, mut grouped) = (Vec::new(), Vec::new());
+    // For each list: the two results, then two partial sums for the merge.
+    let sums = rig.device.zeroed::<u8>(4 * count * bytes)?;
+    let mut adds = Vec::new();
     for (list, addends) in lists.iter().enumerate() {
         for (index, &addend) in addends.iter().enumerate() {
-            direct.extend([
-                (list, Some(addend)),
-                ((3 + index % 2) * count + list, Some(addend)),
-            ]);
-            grouped.push((count + list, Some(addend)));
+            let part = (2 + index % 2) * count + list;
+            adds.extend([(list, Some(addend)), (part, Some(addend))]);
         }
-        grouped.resize(
-            grouped.len().next_multiple_of(GROUP as usize),
-            (count + list, None),
-        );
     }
-    random.shuffle(&mut direct);
-    run(Phase::Add, &direct)?;
-    run(Phase::AddThroughShared, &grouped)?;
-    let merges: Vec<Command> = (3 * count..5 * count)
-        .map(|part| (2 * count + part % count, Some(part as u128)))
+    random.shuffle(&mut adds);
+    launch(rig, &sums, Phase::Add, &adds)?;
+    let merges: Vec<Command> = (2 * count..4 * count)
+        .map(|part| (count + part % count, Some(part as u128)))
         .collect();
-    run(Phase::Merge, &merges)?;
-    let values = run(
-        Phase::Read,
-        &(0..3 * count).map(|sum| (sum, Some(0))).collect::<Vec<_>>(),
-    )?;
+    launch(rig, &sums, Phase::Merge, &merges)?;
+    read(rig, &sums, 2 * count)
+}
 
+fn add_through_shared(
+    rig: &Rig,
+    bytes: usize,
+    lists: &[Vec<u128>],
+    _: &mut Rng,
+) -> Result<Vec<u128>> {
+    let sums = rig.device.zeroed::<u8>(lists.len() * bytes)?;
+    let mut adds = Vec::new();
+    for (list, addends) in lists.iter().enumerate() {
+        adds.extend(addends.iter().map(|&addend| (list, Some(addend))));
+        adds.resize(adds.len().next_multiple_of(GROUP as usize), (list, None));
+    }
+    launch(rig, &sums, Phase::AddThroughShared, &adds)?;
+    read(rig, &sums, lists.len())
+}
+
+fn read(rig: &Rig, sums: &Buffer<u8>, count: usize) -> Result<Vec<u128>> {
+    let reads: Vec<Command> = (0..count).map(|sum| (sum, Some(0))).collect();
+    launch(rig, sums, Phase::Read, &reads)
+}
+
+fn check(rig: &Rig, kernels: Kernels, tests: &[&'static str], sum: Summer) -> Result<Findings> {
+    let (format, random) = (kernels.format, &mut Rng::with_seed(0));
+    let lists = addends(format, rig.crowd(), random);
+    let (count, values) = (lists.len(), sum(rig, kernels.bytes, &lists, random)?);
     let wanted: Vec<u128> = lists
         .iter()
         .map(|addends| exact_sum(format, addends))
@@ -117,8 +143,9 @@ fn check(rig: &Rig, format: Format, bytes: usize) -> Result<Findings> {
             ))
         })
     };
-    Ok(TESTS
-        .into_iter()
+    Ok(tests
+        .iter()
+        .copied()
         .zip(values.chunks(count).map(judge))
         .collect())
 }

@@ -18,6 +18,10 @@
     allow(internal_features)
 )]
 #![cfg_attr(target_arch = "spirv", feature(lang_items), allow(internal_features))]
+#![cfg_attr(
+    any(target_arch = "amdgpu", target_arch = "nvptx64", target_arch = "spirv"),
+    feature(auto_traits, negative_impls)
+)]
 
 #[doc(hidden)]
 #[macro_use]
@@ -25,7 +29,7 @@ pub mod entry;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;
-#[cfg(feature = "conformance")]
+#[cfg(feature = "conformance-bodies")]
 #[doc(hidden)]
 pub mod conformance;
 mod invocation;

@@ -42,8 +42,9 @@
 #![cfg_attr(
     any(target_arch = "nvptx64", target_arch = "amdgpu"),
     allow(internal_features),
-    feature(abi_unadjusted, link_llvm_intrinsics)
+    feature(abi_unadjusted, link_llvm_intrinsics, rustc_attrs)
 )]
+#![cfg_attr(copies_calls, allow(deprecated))]
 #![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]
 #![cfg_attr(all(target_arch = "amdgpu", feature = "half"), feature(f16))]
 
@@ -83,6 +84,9 @@ pub use sum::SumRef;
 pub use value::Value;
 
 /// Orders the caller's accesses before and after it, as the threads of `scope` see them.
+///
+/// An acquiring fence needs a read before it, and an operation that returns nothing is not one: write
+/// `fetch_add(1, Relaxed)` there, not `add(1, Relaxed)`.
 ///
 /// ```
 /// use omnatomic::{Atomic, fence, order::{Relaxed, Release}, scope::Device};

@@ -31,6 +31,8 @@ use crate::space::{Generic, Space};
 /// assert_eq!(total.add_fetch(2), 1);
 /// ```
 ///
+/// It is not safe through wgpu's naga or MoltenVK, which make every ordering relaxed.
+///
 /// # Forward progress
 /// A waiter needs the holder to keep running. NVIDIA promises that from sm_70. Older chips, AMD and
 /// Vulkan do not, though desktop GPUs keep a started workgroup running; mobile and Apple GPUs may

@@ -1,15 +1,20 @@
 //! Workgroup memory and barriers. On a CPU, a workgroup is one thread.
 
-use crate::backend;
+use crate::backend::{self, together::together};
 
 /// Waits for the whole workgroup, and orders its memory accesses before and after.
 ///
+/// On NVPTX and AMDGPU, a function of your own that calls it needs the convergence flags. A build
+/// that lacks them gets a warning which names them.
+///
 /// # Safety
 /// Every thread of the workgroup reaches this same call, the same number of times.
-#[inline(always)]
+#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
+#[cfg_attr(forces_inlining, rustc_force_inline)]
+#[cfg_attr(not(forces_inlining), inline(always))]
 pub unsafe fn barrier() {
     // SAFETY: the caller's promise.
-    unsafe { backend::barrier() }
+    together!(unsafe { backend::barrier() })
 }
 
 /// Declares the kernel's workgroup memory, and lends it to `f`.
@@ -33,8 +38,10 @@ pub unsafe fn barrier() {
 /// holding types for which any bytes are valid. Each cell is written before it is read: by
 /// `store`, [`ExactSum::clear`](crate::ExactSum::clear) or [`Locked::init`](crate::Locked::init).
 #[cfg(not(target_arch = "spirv"))]
-#[inline(always)]
+#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
+#[cfg_attr(forces_inlining, rustc_force_inline)]
+#[cfg_attr(not(forces_inlining), inline(always))]
 pub unsafe fn with_memory<T: Sync, R>(f: impl FnOnce(&T) -> R) -> R {
     // SAFETY: the caller's promise.
-    unsafe { backend::with_workgroup_memory(f) }
+    together!(unsafe { backend::with_workgroup_memory(f) })
 }

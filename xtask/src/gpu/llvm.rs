@@ -10,18 +10,63 @@ use std::{env, fs};
 const NVPTX: &str = "nvptx64-nvidia-cuda";
 const AMDGPU: &str = "amdgcn-amd-amdhsa";
 
+/// Keep the compiler from copying a barrier, vote or shuffle into the arms of a branch.
+pub(crate) const CONVERGENCE: [&str; 3] = [
+    "-Cllvm-args=-force-attribute=convergent",
+    "-Cllvm-args=-callsite-splitting-duplication-threshold=0",
+    "-Zmir-enable-passes=-JumpThreading",
+];
+
+/// Whether a build has the [`CONVERGENCE`] flags. Only the checks of them do without.
+#[derive(Clone, Copy)]
+pub(crate) enum Convergence {
+    Flags,
+    NoFlags,
+}
+
+impl Convergence {
+    /// The flags of a build for `target`: those that select `core`, and these.
+    fn flags(self, target: &str, cpu: &str) -> Result<Vec<String>> {
+        let mut flags = vec![sysroot(target, cpu)?];
+        if let Self::Flags = self {
+            flags.extend(CONVERGENCE.map(String::from));
+        }
+        Ok(flags)
+    }
+
+    /// Keeps the two builds of `variant` apart.
+    pub(crate) fn name(self, variant: &str) -> String {
+        match self {
+            Self::Flags => variant.into(),
+            Self::NoFlags => format!("{variant}-no-flags"),
+        }
+    }
+}
+
 impl KernelCrate<'_> {
     /// Builds for `sm_{sm}` in the given PTX version (83 is 8.3), and returns the `.ptx` file.
     pub(crate) fn nvptx(&self, sm: u32, ptx: u32) -> Result<PathBuf> {
         let flag = format!("-Ctarget-feature=+ptx{ptx}");
-        self.nvptx_with(&format!("sm_{sm}-ptx{ptx}"), sm, &[flag])
+        self.nvptx_with(
+            &format!("sm_{sm}-ptx{ptx}"),
+            sm,
+            &[flag],
+            Convergence::Flags,
+        )
     }
 
     /// Builds for `sm_{sm}` with further rustc flags, which `variant` names.
-    pub(crate) fn nvptx_with(&self, variant: &str, sm: u32, flags: &[String]) -> Result<PathBuf> {
+    pub(crate) fn nvptx_with(
+        &self,
+        variant: &str,
+        sm: u32,
+        flags: &[String],
+        convergence: Convergence,
+    ) -> Result<PathBuf> {
+        let variant = &convergence.name(variant);
         let product = self.product(variant, "ptx")?;
         // `core` has no code that depends on the chip, so the oldest build of it serves them all.
-        let flags = [&[sysroot(NVPTX, "sm_60")?], flags].concat();
+        let flags = [&convergence.flags(NVPTX, "sm_60")?, flags].concat();
         let mut cargo = cargo(
             "rustc",
             self.dir,
@@ -40,13 +85,18 @@ impl KernelCrate<'_> {
 
     /// Builds for a processor such as `gfx942`, and returns the code object.
     pub(crate) fn amdgpu(&self, gfx: &str) -> Result<PathBuf> {
+        self.amdgpu_with(gfx, Convergence::Flags)
+    }
+
+    pub(crate) fn amdgpu_with(&self, gfx: &str, convergence: Convergence) -> Result<PathBuf> {
+        let variant = &convergence.name(gfx);
         let mut cargo = cargo(
             "rustc",
             self.dir,
             AMDGPU,
             gfx,
-            &[sysroot(AMDGPU, gfx)?],
-            &target_dir(gfx),
+            &convergence.flags(AMDGPU, gfx)?,
+            &target_dir(variant),
         );
         cargo.arg("--message-format=json-render-diagnostics");
         let messages = output(self.select(&mut cargo, "cdylib").args([
@@ -59,9 +109,23 @@ impl KernelCrate<'_> {
             .rsplit('"')
             .find(|word| word.ends_with(".elf"))
             .context("cargo made no code object")?;
-        let product = self.product(gfx, "elf")?;
+        let product = self.product(variant, "elf")?;
         fs::copy(built, &product)?;
         Ok(product)
+    }
+
+    /// What `cargo check` reports for NVPTX and for AMDGPU, as JSON.
+    pub(crate) fn messages(&self, convergence: Convergence) -> Result<Vec<String>> {
+        let check = |(target, cpu)| {
+            let (flags, built) = (convergence.flags(target, cpu)?, self.dir.join("target"));
+            output(
+                cargo("check", self.dir, target, cpu, &flags, &built).arg("--message-format=json"),
+            )
+        };
+        [(NVPTX, "sm_60"), (AMDGPU, "gfx942")]
+            .into_iter()
+            .map(check)
+            .collect()
     }
 
     /// Names what to build. Further arguments go to rustc.

@@ -3,9 +3,11 @@
 use super::Code;
 use super::table::{LDS_LIMIT, LDS_STEP, RMW, selector};
 
+/// The functions are `convergent` so that the linker's LLVM does not split a call of one, and copy a
+/// shuffle or a barrier along with it.
 const HEADER: &str = r#"target triple = "amdgcn-amd-amdhsa"
 target datalayout = "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
-attributes #0 = { alwaysinline nounwind }
+attributes #0 = { alwaysinline convergent nounwind }
 !0 = !{}
 "#;
 
@@ -29,6 +31,9 @@ const SPACES: [(&str, &str); 3] = [
     ),
     ("ptr addrspace(3) %shared", ""),
 ];
+
+/// Lets gfx90a use its f32 add, which flushes subnormals. Later chips keep them regardless.
+const MAY_FLUSH: &str = ", !amdgpu.ignore.denormal.mode !0";
 
 const LOADS: &[usize] = &[0, 1, 4];
 const STORES: &[usize] = &[0, 2, 4];
@@ -140,11 +145,14 @@ fn accesses(bits: usize) -> String {
         .flat_map(|&(code, op, _, float)| {
             cases(code, ALL, 3, |Variant { sync, ptr, promises, .. }| match float {
                 None => format!("%old$ = atomicrmw {op} {ptr}, {int} %operand {sync}, {align}{promises}\n{ret}"),
-                Some(ty) => format!(
-                    "%x$ = bitcast {int} %operand to {ty}\n\
-                     %y$ = atomicrmw {op} {ptr}, {ty} %x$ {sync}, {align}{promises}\n\
-                     %old$ = bitcast {ty} %y$ to {int}\n{ret}"
-                ),
+                Some(ty) => {
+                    let flush = if ty == "float" && !promises.is_empty() { MAY_FLUSH } else { "" };
+                    format!(
+                        "%x$ = bitcast {int} %operand to {ty}\n\
+                         %y$ = atomicrmw {op} {ptr}, {ty} %x$ {sync}, {align}{promises}{flush}\n\
+                         %old$ = bitcast {ty} %y$ to {int}\n{ret}"
+                    )
+                }
             })
         })
         .collect();

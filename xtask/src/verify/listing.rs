@@ -1,6 +1,6 @@
 //! Generated code as text: its kernels, their instructions, and the paths between those.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 /// How one language writes what matters here.
 pub(super) struct Syntax {
@@ -87,6 +87,70 @@ impl Listing {
     pub(super) fn always_followed(&self, at: usize, barrier: impl Fn(&str) -> bool) -> bool {
         let ends = |&line: &usize| self.successors[line].is_empty();
         !ends(&at) && !self.after(at, barrier).iter().any(ends)
+    }
+
+    /// The lines that have more than one successor.
+    pub(super) fn branches(&self) -> impl Iterator<Item = usize> {
+        (0..self.lines.len()).filter(|&at| self.successors[at].len() > 1)
+    }
+
+    /// For each way out of `branch`, the lines that can run before the ways join, and before a line
+    /// that `ends` it.
+    pub(super) fn arms(&self, branch: usize, ends: impl Fn(&str) -> bool) -> Vec<BTreeSet<usize>> {
+        let join = self.join(branch);
+        let arm = |&start: &usize| {
+            let (mut arm, mut open) = (BTreeSet::new(), vec![start]);
+            while let Some(at) = open.pop() {
+                if at != branch && Some(at) != join && !ends(&self.lines[at]) && arm.insert(at) {
+                    open.extend(&self.successors[at]);
+                }
+            }
+            arm
+        };
+        self.successors[branch].iter().map(arm).collect()
+    }
+
+    /// The first line that every path from `branch` to a return passes. A trap delays no join.
+    fn join(&self, branch: usize) -> Option<usize> {
+        let returns =
+            |at: usize| self.successors[at].is_empty() && !self.lines[at].starts_with("trap");
+        // One path to a return, found breadth first.
+        let mut from = HashMap::from([(branch, branch)]);
+        let mut open = VecDeque::from([branch]);
+        let last = loop {
+            let at = open.pop_front()?;
+            if returns(at) {
+                break at;
+            }
+            for &next in &self.successors[at] {
+                from.entry(next).or_insert_with(|| {
+                    open.push_back(next);
+                    at
+                });
+            }
+        };
+        let back = |at: &usize| (*at != branch).then(|| from[at]);
+        let mut path: Vec<_> = std::iter::successors(Some(last), back).collect();
+        path.reverse();
+        let place: HashMap<_, _> = path.iter().copied().zip(0..).collect();
+
+        // The join is the first line of that path which no detour from before it gets past.
+        let (mut furthest, mut seen) = (0, BTreeSet::new());
+        for (step, &line) in path.iter().enumerate() {
+            if step > 0 && furthest == step {
+                return Some(line);
+            }
+            let mut open = self.successors[line].clone();
+            while let Some(at) = open.pop() {
+                match place.get(&at) {
+                    Some(&reached) => furthest = furthest.max(reached),
+                    None if returns(at) => return None,
+                    None if seen.insert(at) => open.extend(&self.successors[at]),
+                    None => {}
+                }
+            }
+        }
+        None
     }
 
     /// Whether each of two lines can run after the other.

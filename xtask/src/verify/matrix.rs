@@ -4,7 +4,7 @@ use super::cell::{Cell, Form, Order};
 use super::sample::{self, Depth};
 use super::source::{self, Address};
 use super::target::Target;
-use super::{Findings, convergence, judge, lock, report};
+use super::{Findings, judge, lock, report};
 use anyhow::{Result, bail, ensure};
 use std::collections::BTreeMap;
 
@@ -25,15 +25,9 @@ pub(super) fn check(target: Target, depth: Depth, findings: &mut Findings) -> Re
     let (mut native, mut snapshot, mut controls) = (BTreeMap::new(), String::new(), 0);
     for cells in cells.chunks(batch(target)) {
         let locks = cells.len()..cells.len() + lock::KERNELS;
-        let (together, extra) = convergence::kernels(target, locks.end);
-        let source = source::kernels(target, cells, Address::Unknown)
-            + &lock::kernels(target, locks.start)
-            + &together;
-        let kernels = target.build(&source, locks.end + extra)?;
-        findings.note(
-            target,
-            convergence::check(&kernels[locks.end..], &kernels[locks.start + 1].code),
-        );
+        let source =
+            source::kernels(target, cells, Address::Unknown) + &lock::kernels(target, locks.start);
+        let kernels = target.build(&source, locks.end)?;
         findings.note(
             target,
             lock::check(kernels[locks].iter().map(|kernel| &kernel.code)),

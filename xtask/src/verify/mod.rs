@@ -6,6 +6,7 @@
 
 mod cell;
 mod convergence;
+pub(crate) mod copies;
 mod judge;
 mod listing;
 mod lock;
@@ -107,7 +108,12 @@ fn check(target: Target, depth: Depth, findings: &mut Findings) {
         _ => Ok(String::new()),
     };
     let peers = findings.note(target, peers).unwrap_or_default();
-    println!("{target}: {cells}{peers} ({:.0?})", start.elapsed());
+    let together = findings.note(target, convergence::check(target));
+    let together = together.unwrap_or_default();
+    println!(
+        "{target}: {cells}{peers}{together} ({:.0?})",
+        start.elapsed()
+    );
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {

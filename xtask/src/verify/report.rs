@@ -144,6 +144,8 @@ pub(super) fn manual(mut page: String, findings: &Findings) -> Result<String> {
                 ("gfx1100", Global),
                 ("gfx942", Shared),
                 ("gfx942", Generic),
+                ("gfx90a", Generic),
+                ("gfx1100", Generic),
             ],
         ),
         ("spirv", &[("spirv-base", Global), ("spirv", Global)]),

@@ -180,7 +180,7 @@ pub(super) fn in_manual(target: Target) -> Vec<Cell> {
         Target::Ptx {
             told: Told::Version,
             ..
-        } | Target::Amd("gfx942")
+        } | Target::Amd(_)
     ) {
         Space::ALL
     } else {

@@ -3,7 +3,7 @@
 use super::cell::{Cell, Holder, Op, Order, Scope, Ty};
 use super::listing::{self, Listing};
 use super::read::{amd, ptx, spirv};
-use crate::gpu::{self, KernelCrate};
+use crate::gpu::{self, Convergence, KernelCrate};
 use crate::shell::{output, root};
 use anyhow::{Context, Result, ensure};
 use std::path::PathBuf;
@@ -125,6 +125,10 @@ impl Target {
 
     /// Compiles `source`, and returns the PTX, code object or validated SPIR-V.
     pub(super) fn compile(self, source: &str) -> Result<PathBuf> {
+        self.compile_with(Convergence::Flags, source)
+    }
+
+    fn compile_with(self, convergence: Convergence, source: &str) -> Result<PathBuf> {
         let dir = &self.dir();
         fs::create_dir_all(dir.join("src"))?;
         fs::write(
@@ -144,12 +148,15 @@ impl Target {
                 sm,
                 version,
                 told: Told::Version,
-            } => krate.nvptx(sm, version),
+            } => {
+                let flag = format!("-Ctarget-feature=+ptx{version}");
+                krate.nvptx_with(&self.to_string(), sm, &[flag], convergence)
+            }
             Self::Ptx {
                 sm,
                 told: Told::Chip,
                 ..
-            } => krate.nvptx_with(&self.to_string(), sm, &[]),
+            } => krate.nvptx_with(&self.to_string(), sm, &[], convergence),
             Self::Ptx {
                 sm,
                 version,
@@ -169,7 +176,7 @@ impl Target {
                     ]
                     .map(String::from),
                 );
-                let file = krate.nvptx_with(&self.to_string(), 52, &flags)?;
+                let file = krate.nvptx_with(&self.to_string(), 52, &flags, convergence)?;
                 let text = fs::read_to_string(&file)?;
                 let (_, body) = text.split_once(".address_size").context("no PTX header")?;
                 fs::write(
@@ -178,14 +185,23 @@ impl Target {
                 )?;
                 Ok(file)
             }
-            Self::Amd(gfx) => krate.amdgpu(gfx),
+            Self::Amd(gfx) => krate.amdgpu_with(gfx, convergence),
             Self::SpirV { extended } => krate.spirv(if extended { &CAPABILITIES } else { &[] }),
         }
     }
 
     /// Compiles and assembles `source`, and returns its `count` kernels in order.
     pub(super) fn build(self, source: &str, count: usize) -> Result<Vec<Kernel>> {
-        let file = self.compile(source)?;
+        self.build_with(Convergence::Flags, source, count)
+    }
+
+    pub(super) fn build_with(
+        self,
+        convergence: Convergence,
+        source: &str,
+        count: usize,
+    ) -> Result<Vec<Kernel>> {
+        let file = self.compile_with(convergence, source)?;
         let (mut code, mut ir) = match self {
             Self::Ptx { sm, version, .. } => {
                 let text = fs::read_to_string(&file)?;
@@ -201,7 +217,7 @@ impl Target {
             Self::Amd(gfx) => {
                 let ir = output(
                     Command::new("llvm-dis-22")
-                        .arg(gpu::linked_bitcode(gfx, "cells"))
+                        .arg(gpu::linked_bitcode(&convergence.name(gfx), "cells"))
                         .args(["-o", "-"]),
                 )?;
                 (

@@ -89,7 +89,7 @@ fn a_swapped_opcode_is_caught() {
 #[test]
 fn a_signed_compare_made_unsigned_is_caught() {
     assert_mutant_caught(
-        ["int64", "i64 shared", "min", " left "],
+        ["int64_shared", "i64 shared", "min", " left "],
         ATOMIC_SIGNED_MIN,
         becomes(ATOMIC_UNSIGNED_MIN),
     );
@@ -110,7 +110,7 @@ fn a_wrong_mask_is_caught() {
 #[test]
 fn an_update_that_is_not_atomic_is_caught() {
     assert_mutant_caught(
-        ["int64", "i64 shared", "add", "contending steps"],
+        ["int64_shared", "i64 shared", "add", "contending steps"],
         ATOMIC_ADD,
         |operands, sum| {
             let &[ty, old, pointer, _scope, _semantics, addend] = operands else {

@@ -33,12 +33,18 @@ macro_rules! build {
 /// The suite runs all of these that a device can.
 pub static BUILDS: &[Build] = &[
     build!("sm_60", ptx, u32::MAX),
+    build!("sm_70", ptx, u32::MAX),
     build!("sm_90", ptx, family::SM_90),
     build!("base"),
     build!("float_add"),
+    build!("float_add_shared"),
+    build!("float_add_tile"),
     build!("subgroup"),
     build!("narrow"),
     build!("int64"),
+    build!("int64_shared"),
     build!("float64"),
+    build!("float64_shared"),
+    build!("float64_add"),
     build!("int64_subgroup"),
 ];

@@ -21,17 +21,38 @@ pub enum Phase {
     Read,
 }
 
+/// Two kernels for each float, since a device may have 64-bit atomics only in buffers.
 macro_rules! exact {
-    ($(#[$cfg:meta])? $kernel:ident, $T:ty) => {
+    (#[$cfg:meta] $direct:ident, $shared:ident, $T:ty) => {
         crate::kernel! {
-            /// Carries out one [`Phase`].
-            $(#[$cfg])?
-            pub fn $kernel<128>(
+            /// Carries out [`Phase::Add`], [`Phase::Merge`] or [`Phase::Read`].
+            #[$cfg]
+            #[cfg(any(not(target_arch = "spirv"), feature = "conformance-global"))]
+            pub fn $direct<128>(
+                at: Invocation, phase: u32,
+                commands: &[Command], sums: &[ExactSum<$T, Device, Global>], outcome: &mut Outcome
+            ) {
+                let command = commands[at.index() as usize];
+                let sum = &sums[command.cell as usize];
+                let busy = command.op != Command::IDLE;
+                if busy && phase == Phase::Add as u32 {
+                    sum.add(<$T>::from_words(command.operand));
+                } else if busy && phase == Phase::Merge as u32 {
+                    sum.merge(&sums[command.operand.0 as usize]);
+                } else if busy {
+                    outcome.value = sum.value().to_words();
+                }
+            }
+
+            /// Carries out [`Phase::AddThroughShared`] or [`Phase::Read`].
+            #[$cfg]
+            #[cfg(any(not(target_arch = "spirv"), feature = "conformance-shared"))]
+            pub fn $shared<128>(
                 at: Invocation, phase: u32,
                 commands: &[Command], sums: &[ExactSum<$T, Device, Global>], outcome: &mut Outcome
             ) shared(tile: [ExactSum<$T, Workgroup, Shared>; 1]) {
                 let command = commands[at.index() as usize];
-                let (sum, addend) = (&sums[command.cell as usize], <$T>::from_words(command.operand));
+                let sum = &sums[command.cell as usize];
                 let busy = command.op != Command::IDLE;
                 if phase == Phase::AddThroughShared as u32 {
                     if at.local == 0 {
@@ -40,17 +61,13 @@ macro_rules! exact {
                     // SAFETY: the phase is the launch's, and every invocation has an outcome.
                     unsafe { workgroup::barrier() };
                     if busy {
-                        tile[0].add(addend);
+                        tile[0].add(<$T>::from_words(command.operand));
                     }
                     // SAFETY: as above.
                     unsafe { workgroup::barrier() };
                     if at.local == 0 {
                         sum.merge(&tile[0]);
                     }
-                } else if busy && phase == Phase::Add as u32 {
-                    sum.add(addend);
-                } else if busy && phase == Phase::Merge as u32 {
-                    sum.merge(&sums[command.operand.0 as usize]);
                 } else if busy {
                     outcome.value = sum.value().to_words();
                 }
@@ -67,18 +84,41 @@ exact!(
         target_feature = "AtomicFloat32AddEXT"
     )))]
     exact_f32,
+    exact_f32_shared,
     f32
 );
 exact!(
-    #[cfg(any(not(target_arch = "spirv"), target_feature = "Float64"))]
+    #[cfg(any(
+        not(target_arch = "spirv"),
+        all(
+            target_feature = "Float64",
+            not(target_feature = "AtomicFloat64AddEXT")
+        )
+    ))]
     exact_f64,
+    exact_f64_shared,
     f64
 );
 
 on_host! {
-    /// Each kernel, with its float's name and format, and the bytes in a sum.
-    pub const KERNELS: [(crate::Entry, &str, super::Format, usize); 2] = [
-        (exact_f32(), "f32", f32::FORMAT, size_of::<ExactSum<f32>>()),
-        (exact_f64(), "f64", f64::FORMAT, size_of::<ExactSum<f64>>()),
+    /// The kernels for one type of float.
+    #[derive(Clone, Copy)]
+    pub struct Kernels {
+        /// The float's name.
+        pub name: &'static str,
+        /// The float's format.
+        pub format: super::Format,
+        /// The bytes in a sum.
+        pub bytes: usize,
+        /// Adds and merges in a buffer.
+        pub direct: crate::Entry,
+        /// Adds in workgroup memory.
+        pub shared: crate::Entry,
+    }
+
+    /// Those of each float.
+    pub const KERNELS: [Kernels; 2] = [
+        Kernels { name: "f32", format: f32::FORMAT, bytes: size_of::<ExactSum<f32>>(), direct: exact_f32(), shared: exact_f32_shared() },
+        Kernels { name: "f64", format: f64::FORMAT, bytes: size_of::<ExactSum<f64>>(), direct: exact_f64(), shared: exact_f64_shared() },
     ];
 }

@@ -43,6 +43,7 @@ macro_rules! global {
     };
     ($kernel:ident, $cell:ident, $T:ty, $family:ident, $ops:expr) => {
         crate::kernel! {
+            #[cfg(any(not(target_arch = "spirv"), feature = "conformance-global"))]
             pub fn $kernel<128>(
                 at: Invocation, _place: u32,
                 commands: &[Command], cells: &[$cell<$T, Device, Global>], outcome: &mut Outcome
@@ -65,6 +66,7 @@ macro_rules! shared {
     };
     ($kernel:ident, $cell:ident, $T:ty, $family:ident, $ops:expr) => {
         crate::kernel! {
+            #[cfg(any(not(target_arch = "spirv"), feature = "conformance-shared"))]
             pub fn $kernel<128>(
                 at: Invocation, _place: u32,
                 commands: &[Command], cells: &[$cell<$T, Device, Global>], outcome: &mut Outcome
@@ -138,6 +140,7 @@ macro_rules! subgroup {
     };
     ($kernel:ident, $cell:ident, $T:ty, $family:ident, $ops:expr) => {
         crate::kernel! {
+            #[cfg(any(not(target_arch = "spirv"), feature = "conformance-global"))]
             pub fn $kernel<128>(
                 at: Invocation, _place: u32,
                 commands: &[Command], cells: &[$cell<$T, Device, Global>], outcome: &mut Outcome
@@ -161,6 +164,7 @@ macro_rules! tile {
     };
     ($kernel:ident, $cell:ident, $T:ty, $op:ident, $ops:expr) => {
         crate::kernel! {
+            #[cfg(any(not(target_arch = "spirv"), feature = "conformance-tile"))]
             pub fn $kernel<128>(
                 at: Invocation, _place: u32,
                 commands: &[Command], cells: &[$cell<$T, Device, Global>], outcome: &mut Outcome

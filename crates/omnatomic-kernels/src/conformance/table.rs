@@ -1,7 +1,8 @@
 //! Which operations are built for which cells.
 //!
 //! The host and the PTX hold every section. A Vulkan device must have all that a module asks for, so
-//! there each section goes in the image with just its capabilities.
+//! there each section goes in the image with just its capabilities. Where buffers and workgroup
+//! memory need different features, the section is split again, by the `conformance-*` features.
 
 #![allow(missing_docs)]
 
@@ -70,14 +71,22 @@ sections! {
             arithmetic ARITHMETIC => ARITHMETIC & !FALLIBLE | BRIEF;
     }
 
-    #[cfg(any(not(target_arch = "spirv"), target_feature = "Float64"))]
+    #[cfg(any(
+        not(target_arch = "spirv"),
+        all(target_feature = "Float64", not(target_feature = "AtomicFloat64AddEXT"))
+    ))]
     mod doubles {
         reach: Everywhere;
         f64_global: global Atomic<f64> "f64" float FLOAT => FLOAT | BRIEF;
         f64_shared: shared Atomic<f64> "f64" float set!(Add Max);
-        sum_f64_global: global AtomicSum<f64> "AtomicSum<f64>" sum SUM;
         locked_complex_global: global Locked<Complex<f64>> "Locked<Complex<f64>>"
             arithmetic ARITHMETIC & !FALLIBLE => set!(Load Store Add Mul) | BRIEF;
+    }
+
+    #[cfg(any(not(target_arch = "spirv"), target_feature = "Float64"))]
+    mod double_sums {
+        reach: Everywhere;
+        sum_f64_global: global AtomicSum<f64> "AtomicSum<f64>" sum SUM;
     }
 
     #[cfg(not(any(target_arch = "spirv", target_feature = "sm_90")))]

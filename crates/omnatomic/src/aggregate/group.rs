@@ -4,6 +4,7 @@ use crate::Value;
 use crate::backend::Active;
 use crate::backend::emulate::subgroup;
 use crate::backend::subgroup::{Lanes, Mask};
+use crate::backend::together::together;
 use crate::value::{Bits, Encoded};
 
 /// The caller and its peers.
@@ -25,7 +26,8 @@ impl Group {
     /// Those that hold the same cell, the one at `index` of its slice.
     #[inline(always)]
     pub(super) fn at<C>(cell: &C, index: usize) -> Self {
-        Self::with_key(Active::identify(cell, index))
+        let key = Active::identify(cell, index);
+        together!(Self::with_key(key))
     }
 
     #[inline(always)]

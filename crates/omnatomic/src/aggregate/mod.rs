@@ -22,6 +22,7 @@ mod accumulator;
 mod group;
 mod tile;
 
+use crate::backend::together::together;
 use crate::order::Relaxed;
 use crate::scope::Scope;
 use crate::space::Space;
@@ -33,6 +34,7 @@ pub use tile::Tile;
 
 /// Takes the next number from `counters[key]`, as `fetch_inc` does, with one atomic for each key in
 /// the subgroup.
+#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
     counters: &[Atomic<T, S, M>],
@@ -45,32 +47,35 @@ pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
     if rank == 0 {
         first = counter.fetch_add(T::of_count(group.size()), Relaxed);
     }
-    T::sum_of(group.broadcast(first), T::of_count(rank))
+    T::sum_of(together!(group.broadcast(first)), T::of_count(rank))
 }
 
 #[inline(always)]
 fn by_key<O, C: Accumulator<O>>(cells: &[C], key: usize, value: C::Value) {
     let cell = &cells[key];
     let group = Group::at(cell, key);
-    let total = cell.__fold(value, &group);
+    let total = together!(cell.__fold(value, &group));
     if group.rank() == 0 {
         cell.__accumulate(total);
     }
 }
 
 /// Adds `value` to `cells[key]`, with one atomic for each key in the subgroup.
+#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn add<C: Accumulator<op::Add>>(cells: &[C], key: usize, value: C::Value) {
     by_key(cells, key, value);
 }
 
 /// [`Atomic::min`] on `cells[key]`, with one atomic for each key in the subgroup.
+#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn min<C: Accumulator<op::Min>>(cells: &[C], key: usize, value: C::Value) {
     by_key(cells, key, value);
 }
 
 /// [`Atomic::max`] on `cells[key]`, with one atomic for each key in the subgroup.
+#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn max<C: Accumulator<op::Max>>(cells: &[C], key: usize, value: C::Value) {
     by_key(cells, key, value);
@@ -86,6 +91,7 @@ pub fn max<C: Accumulator<op::Max>>(cells: &[C], key: usize, value: C::Value) {
 /// aggregate::fold(key, 1.5, |a, b| a * b, |total| products[key as usize].mul(total, Relaxed));
 /// assert_eq!(products[0].load(Relaxed), 3.0);
 /// ```
+#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn fold<T: Value + Arithmetic>(
     key: u32,
@@ -94,7 +100,7 @@ pub fn fold<T: Value + Arithmetic>(
     then: impl FnOnce(T),
 ) {
     let group = Group::with_key(key);
-    let total = group.fold(value, combine);
+    let total = together!(group.fold(value, combine));
     if group.rank() == 0 {
         then(total);
     }

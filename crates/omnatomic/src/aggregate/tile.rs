@@ -38,7 +38,9 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     ///
     /// # Safety
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.
-    #[inline(always)]
+    #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
+    #[cfg_attr(forces_inlining, rustc_force_inline)]
+    #[cfg_attr(not(forces_inlining), inline(always))]
     pub unsafe fn open(_operation: O, cells: &'a [C; N], thread: usize, threads: usize) -> Self {
         for index in (Share::<N> {
             next: thread,
@@ -67,7 +69,9 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     ///
     /// # Safety
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.
-    #[inline(always)]
+    #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
+    #[cfg_attr(forces_inlining, rustc_force_inline)]
+    #[cfg_attr(not(forces_inlining), inline(always))]
     pub unsafe fn flush<D: Accumulator<O, Value = C::Value>>(self, out: &[D], offset: usize) {
         // SAFETY: the caller's promise.
         for index in unsafe { self.close() } {
@@ -86,7 +90,9 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.
     // rust-gpu rules out neater shapes: a closure cannot capture a slice beside anything else, an
     // `Option` cannot hold a pair, and an iterator cannot hold a reference.
-    #[inline(always)]
+    #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
+    #[cfg_attr(forces_inlining, rustc_force_inline)]
+    #[cfg_attr(not(forces_inlining), inline(always))]
     pub unsafe fn close(&self) -> impl Iterator<Item = usize> + use<O, C, N> {
         // SAFETY: the caller's promise.
         unsafe { barrier() };

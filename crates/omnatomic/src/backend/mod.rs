@@ -16,6 +16,7 @@ mod gpu;
 pub(crate) mod half;
 mod place;
 pub(crate) mod subgroup;
+pub(crate) mod together;
 
 pub(crate) use code::{Code, Codes};
 #[cfg(not(target_arch = "spirv"))]

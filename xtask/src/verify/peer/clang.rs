@@ -93,16 +93,13 @@ pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Res
 
     let mut text = PRELUDE.to_string();
     for (index, &cell) in cells.iter().enumerate() {
-        let mut kernel = kernel(&format!("k{index}"), cell, c_type(cell.ty), &call(cell));
-        if cell.space == Space::Generic {
-            // By default clang makes `Global`'s promises.
-            kernel = kernel.replacen(
-                '{',
-                "{ [[clang::atomic(remote_memory, fine_grained_memory)]] {",
-                1,
-            ) + "}\n";
-        }
-        text += &kernel;
+        let kernel = kernel(&format!("k{index}"), cell, c_type(cell.ty), &call(cell));
+        // By default clang makes `Global`'s promises, and keeps subnormals.
+        let terms = match cell.space {
+            Space::Generic => "remote_memory, fine_grained_memory",
+            _ => "ignore_denormal_mode",
+        };
+        text += &(kernel.replacen('{', &format!("{{ [[clang::atomic({terms})]] {{"), 1) + "}\n");
     }
     let dir = target.dir();
     fs::write(dir.join("peer.hip"), text)?;

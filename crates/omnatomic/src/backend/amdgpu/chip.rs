@@ -39,7 +39,7 @@ pub(super) const fn native(bytes: usize, scope: Level, space: Region) -> Codes {
     let reaches = !matches!(space, Region::Generic) || (CDNA3 && !matches!(scope, Level::System));
     let words = Codes::of(&[Add])
         .or(OTHER_INTEGER.when(reaches))
-        .or(Codes::of(&[AddF32]).when(shared || (reaches && (CDNA3 || RDNA3))))
+        .or(Codes::of(&[AddF32]).when(shared || (reaches && (CDNA2 || CDNA3 || RDNA3))))
         .or(Codes::of(&[AddF64]).when(reaches && (CDNA2 || CDNA3)));
     BITWISE.when(reaches).or(words.when(bytes >= 4))
 }

@@ -3,6 +3,7 @@
 use core::mem::MaybeUninit;
 
 use crate::backend::subgroup::{Lanes, Mask};
+use crate::backend::together::together;
 use crate::backend::{Place, with_guarded};
 use crate::order::{Acquire, Relaxed, Release};
 
@@ -67,7 +68,7 @@ pub(crate) unsafe fn run<L: Lanes, P: Place<Bits = u32>, T: Copy, R>(
             // upper bits are always clear, but it cannot know that.
             waiting = word.load(Relaxed) >> 1 != waiting as u32;
         }
-        if lanes.ballot(waiting).is_empty() {
+        if together!(lanes.ballot(waiting)).is_empty() {
             break;
         }
     }

@@ -2,6 +2,7 @@
 //! so none leaves while another still reads from it.
 
 use crate::backend::subgroup::{Lanes, Mask};
+use crate::backend::together::together;
 use crate::value::Bits;
 
 /// The `value` of lane `from`, at any width.
@@ -22,7 +23,7 @@ pub(crate) fn matching<L: Lanes, K: Bits>(lanes: L, key: K) -> L::Mask {
     let mut left = lanes.ballot(true);
     let mut peers = left;
     while !left.is_empty() {
-        let same = shuffle(lanes, key, left.first()) == key;
+        let same = together!(shuffle(lanes, key, left.first())) == key;
         let group = lanes.ballot(same);
         if same {
             peers = group;
@@ -49,17 +50,14 @@ pub(crate) fn fold<L: Lanes, B: Bits>(
     let me = L::lane();
     let mut place = rank::<L>(peers);
     let mut above = peers.without(Mask::up_to(me));
-    while !lanes.ballot(!above.is_empty()).is_empty() {
-        let next = shuffle(
-            lanes,
-            value,
-            if above.is_empty() { me } else { above.first() },
-        );
+    while !together!(lanes.ballot(!above.is_empty())).is_empty() {
+        let from = if above.is_empty() { me } else { above.first() };
+        let next = together!(shuffle(lanes, value, from));
         if !above.is_empty() {
             value = combine(value, next);
         }
         // A peer at an odd place has just been taken in by the one before it.
-        above = above.without(lanes.ballot(place & 1 != 0));
+        above = above.without(together!(lanes.ballot(place & 1 != 0)));
         place >>= 1;
     }
     value

@@ -32,8 +32,8 @@ impl<R: Repr, S: Scope, M: Space> Address<R, S, M> {
     #[inline(always)]
     fn subword(self) -> Subword<Address<u32, S, M>, R> {
         let (word, offset) = space::word_of::<_, M>(self.ptr);
-        // SAFETY: an aligned word lies in the same page, and only instructions that keep the other
-        // bytes as they are touch it.
+        // SAFETY: whoever made the cell vouched for its word, and only instructions that keep the
+        // other bytes as they are touch it.
         let word = unsafe { Address::new(word) };
         Subword::new(word, 8 * offset)
     }
@@ -173,6 +173,15 @@ impl<S: Scope, M: Space> Vectors for Address<u32, S, M> {
     }
 }
 
+/// Link-time optimisation splits call sites once more, when the padding of `together!` is gone, and
+/// copies the few instructions before the call, convergent or not. LLVM counts each word of this
+/// comment as an instruction.
+#[inline(always)]
+fn lasting_padding() {
+    // SAFETY: a comment.
+    unsafe { asm!("// ; too; long; to; be; copied", options(nomem, nostack)) };
+}
+
 /// # Safety
 /// See [`crate::workgroup::barrier`].
 #[inline(always)]
@@ -184,6 +193,7 @@ pub(crate) unsafe fn barrier() {
         #[link_name = "llvm.nvvm.barrier.sync"]
         fn barrier_sync(id: u32);
     }
+    lasting_padding();
     // SAFETY: the caller promises that the whole workgroup gets here. It orders memory itself.
     unsafe {
         if const { chip::SM >= 70 } {
@@ -202,6 +212,7 @@ pub(crate) unsafe fn with_workgroup_memory<T, R>(f: impl FnOnce(&T) -> R) -> R {
     // A copy of the declaration would be a second variable, and LLVM copies no block that holds
     // this convergent call. ptxas drops it.
     <Active as super::subgroup::Lanes>::here();
+    lasting_padding();
     let offset: usize;
     // SAFETY: it declares a variable and takes its address. The braces keep the name local.
     unsafe {

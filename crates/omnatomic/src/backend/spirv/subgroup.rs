@@ -73,21 +73,18 @@ mod capable {
             self.0 | self.1 | self.2 | self.3 == 0
         }
 
+        // Not `OpGroupNonUniformBallotFindLSB`, which Debian 12's RADV cannot compile.
         #[inline(always)]
         fn first(self) -> u32 {
-            let mut lane = 0;
-            // SAFETY: arithmetic on the caller's own variables.
-            unsafe {
-                asm!(
-                    "%u32 = OpTypeInt 32 0",
-                    "%subgroup = OpConstant %u32 3",
-                    "%mask = OpLoad _ {}",
-                    "%lane = OpGroupNonUniformBallotFindLSB %u32 %subgroup %mask",
-                    "OpStore {} %lane",
-                    in(reg) &self, in(reg) &mut lane,
-                );
+            if self.0 != 0 {
+                self.0.first()
+            } else if self.1 != 0 {
+                32 + self.1.first()
+            } else if self.2 != 0 {
+                64 + self.2.first()
+            } else {
+                96 + self.3.first()
             }
-            lane
         }
     }
 
