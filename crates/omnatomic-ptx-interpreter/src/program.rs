@@ -30,6 +30,8 @@ pub(crate) struct Kernel {
     pub code: Vec<Instruction>,
     /// For each instruction, where lanes that part there meet again.
     pub joins: Vec<usize>,
+    /// Whether the members of a collective must meet at one instruction, as before `sm_70`.
+    pub must_converge: bool,
     pub registers: usize,
     /// Each parameter's bytes in local memory.
     pub parameters: Vec<Range<usize>>,

@@ -7,6 +7,8 @@ use crate::{error_at, types::Type};
 /// The functions and variables of one PTX file.
 #[derive(Default)]
 pub(crate) struct File<'a> {
+    /// The chip that `.target` names: 60 for `sm_60`.
+    pub sm: u32,
     pub functions: Vec<Function<'a>>,
     pub variables: Vec<Variable<'a>>,
 }
@@ -68,14 +70,7 @@ pub(crate) fn parse(text: &str) -> Result<File<'_>, Error> {
 
 /// Words and single punctuation marks, each with its line number.
 fn tokens(text: &str) -> Vec<(&str, usize)> {
-    const IGNORED: [&str; 6] = [
-        ".version",
-        ".target",
-        ".address_size",
-        ".file",
-        ".loc",
-        ".pragma",
-    ];
+    const IGNORED: [&str; 5] = [".version", ".address_size", ".file", ".loc", ".pragma"];
     let mut tokens = Vec::new();
     for (line, number) in text.lines().zip(1..) {
         let mut rest = line.split_once("//").map_or(line, |(code, _)| code).trim();
@@ -162,6 +157,14 @@ impl<'a> Parser<'a> {
         loop {
             match self.peek(0) {
                 "" => return Ok(file),
+                ".target" => {
+                    self.next += 1;
+                    let chip = self.take()?.trim_matches(|c: char| !c.is_ascii_digit());
+                    file.sm = chip.parse().map_err(|_| "`.target` names no chip")?;
+                    while self.eat(",") {
+                        self.take()?;
+                    }
+                }
                 ".visible" | ".extern" | ".weak" => self.next += 1,
                 ".entry" | ".func" => file.functions.extend(self.function()?),
                 _ => file.variables.extend(self.declaration()?),

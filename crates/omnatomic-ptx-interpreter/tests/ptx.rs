@@ -8,9 +8,14 @@ const SCHEDULES: [Schedule; 2] = [Schedule::LockStep, Schedule::Independent];
 /// Runs `body` in one block. It finds its thread's number in `%t` and four zeroed words at `%cell`.
 /// Returns each thread's `%r0`, which starts at 0.
 fn run(schedule: Schedule, threads: u32, body: &str) -> Result<Vec<u32>> {
+    run_for(90, schedule, threads, body)
+}
+
+/// The same, as code for `sm_{sm}`.
+fn run_for(sm: u32, schedule: Schedule, threads: u32, body: &str) -> Result<Vec<u32>> {
     let text = format!(
         ".version 8.3
-.target sm_90
+.target sm_{sm}
 .address_size 64
 .global .align 4 .b8 table[8] = {{1, 0, 0, 0, 2, 1}};
 .func (.param .b32 out) twice(.param .b32 in) {{
@@ -179,6 +184,28 @@ fn lanes_diverge_and_join_in_lock_step_but_part_anywhere_when_independent() {
     )
     .unwrap();
     assert!(masks.iter().any(|&mask| mask != u32::MAX));
+}
+
+#[test]
+fn lanes_may_meet_at_two_copies_of_a_collective_only_from_sm_70() {
+    for (collective, result) in [
+        ("shfl.sync.idx.b32 %r0, %t, 5, 31, -1;", 5),
+        ("vote.sync.ballot.b32 %r0, %p0, -1;", 1),
+    ] {
+        let branch = |left, right, after| {
+            format!(
+                "setp.eq.u32 %p0, %t, 0; @%p0 bra LEFT; {right} bra JOIN; LEFT: {left} JOIN: {after}"
+            )
+        };
+        let copied = branch(collective, collective, "");
+        let single = branch("membar.gl;", "", collective);
+        for schedule in SCHEDULES {
+            assert_eq!(run_for(60, schedule, 32, &single), Ok(vec![result; 32]));
+            assert_eq!(run_for(70, schedule, 32, &copied), Ok(vec![result; 32]));
+            let refusal = run_for(60, schedule, 32, &copied).unwrap_err().to_string();
+            assert!(refusal.contains("below sm_70"), "{refusal}");
+        }
+    }
 }
 
 #[test]

@@ -21,6 +21,7 @@ pub(crate) fn kernel<'a>(file: &'a File<'a>, entry: &'a Function<'a>) -> Result<
     let mut decoder = Decoder {
         file,
         kernel: Kernel {
+            must_converge: file.sm < 70,
             registers: SPECIAL_REGISTERS.len(),
             ..Kernel::default()
         },

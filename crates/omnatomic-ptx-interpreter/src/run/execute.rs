@@ -91,6 +91,15 @@ impl Turn<'_> {
                     {
                         return Err(fault(lane, "the lane is missing from its own member mask"));
                     }
+                    if let Op::Collective(collective) = op
+                        && self.kernel.must_converge
+                        && let Some(lane) = warp.split(pc, active, collective, schedule)
+                    {
+                        return Err(fault(
+                            lane,
+                            "below sm_70, the lanes of a member mask must run one instruction together",
+                        ));
+                    }
                     lanes(group).for_each(|lane| {
                         warp.pcs[lane] = pc + usize::from(active >> lane & 1 == 0)
                     });

@@ -133,6 +133,22 @@ impl Warp {
         self.ready |= group;
     }
 
+    /// A lane of `active`, which has come to `collective` at `pc`, that has a member somewhere else.
+    /// Independent lanes may be on their way, so only one that waits elsewhere counts.
+    pub(super) fn split(
+        &self,
+        pc: usize,
+        active: u32,
+        collective: &Collective,
+        schedule: Schedule,
+    ) -> Option<usize> {
+        let elsewhere = match schedule {
+            Schedule::LockStep => self.live & !active,
+            Schedule::Independent => self.live & !self.ready & !self.at(self.live, pc),
+        };
+        lanes(active).find(|&lane| self.read(collective.members, lane) as u32 & elsewhere != 0)
+    }
+
     /// Carries out each collective instruction whose members have all arrived or exited.
     pub(super) fn meet(&mut self, kernel: &Kernel) {
         let mut waiting = self.live & !self.ready;
