@@ -1,26 +1,36 @@
 //! Single atomic operations, from one hot address to no contention, timed by the device.
 
+use super::ladder::{self, LONG, STEP};
 use crate::output;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
 use omnatomic_kernels::bench::{ENTRIES, IMAGES, Params};
 use omnatomic_launch::{Buffer, Device, Entry, Error, Image, Kernel};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::iter;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// How many cells the invocations share. No launch has more invocations than the last.
 const ADDRESSES: [u32; 5] = [1, 1 << 5, 1 << 10, 1 << 15, 1 << 20];
-/// A launch grows until it takes this long. It cannot have a fixed size: on a hot address, a retry
-/// loop takes time that is quadratic in the invocations.
+/// A launch grows until it takes this long.
 const ENOUGH: Duration = Duration::from_millis(4);
 /// The prefixes of a peer's kernels.
 const PEERS: [&str; 2] = ["builtin", "libcudacxx"];
+/// The name of our own kernel among them.
+const OURS: &str = "omnatomic";
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[group(id = "cells")]
 #[command(next_help_heading = "Single operations")]
 pub(super) struct Args {
-    /// Also time the kernels builtin_CELL and libcudacxx_CELL of this file, as tools/compare_cuda.py does
+    /// The operations to time [default: all]
+    #[arg(long, value_name = "C", value_delimiter = ',', value_parser = PossibleValuesParser::new(ENTRIES.iter().map(|entry| entry.name)))]
+    cell: Vec<String>,
+    /// The timed launches behind each rate [default: 15, or 1 on an emulated device]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    samples: Option<u16>,
+    /// Also time the kernels builtin_CELL and libcudacxx_CELL of this file, as tools/try-gpu does
     #[arg(long, value_name = "FILE.ptx")]
     peers: Option<PathBuf>,
 }
@@ -33,116 +43,169 @@ pub(super) struct Row {
     invocations: u32,
     turns: u32,
     rate: f64,
-    /// The rates of other kernels, in launches of the same size.
+    /// The rates of other kernels, in launches of the same size unless those would take too long.
     peers: BTreeMap<&'static str, f64>,
+    /// The rates behind each median. The kernels took turns, so samples pair up by position.
+    samples: BTreeMap<&'static str, Vec<f64>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Shape {
     groups: u32,
-    params: Params,
+    turns: u32,
 }
 
 impl Shape {
+    /// More workgroups first, up to `most` invocations, to fill the device. Then more turns.
+    fn ladder(entry: &Entry, most: u32) -> impl Iterator<Item = Self> + Clone {
+        let next = move |&Self { groups, turns }: &Self| {
+            match groups * entry.workgroup_size < most {
+                true => Some((groups * STEP, turns)),
+                false => (turns < most.isqrt() / STEP).then_some((groups, turns * STEP)),
+            }
+            .map(|(groups, turns)| Self { groups, turns })
+        };
+        iter::successors(
+            Some(Self {
+                groups: 1,
+                turns: 1,
+            }),
+            next,
+        )
+    }
+
+    /// `cells` has four words for each address.
     fn time(self, kernel: &Kernel, cells: &Buffer<u32>) -> Result<Duration> {
+        // A maximum that is already in place would cost only a read.
+        cells.fill_words(0)?;
+        let params = Params {
+            mask: cells.len() as u32 / 4 - 1,
+            turns: self.turns,
+        };
         // SAFETY: each kernel takes `Params` and one buffer, and the mask keeps it within `cells`.
         // Whoever names a file of peers vouches that they do the same.
-        Ok(unsafe { kernel.launch(self.groups, &self.params, &[cells.bind()]) }?)
+        Ok(unsafe { kernel.launch(self.groups, &params, &[cells.bind()]) }?)
     }
 
-    /// More workgroups first, to fill the device, and then more turns.
-    fn grown(kernel: &Kernel, cells: &Buffer<u32>, mask: u32, most: u32) -> Result<Self> {
-        let mut shape = Self {
-            groups: 1,
-            params: Params { mask, turns: 1 },
-        };
-        // The first launch may compile the kernel.
-        shape.time(kernel, cells)?;
-        while shape.params.turns < most.isqrt() / 4 && shape.time(kernel, cells)? < ENOUGH {
-            if shape.groups * kernel.entry().workgroup_size < most {
-                shape.groups *= 4;
-            } else {
-                shape.params.turns *= 4;
-            }
-        }
-        Ok(shape)
-    }
-
-    fn rate(self, kernel: &Kernel, cells: &Buffer<u32>, repeat: usize) -> Result<f64> {
-        let fresh = |_| {
-            // A maximum that is already in place would cost only a read.
-            cells.fill_words(0)?;
-            self.time(kernel, cells)
-        };
-        let mut times = (0..repeat).map(fresh).collect::<Result<Vec<_>>>()?;
-        times.sort();
-        let operations = self.groups * kernel.entry().workgroup_size * self.params.turns;
-        Ok(f64::from(operations) / times[repeat / 2].as_secs_f64() / 1e6)
+    fn rate(self, kernel: &Kernel, cells: &Buffer<u32>) -> Result<f64> {
+        let operations = self.groups * kernel.entry().workgroup_size * self.turns;
+        Ok(f64::from(operations) / self.time(kernel, cells)?.as_secs_f64() / 1e6)
     }
 }
 
-/// The kernel, or `None` if the device lacks what it needs.
-fn find(device: &Device, images: &[Image], entry: Entry) -> Result<Option<Kernel>> {
-    // SAFETY: our images are valid and match their entries. Whoever names a file of peers vouches
-    // for it.
-    match unsafe { device.kernel(images, entry) } {
-        Err(Error::Unsupported(_)) => Ok(None),
-        found => Ok(Some(found?)),
+/// One cell's kernel, and those of its peers.
+struct Rivals {
+    ours: Kernel,
+    peers: Vec<(&'static str, Kernel)>,
+}
+
+impl Rivals {
+    /// `None` if the device lacks what our kernel needs. A peer that does not load is an error.
+    fn find(device: &Device, entry: Entry, peer_ptx: &'static str) -> Result<Option<Self>> {
+        // SAFETY: our images are valid and match their entries.
+        let ours = match unsafe { device.kernel(IMAGES, entry) } {
+            Err(Error::Unsupported(_)) => return Ok(None),
+            found => found?,
+        };
+        let mut peers = Vec::new();
+        for prefix in PEERS {
+            let name: &str = format!("{prefix}_{}", entry.name).leak();
+            if peer_ptx.contains(&format!(".entry {name}(")) {
+                let entry = Entry::new(
+                    name,
+                    entry.workgroup_size,
+                    entry.params_bytes,
+                    entry.buffers,
+                );
+                // SAFETY: whoever names a file of peers vouches for it.
+                let kernel = unsafe { device.kernel(&[Image::Ptx(peer_ptx)], entry) };
+                peers.push((
+                    prefix,
+                    kernel.with_context(|| format!("cannot load {name}"))?,
+                ));
+            }
+        }
+        Ok(Some(Self { ours, peers }))
     }
+
+    fn measure(&self, cells: &Buffer<u32>, most: u32, samples: u16) -> Result<Row> {
+        let (ours, entry) = (&self.ours, self.ours.entry());
+        let shapes = Shape::ladder(entry, most);
+        let shape = ladder::climb(shapes.clone(), ENOUGH, |shape| shape.time(ours, cells))?;
+        let mut runners = vec![(OURS, ours, shape)];
+        for (name, peer) in &self.peers {
+            let up_to_ours = shapes
+                .clone()
+                .take_while(|&less| less != shape)
+                .chain([shape]);
+            let shape = ladder::climb(up_to_ours, LONG, |shape| shape.time(peer, cells))?;
+            runners.push((name, peer, shape));
+        }
+
+        // In turns, so that a drifting clock or temperature favours none.
+        let mut rates = BTreeMap::<_, Vec<_>>::new();
+        for _ in 0..samples {
+            for &(name, kernel, shape) in &runners {
+                rates
+                    .entry(name)
+                    .or_default()
+                    .push(shape.rate(kernel, cells)?);
+            }
+        }
+        let median = |name: &str| {
+            let mut sorted = rates[name].clone();
+            sorted.sort_by(f64::total_cmp);
+            sorted[sorted.len() / 2]
+        };
+        Ok(Row {
+            cell: entry.name,
+            addresses: cells.len() as u32 / 4,
+            invocations: shape.groups * entry.workgroup_size,
+            turns: shape.turns,
+            rate: median(OURS),
+            peers: self
+                .peers
+                .iter()
+                .map(|&(name, _)| (name, median(name)))
+                .collect(),
+            samples: rates,
+        })
+    }
+}
+
+fn read_peers(path: &Path) -> Result<&'static str> {
+    let name = path.display();
+    let ptx = std::fs::read_to_string(path).with_context(|| format!("cannot read {name}"))?;
+    let has = |prefix: &&str| ptx.contains(&format!(".entry {prefix}_"));
+    ensure!(
+        PEERS.iter().any(has),
+        "{name} has no kernel named builtin_CELL or libcudacxx_CELL"
+    );
+    Ok(ptx.leak())
 }
 
 pub(super) fn measure(args: &Args, device: &Device) -> Result<Vec<Row>> {
-    let read = |path: &PathBuf| {
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
-    };
-    let peer_image = args
-        .peers
-        .as_ref()
-        .map(read)
-        .transpose()?
-        .map(|text| Image::Ptx(text.leak()));
+    let peer_ptx = args.peers.as_deref().map_or(Ok(""), read_peers)?;
     // An emulator's times say nothing of a GPU, so it only shows that the kernels run.
-    let (levels, repeat) = if device.info().emulated {
+    let (levels, samples) = if device.info().emulated {
         (&ADDRESSES[..3], 1)
     } else {
-        (&ADDRESSES[..], 5)
+        (&ADDRESSES[..], 15)
     };
-    let most = levels[levels.len() - 1];
+    let (most, samples) = (levels[levels.len() - 1], args.samples.unwrap_or(samples));
 
     let (mut rows, progress) = (Vec::new(), output::progress(ENTRIES.len()));
     for &entry in progress.wrap_iter(ENTRIES.iter()) {
         progress.set_message(entry.name);
-        let Some(kernel) = find(device, IMAGES, entry)? else {
+        if !args.cell.is_empty() && !args.cell.iter().any(|name| name == entry.name) {
+            continue;
+        }
+        let Some(rivals) = Rivals::find(device, entry, peer_ptx)? else {
             continue;
         };
-        let mut peers = Vec::new();
-        for (prefix, image) in PEERS
-            .into_iter()
-            .filter_map(|prefix| Some((prefix, peer_image?)))
-        {
-            let name = format!("{prefix}_{}", entry.name).leak();
-            let entry = Entry::new(
-                name,
-                entry.workgroup_size,
-                entry.params_bytes,
-                entry.buffers,
-            );
-            peers.extend(find(device, &[image], entry)?.map(|kernel| (prefix, kernel)));
-        }
         for &addresses in levels {
             let cells = device.zeroed(4 * addresses as usize)?;
-            let shape = Shape::grown(&kernel, &cells, addresses - 1, most)?;
-            let peers = peers
-                .iter()
-                .map(|(name, peer)| Ok((*name, shape.rate(peer, &cells, repeat)?)));
-            rows.push(Row {
-                cell: entry.name,
-                addresses,
-                invocations: shape.groups * entry.workgroup_size,
-                turns: shape.params.turns,
-                rate: shape.rate(&kernel, &cells, repeat)?,
-                peers: peers.collect::<Result<_>>()?,
-            });
+            rows.push(rivals.measure(&cells, most, samples)?);
         }
     }
     Ok(rows)
@@ -192,7 +255,7 @@ mod tests {
     use omnatomic_ptx_interpreter::Interpreter;
 
     fn check(device: &Device) {
-        let rows = measure(&Args { peers: None }, device).unwrap();
+        let rows = measure(&Args::default(), device).unwrap();
         assert_eq!(rows.len(), 3 * ENTRIES.len());
         assert!(
             rows.iter()
@@ -202,7 +265,7 @@ mod tests {
         // A rate counts invocations × turns, so the kernels must do that many.
         let shape = Shape {
             groups: 1,
-            params: Params { mask: 0, turns: 2 },
+            turns: 2,
         };
         let total: u32 = (0..256).map(|index| 2 * index + 1).sum();
         let float = (total as f32).to_bits();
@@ -214,9 +277,8 @@ mod tests {
         ] {
             let entry = *ENTRIES.iter().find(|entry| entry.name == name).unwrap();
             let cells = device.zeroed(4).unwrap();
-            shape
-                .time(&find(device, IMAGES, entry).unwrap().unwrap(), &cells)
-                .unwrap();
+            let rivals = Rivals::find(device, entry, "").unwrap().unwrap();
+            shape.time(&rivals.ours, &cells).unwrap();
             assert_eq!(cells.to_vec().unwrap(), [bits, 0, 0, 0], "{name}");
         }
     }
@@ -234,19 +296,42 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_peer_is_timed_beside_the_cell_that_it_is_named_for() {
+    /// Two cells, beside our own kernels edited into peers.
+    fn beside(edit: impl Fn(&str) -> String) -> Result<Vec<Row>> {
         let Image::Ptx(ours) = IMAGES[0] else {
             panic!("the first image is PTX");
         };
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, ours.replace("u32_max", "builtin_u32_max")).unwrap();
+        std::fs::write(&file, edit(ours)).unwrap();
         let args = Args {
+            cell: vec!["u32_add".into(), "u32_max".into()],
+            samples: Some(2),
             peers: Some(file.path().into()),
         };
-        for row in measure(&args, &Interpreter::default().device()).unwrap() {
-            assert_eq!(row.peers.contains_key("builtin"), row.cell == "u32_max");
+        measure(&args, &Interpreter::default().device())
+    }
+
+    fn renamed(ptx: &str) -> String {
+        ptx.replace("u32_max", "builtin_u32_max")
+    }
+
+    #[test]
+    fn a_peer_is_timed_beside_the_cell_that_it_is_named_for() {
+        let rows = beside(renamed).unwrap();
+        assert_eq!(rows.len(), 2 * 3);
+        for row in rows {
+            let samples = row.samples.get("builtin").map(Vec::len);
+            assert_eq!(samples, (row.cell == "u32_max").then_some(2));
+            assert_eq!(row.peers.contains_key("builtin"), samples.is_some());
         }
+    }
+
+    #[test]
+    fn peers_that_cannot_run_are_an_error() {
+        let message = |rows: Result<_>| format!("{:#}", rows.map(drop).unwrap_err());
+        let too_new = beside(|ptx| renamed(ptx).replace(".version 8", ".version 9"));
+        assert!(message(too_new).contains("lacks a driver that reads PTX 9."));
+        assert!(message(beside(str::to_owned)).contains("has no kernel named"));
     }
 
     #[test]

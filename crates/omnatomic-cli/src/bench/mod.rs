@@ -1,7 +1,9 @@
 //! `omnatomic bench`: each section measures one thing and adds one key to the JSON object.
 
 mod cells;
+mod ladder;
 mod scatter;
+mod sweep;
 mod workloads;
 
 use crate::output;
@@ -11,6 +13,7 @@ Examples:
   omnatomic bench
   omnatomic bench --device cuda --json
   omnatomic bench --device vulkan --only cells
+  omnatomic bench --device cuda --only sweep
   omnatomic bench --workload hot,zipf1M --items 1000000 --i64";
 
 /// Time scatter-reduce and single atomic operations on a device
@@ -23,7 +26,7 @@ pub(crate) struct Args {
     /// Print one JSON object instead of tables
     #[arg(long)]
     json: bool,
-    /// Run one section [default: both, but only scatter if --workload is given]
+    /// Run one section [default: scatter and cells, but only scatter if --workload is given]
     #[arg(long, value_name = "SECTION")]
     only: Option<Section>,
     #[command(flatten)]
@@ -34,8 +37,12 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Section {
+    /// The standard workloads
     Scatter,
+    /// Single atomic operations
     Cells,
+    /// Each strategy of a GPU, forced, and where one overtakes another
+    Sweep,
 }
 
 #[derive(serde::Serialize)]
@@ -43,6 +50,7 @@ struct Results {
     device: String,
     scatter: Vec<scatter::Row>,
     cells: Vec<cells::Row>,
+    sweep: Vec<sweep::Axis>,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
@@ -52,18 +60,26 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
         device: args.device.clone(),
         scatter: Vec::new(),
         cells: Vec::new(),
+        sweep: Vec::new(),
     };
-    if only != Some(Section::Cells) {
+    if matches!(only, None | Some(Section::Scatter)) {
         results.scatter = scatter::measure(&args.scatter, &args.device)?;
         if !args.json {
             scatter::print(&results.scatter, &results.device)?;
         }
     }
-    if only != Some(Section::Scatter) {
+    if matches!(only, None | Some(Section::Cells)) {
         let device = omnatomic_launch::Device::open(&args.device)?;
         results.cells = cells::measure(&args.cells, &device)?;
         if !args.json {
             cells::print(&results.cells, &device)?;
+        }
+    }
+    if only == Some(Section::Sweep) {
+        let scatter::Args { items, repeat, .. } = args.scatter;
+        results.sweep = sweep::measure(&args.device, items as usize, repeat.into())?;
+        if !args.json {
+            sweep::print(&results.sweep, &results.device)?;
         }
     }
     if args.json {

@@ -18,9 +18,9 @@ pub(super) struct Args {
     /// The workloads to run [default: all]
     #[arg(long, value_name = "W", value_delimiter = ',')]
     pub(super) workload: Vec<Name>,
-    /// The items of each workload
+    /// The items of each workload, or the most in the sweep
     #[arg(long, default_value_t = 1 << 24, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 28))]
-    items: u32,
+    pub(super) items: u32,
     /// Use i64 indices, not i32
     #[arg(long)]
     i64: bool,
@@ -29,10 +29,13 @@ pub(super) struct Args {
     graph: Option<PathBuf>,
     /// The timed runs behind each median
     #[arg(long, default_value_t = 5, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
-    repeat: u16,
+    pub(super) repeat: u16,
     /// Also save each workload there, as NAME.index.npy and NAME.values.npy
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
+    /// Do not time the usual ways to sum on the CPU
+    #[arg(long)]
+    no_cpu_peers: bool,
 }
 
 /// One workload's medians.
@@ -93,9 +96,10 @@ fn row(args: &Args, engine: &Engine, name: Name) -> Result<Row> {
     } = &workload;
     let shape = [*bins, values.width()];
     let mut expected = Array::zeros(Dtype::F32, &shape)?;
+    let peer_runs = (!args.no_cpu_peers).then_some(repeat);
     let peers = match dtype {
-        Dtype::I32 => time_peers::<i32>(&workload, expected.as_mut(), repeat),
-        _ => time_peers::<i64>(&workload, expected.as_mut(), repeat),
+        Dtype::I32 => time_peers::<i32>(&workload, expected.as_mut(), peer_runs),
+        _ => time_peers::<i64>(&workload, expected.as_mut(), peer_runs),
     };
     let time = |operation: Operation, exact| {
         let task = Task {
@@ -137,8 +141,8 @@ fn row(args: &Args, engine: &Engine, name: Name) -> Result<Row> {
     Ok(row)
 }
 
-/// Leaves the serial loop's sums in `out`.
-fn time_peers<I>(workload: &Workload, out: &mut [f32], repeat: usize) -> Peers
+/// Leaves the serial loop's sums in `out`. With no runs to time, each time is NaN.
+fn time_peers<I>(workload: &Workload, out: &mut [f32], runs: Option<usize>) -> Peers
 where
     I: bytemuck::Pod + Into<i64> + Sync,
 {
@@ -147,6 +151,15 @@ where
         index: index.as_ref(),
         values: values.as_ref(),
         width: values.width(),
+    };
+    let Some(repeat) = runs else {
+        items.serial(out);
+        return Peers {
+            read_ms: f64::NAN,
+            serial_ms: f64::NAN,
+            rayon_ms: f64::NAN,
+            atomic_float_ms: f64::NAN,
+        };
     };
     let cells = peers::atomic_zeros(out.len());
     Peers {
