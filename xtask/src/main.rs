@@ -1,6 +1,7 @@
 //! The project's own build steps: `cargo xtask --help`.
 
 mod api;
+mod execute;
 mod gpu;
 mod images;
 mod kernels;
@@ -34,6 +35,8 @@ enum Task {
     Starters(starters::Args),
     /// Check the code that each GPU back end generates.
     Verify(verify::Args),
+    /// Run the conformance suite on the AMDGPU back end's IR, in waves of 32 and 64.
+    Execute,
     /// Time the scatter workloads beside OpenMP, PyTorch and NumPy.
     Peers(peers::Args),
 }
@@ -47,6 +50,7 @@ fn main() -> anyhow::Result<()> {
         Task::Shim(args) => shim::run(&args),
         Task::Starters(args) => starters::run(&args),
         Task::Verify(args) => verify::run(&args),
+        Task::Execute => execute::run(),
         Task::Peers(args) => peers::run(&args),
     }
 }
