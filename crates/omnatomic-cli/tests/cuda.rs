@@ -31,14 +31,25 @@ fn report(command: &mut Command) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
-#[test]
-fn check_passes_as_sm_90() {
-    let report = report(&mut program("check --device cuda"));
+#[track_caller]
+fn assert_all_pass(rows: [&str; 2], at_least: usize) {
+    let report = report(program("check --device cuda").args(rows));
     let checks = report["checks"].as_array().unwrap();
-    assert!(checks.len() > 500);
+    assert!(checks.len() >= at_least);
     for check in checks {
         assert_eq!(check["status"], "passed", "{check}");
     }
+}
+
+#[test]
+fn the_atomics_pass_as_sm_90() {
+    assert_all_pass(["--skip", "scatter"], 500);
+}
+
+/// At a card's sizes all the scatter rows would take minutes here.
+#[test]
+fn a_scatter_row_passes_as_sm_90() {
+    assert_all_pass(["--only", "scatter sum tiles"], 1);
 }
 
 #[test]
@@ -52,6 +63,19 @@ fn check_fails_on_a_driver_that_miscompiles() {
     let failed = |check: &Value| check["test"] == "max" && check["status"] == "failed";
     assert!(report["checks"].as_array().unwrap().iter().any(failed));
     assert!(!output.status.success());
+}
+
+#[test]
+fn the_sweep_refuses_to_time_wrong_sums() {
+    let output = program("bench --device cuda --only sweep --items 64")
+        .env(
+            "STAND_IN_MISCOMPILE",
+            "red.relaxed.gpu.global.add=st.relaxed.gpu.global",
+        )
+        .output()
+        .unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(message.contains("atomics gives wrong sums"), "{message}");
 }
 
 fn load<T: Deserialize>(path: &Path) -> Vec<T> {

@@ -1,0 +1,157 @@
+"""Checks and times omnatomic on this machine's GPU, and writes a summary and an archive.
+
+It needs only the program, from `cargo build --release`. It also uses nvcc, compute-sanitizer and
+PyTorch where they are installed. The exit status is 1 if a step failed or a result was wrong;
+a missed speed target is only reported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import platform
+import shutil
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+from . import devices, markdown
+from .report import Report
+from .run import Run
+from .sections import SECTIONS
+
+# How much more a section weighs, when its turn comes, than it does while it waits. Most need far
+# less than their share of the time, and pass the rest on.
+LEEWAY = 2.0
+
+
+def arguments() -> argparse.Namespace:
+    built = Path(__file__).resolve().parents[2] / "target/release/omnatomic"
+    names = [section.name for section in SECTIONS]
+    parser = argparse.ArgumentParser(prog="try-gpu", description=__doc__)
+    add = parser.add_argument
+    add(
+        "--program",
+        default=str(built) if built.exists() else "omnatomic",
+        help="the omnatomic program [default: the release build, or the one on the path]",
+    )
+    add(
+        "--device",
+        action="append",
+        default=[],
+        help="cuda[:N] or vulkan[:N]; may be repeated [default: the first GPU of each]",
+    )
+    add("--only", nargs="+", choices=names, default=names, help="the sections to run")
+    add("--minutes", type=float, default=9, help="the time for everything [default: 9]")
+    add(
+        "--out",
+        type=Path,
+        default=Path(),
+        help="the folder for both files [default: .]",
+    )
+    add(
+        "--python",
+        default=sys.executable,
+        help="a Python with PyTorch [default: this one]",
+    )
+    add(
+        "--torch-device",
+        help="PyTorch's name for the first device [default: by its number]",
+    )
+    add(
+        "--small",
+        action="store_true",
+        help="tiny sizes, to rehearse on an emulated device",
+    )
+    args = parser.parse_args()
+    if not shutil.which(args.program):
+        parser.error(
+            f"{args.program} is not there: run `cargo build --release`, or see --program"
+        )
+    if not 0 < args.minutes < float("inf"):
+        parser.error("--minutes must be a positive number")
+    if "pytorch" in args.only:
+        args.only = [*args.only, "scatter"]
+    try:
+        args.out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=args.out).close()
+    except OSError as error:
+        parser.error(f"cannot write to {args.out}: {error.strerror}")
+    return args
+
+
+def survey(run: Run, names: list[str]) -> None:
+    """Describes the machine, and chooses the devices."""
+    version = run.step("version", [run.program, "--version"], limit=10).stdout.strip()
+    listing = run.step("devices", [run.program, "devices"], limit=40).stdout
+    when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
+    setting = f"{version} on {platform.platform()}, with {os.cpu_count()} CPU threads, {when}."
+    run.report.say("## Machine", markdown.text(setting), markdown.block(listing))
+    if run.small:
+        run.report.say("**This is a rehearsal at tiny sizes: its times mean nothing.**")
+    if smi := shutil.which("nvidia-smi"):
+        # Whether the card is busy with other work.
+        query = "--query-gpu=name,driver_version,utilization.gpu,memory.used"
+        state = run.step("nvidia-smi", [smi, query, "--format=csv"], limit=10)
+        run.report.say(markdown.block(state.stdout))
+    try:
+        run.devices = devices.choose(devices.parse(listing), names)
+    except LookupError as error:
+        run.report.problem(str(error))
+
+
+def run_sections(run: Run) -> None:
+    end = run.deadline
+    jobs = [
+        (section, device)
+        for section in SECTIONS
+        if section.name in run.sections
+        for device in section.devices(run.devices)
+    ]
+    for done, (section, device) in enumerate(jobs):
+        own = LEEWAY * section.weight
+        share = own / (own + sum(later.weight for later, _ in jobs[done + 1 :]))
+        now = time.monotonic()
+        run.deadline = now + (end - now) * share
+        run.report.say(f"## {section.title}: {device.id}")
+        try:
+            section.run(run, device)
+        except Exception:  # noqa: BLE001 - a fault of ours must not lose the other sections
+            run.report.problem(
+                f"try-gpu failed in {section.name}", traceback.format_exc()
+            )
+
+
+def main() -> int:
+    args = arguments()
+    for request in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(request, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(prefix="try-gpu-") as folder:
+        logs = Path(folder, "logs")
+        logs.mkdir()
+        report = Report(args.out / time.strftime("try-gpu-%Y%m%d-%H%M%S"), logs)
+        run = Run(
+            program=args.program,
+            python=args.python,
+            torch_device=args.torch_device,
+            small=args.small,
+            sections=args.only,
+            report=report,
+            scratch=Path(folder),
+            deadline=time.monotonic() + 60 * args.minutes,
+        )
+        try:
+            survey(run, args.device)
+            run_sections(run)
+            report.finished = True
+        except KeyboardInterrupt:
+            report.problem("the run was interrupted")
+        finally:
+            report.save()
+    print(report.summary, report.archive, sep="\n")
+    for problem in report.problems:
+        print(f"error: {problem}", file=sys.stderr)
+    return 1 if report.problems else 0

@@ -1,0 +1,64 @@
+"""The summary and the archive. Both are rewritten as the run goes on, so a killed run leaves them."""
+
+from __future__ import annotations
+
+import tarfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import markdown
+from .process import Step
+
+
+@dataclass
+class Report:
+    # The path of both files, with no extension.
+    stem: Path
+    logs: Path
+    blocks: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    finished: bool = False
+
+    @property
+    def summary(self) -> Path:
+        return Path(f"{self.stem}.md")
+
+    @property
+    def archive(self) -> Path:
+        return Path(f"{self.stem}.tar.gz")
+
+    def say(self, *blocks: str) -> None:
+        self.blocks += blocks
+
+    def problem(self, what: str, evidence: str = "") -> None:
+        """Something went wrong. It is listed at the top too, and the exit status is 1."""
+        self.problems.append(what)
+        self.say(f"**Problem:** {markdown.text(what)}", markdown.block(evidence))
+
+    def render(self) -> str:
+        verdict = [] if self.finished else ["**The run did not finish.**"]
+        if self.problems:
+            items = (f"- {markdown.text(problem)}" for problem in self.problems)
+            verdict += ["**Problems:**", "\n".join(items)]
+        steps = [
+            (step.name, step.outcome, f"{step.seconds:.1f}") for step in self.steps
+        ]
+        blocks = [
+            "# omnatomic on a GPU",
+            *(verdict or ["**Every step that ran passed.**"]),
+            *self.blocks,
+            "## Steps",
+            markdown.table(["Step", "Outcome", "Seconds"], steps),
+        ]
+        return "\n\n".join(filter(None, blocks)) + "\n"
+
+    def save(self) -> None:
+        # Each is written aside first, so that being killed now loses nothing.
+        partial = Path(f"{self.stem}.partial")
+        partial.write_text(self.render(), encoding="utf-8")
+        partial.replace(self.summary)
+        with tarfile.open(partial, "w:gz", compresslevel=1) as archive:
+            archive.add(self.logs, self.stem.name)
+            archive.add(self.summary, f"{self.stem.name}/summary.md")
+        partial.replace(self.archive)

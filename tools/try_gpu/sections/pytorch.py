@@ -1,0 +1,68 @@
+"""The arrays that the scatter section saved, through PyTorch."""
+
+from __future__ import annotations
+
+import shutil
+import statistics
+from pathlib import Path
+
+from .. import markdown
+from ..devices import Device
+from ..run import Run
+
+WORKER = Path(__file__).parents[1] / "peers/time_torch.py"
+# The saved workloads take nearly a gibibyte.
+ROOM = 2 << 30
+FIND = "from importlib.util import find_spec; print(all(map(find_spec, ['torch', 'numpy'])))"
+OPERATIONS = {
+    "sum": "Sum, beside the faster of `index_add_` and `scatter_add_`",
+    "max": "Max, beside `scatter_reduce_`",
+    "exact": "Exact sum, beside `index_add_` in deterministic mode",
+}
+
+
+def obstacle(run: Run) -> str | None:
+    """Why PyTorch cannot be timed, if it cannot."""
+    if shutil.disk_usage(run.scratch).free < ROOM:
+        return "the temporary folder has too little room for the data (set TMPDIR)"
+    found = run.step("look for PyTorch", [run.python, "-c", FIND], limit=10).stdout
+    return (
+        None if "True" in found else "PyTorch or NumPy is not installed (see --python)"
+    )
+
+
+def section(run: Run, device: Device) -> None:
+    rows = {row["workload"]: row for row in run.rows.get(("scatter", device), [])}
+    if not any(run.scratch.glob("*.npy")):
+        run.report.say(f"Left out: {obstacle(run) or 'no workload ran'}.")
+        return
+    # ROCm's PyTorch calls its device cuda too.
+    target = run.torch_device or (device.id if device.is_cuda else "cuda")
+    # Deterministic mode is slowest with the fewest bins, so those go last.
+    names = sorted(rows, key=lambda name: -rows[name]["bins"])
+    workloads = [f"{name}={rows[name]['bins']}" for name in names]
+    for operation, title in OPERATIONS.items():
+        command = [run.python, WORKER, operation, target, run.scratch, *workloads]
+        records = run.step(f"PyTorch, {operation}", command, limit=60).records()
+        if absent := [record["absent"] for record in records if "absent" in record]:
+            run.report.say(f"Left out: {markdown.text(absent[0])}.")
+            return
+        if not records:
+            continue
+        lines, ratios = [], []
+        for record in records:
+            ours, theirs = rows[record["workload"]][f"{operation}_ms"], record["ms"]
+            ratio = theirs / ours if ours else None
+            lines.append(
+                [record["workload"], *map(markdown.number, (ours, theirs, ratio))]
+            )
+            ratios += [ratio] if ratio else []
+        if ratios:
+            mean = markdown.number(statistics.geometric_mean(ratios))
+            lines.append([f"geometric mean of {len(ratios)}", "", "", mean])
+        run.report.say(
+            f"{title}, in {markdown.text(records[0]['setting'])}.",
+            markdown.table(
+                ["Workload", "omnatomic, ms", "PyTorch, ms", "Speed-up"], lines
+            ),
+        )
