@@ -8,24 +8,22 @@ const WARNING: &str = "this compiler may copy a function that holds a barrier, v
     arms of a branch. Add to RUSTFLAGS: -Cllvm-args=-force-attribute=convergent \
     -Cllvm-args=-callsite-splitting-duplication-threshold=0 -Zmir-enable-passes=-JumpThreading";
 
-/// A crate that needs no `core`, which `-Zbuild-std` may not have built yet. It compiles only where
-/// a method's inlining can be forced, and its IR shows whether a function counts as convergent.
+/// A crate that needs no `core`, which `-Zbuild-std` may not have built yet. Its IR shows whether
+/// a function counts as convergent.
 const PROBE: &str = r#"
-    #![feature(lang_items, no_core, rustc_attrs)]
+    #![feature(lang_items, no_core)]
     #![no_core]
     #[lang = "pointee_sized"] pub trait PointeeSized {}
     #[lang = "meta_sized"] pub trait MetaSized: PointeeSized {}
     #[lang = "sized"] pub trait Sized: MetaSized {}
     #[lang = "copy"] pub trait Copy {}
-    pub struct Type;
-    impl Type { #[rustc_force_inline] pub fn method() {} }
     extern "C" { fn unknown(); }
     #[no_mangle] pub unsafe fn probe() { unknown() }
 "#;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(gpu, forces_inlining, copies_calls)");
+    println!("cargo::rustc-check-cfg=cfg(gpu, copies_calls)");
     let (arch, flags) = (var("CARGO_CFG_TARGET_ARCH"), var("CARGO_ENCODED_RUSTFLAGS"));
     if matches!(&*arch, "nvptx64" | "amdgpu" | "spirv") {
         println!("cargo::rustc-cfg=gpu");
@@ -39,13 +37,9 @@ fn main() {
     }
 }
 
-/// Sets the `cfg`s that `src/backend/together.rs` describes.
+/// Warns where calls can be copied; see `src/backend/together.rs`.
 fn convergence(flags: &str) {
-    let ir = probe(flags);
-    if ir.is_some() {
-        println!("cargo::rustc-cfg=forces_inlining");
-    }
-    let convergent = match ir {
+    let convergent = match probe(flags) {
         Some(ir) => ir
             .lines()
             .any(|line| line.starts_with("attributes") && line.contains(" convergent ")),

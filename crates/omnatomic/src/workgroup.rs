@@ -10,8 +10,7 @@ use crate::backend::{self, together::together};
 /// # Safety
 /// Every thread of the workgroup reaches this same call, the same number of times.
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
-#[cfg_attr(forces_inlining, rustc_force_inline)]
-#[cfg_attr(not(forces_inlining), inline(always))]
+#[inline(always)]
 pub unsafe fn barrier() {
     // SAFETY: the caller's promise.
     together!(unsafe { backend::barrier() })
@@ -39,8 +38,7 @@ pub unsafe fn barrier() {
 /// `store`, [`ExactSum::clear`](crate::ExactSum::clear) or [`Locked::init`](crate::Locked::init).
 #[cfg(not(target_arch = "spirv"))]
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
-#[cfg_attr(forces_inlining, rustc_force_inline)]
-#[cfg_attr(not(forces_inlining), inline(always))]
+#[inline(always)]
 pub unsafe fn with_memory<T: Sync, R>(f: impl FnOnce(&T) -> R) -> R {
     // SAFETY: the caller's promise.
     together!(unsafe { backend::with_workgroup_memory(f) })

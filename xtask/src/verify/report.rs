@@ -77,7 +77,8 @@ pub(super) fn summary(target: Target, cell: Cell, kernel: &Kernel) -> String {
         (names, true) => names,
         (names, false) if names.is_empty() => "retry loop".into(),
         (names, false) if matches!(cell.op, Op::Min | Op::Max) => names + "; a loop only for NaN",
-        (names, false) => names + "; a loop for an odd lane",
+        (names, false) if cell.lanes() > 1 => names + "; a loop for an odd lane",
+        (names, false) => names + "; a loop outside workgroup memory",
     }
 }
 

@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 
 use super::Accumulator;
+use crate::backend::together::together;
 use crate::workgroup::barrier;
 
 /// Gathers a workgroup's updates in its own memory, and hands each total on once.
@@ -39,9 +40,20 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     /// # Safety
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.
     #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
-    #[cfg_attr(forces_inlining, rustc_force_inline)]
-    #[cfg_attr(not(forces_inlining), inline(always))]
+    #[inline(always)]
     pub unsafe fn open(_operation: O, cells: &'a [C; N], thread: usize, threads: usize) -> Self {
+        // SAFETY: the caller's promise.
+        together!(unsafe { Self::reset(cells, thread, threads) })
+    }
+
+    /// # Safety
+    /// As for [`open`](Self::open).
+    #[cfg_attr(
+        any(target_arch = "nvptx64", target_arch = "amdgpu"),
+        rustc_no_mir_inline
+    )]
+    #[inline(always)]
+    unsafe fn reset(cells: &'a [C; N], thread: usize, threads: usize) -> Self {
         for index in (Share::<N> {
             next: thread,
             step: threads,
@@ -70,9 +82,20 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     /// # Safety
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.
     #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
-    #[cfg_attr(forces_inlining, rustc_force_inline)]
-    #[cfg_attr(not(forces_inlining), inline(always))]
+    #[inline(always)]
     pub unsafe fn flush<D: Accumulator<O, Value = C::Value>>(self, out: &[D], offset: usize) {
+        // SAFETY: the caller's promise.
+        together!(unsafe { self.hand_on(out, offset) });
+    }
+
+    /// # Safety
+    /// As for [`flush`](Self::flush).
+    #[cfg_attr(
+        any(target_arch = "nvptx64", target_arch = "amdgpu"),
+        rustc_no_mir_inline
+    )]
+    #[inline(always)]
+    unsafe fn hand_on<D: Accumulator<O, Value = C::Value>>(self, out: &[D], offset: usize) {
         // SAFETY: the caller's promise.
         for index in unsafe { self.close() } {
             let (total, changed) = self.cells[index].__total();
@@ -91,8 +114,7 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     // rust-gpu rules out neater shapes: a closure cannot capture a slice beside anything else, an
     // `Option` cannot hold a pair, and an iterator cannot hold a reference.
     #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
-    #[cfg_attr(forces_inlining, rustc_force_inline)]
-    #[cfg_attr(not(forces_inlining), inline(always))]
+    #[inline(always)]
     pub unsafe fn close(&self) -> impl Iterator<Item = usize> + use<O, C, N> {
         // SAFETY: the caller's promise.
         unsafe { barrier() };

@@ -1,41 +1,40 @@
 //! Keeps a barrier, vote or shuffle from being copied into the arms of the branch before it.
 //!
 //! Lanes meet only at one and the same instruction. LLVM knows that of the intrinsics, but until
-//! they are inlined it sees ordinary Rust calls, and three passes copy a short block that follows a
+//! they are inlined it sees ordinary Rust calls, and three passes copy the block that follows a
 //! branch:
 //!
-//! | Pass | Copies a block | Up to |
-//! |---|---|---|
-//! | MIR jump threading | between setting a value and matching on it | 4 calls |
-//! | LLVM's CFG simplification | between two tests of one condition | 10 instructions |
-//! | LLVM's call-site splitting | up to a call whose argument the branch decides | 4 instructions |
+//! | Pass | Copies what lies |
+//! |---|---|
+//! | MIR jump threading | between setting a value and matching on it |
+//! | LLVM's CFG simplification | between two tests of one condition |
+//! | LLVM's call-site splitting | before a call whose argument the branch decides, and the call |
 //!
-//! [`together!`] makes the block too long for all three, with calls that vanish when the
-//! intrinsics appear. That serves the library's own code whatever the flags. A function of the
-//! user's that wraps a barrier is beyond its reach, and needs the flags that `build.rs` names.
+//! None of them looks past a loop. So [`together!`] puts one between the branch and the call. It
+//! runs no turn, which LLVM finds out only when it inlines [`again`], and the intrinsics with it.
 //!
-//! `build.rs` sets two `cfg`s, on NVPTX and AMDGPU only:
-//! - `forces_inlining`: `#[rustc_force_inline]` works. Each public function that holds a barrier
-//!   has it, so that the padding lands in the caller's own block.
-//! - `copies_calls`: the flags are needed and missing. Cargo hides a build script's warning from
-//!   those who got the crate from a registry, so the collectives are then marked as deprecated too,
-//!   which is reported where they are called.
+//! A public function that holds a barrier must get that loop into its caller. So it is only
+//! `together!` around a call that MIR does not inline, which leaves it small enough for MIR to inline.
+//! A user's function around it is beyond this, and needs the flags that `build.rs` names.
+//!
+//! `build.rs` sets `cfg(copies_calls)` where they are needed and missing. Cargo hides a build script's
+//! warning from those who got the crate from a registry, so the collectives are then marked as
+//! deprecated too, which is reported where they are called.
 
 /// Evaluates `$call` where the lanes have met again. Its arguments must not branch.
 macro_rules! together {
     ($call:expr) => {{
         #[cfg(any(target_arch = "nvptx64", target_arch = "amdgpu"))]
-        {
-            use $crate::backend::together::padding as pad;
-            let _ = [pad(), pad(), pad(), pad(), pad(), pad()];
-            let _ = [pad(), pad(), pad(), pad(), pad(), pad()];
-        }
+        while $crate::backend::together::again(&mut false) {}
         $call
     }};
 }
 pub(crate) use together;
 
+/// The answer comes through memory, since LLVM propagates constants before it inlines.
 #[cfg(any(target_arch = "nvptx64", target_arch = "amdgpu"))]
 #[rustc_no_mir_inline]
 #[inline(always)]
-pub(crate) fn padding() {}
+pub(crate) fn again(answer: &mut bool) -> bool {
+    *answer
+}

@@ -145,6 +145,7 @@ pub(crate) fn fence<S: Scope>(order: impl FenceOrder) {
 
 /// # Safety
 /// See [`crate::workgroup::barrier`].
+#[rustc_no_mir_inline]
 #[inline(always)]
 pub(crate) unsafe fn barrier() {
     // `s_barrier` alone orders no memory.
@@ -155,6 +156,7 @@ pub(crate) unsafe fn barrier() {
 
 /// # Safety
 /// See [`crate::workgroup::with_memory`].
+#[rustc_no_mir_inline]
 #[inline(always)]
 pub(crate) unsafe fn with_workgroup_memory<T, R>(f: impl FnOnce(&T) -> R) -> R {
     let steps = const {

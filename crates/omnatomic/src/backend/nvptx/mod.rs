@@ -173,17 +173,18 @@ impl<S: Scope, M: Space> Vectors for Address<u32, S, M> {
     }
 }
 
-/// Link-time optimisation splits call sites once more, when the padding of `together!` is gone, and
+/// Link-time optimisation splits call sites once more, when the loop of `together!` is gone, and
 /// copies the few instructions before the call, convergent or not. LLVM counts each word of this
 /// comment as an instruction.
 #[inline(always)]
-fn lasting_padding() {
+fn padding() {
     // SAFETY: a comment.
     unsafe { asm!("// ; too; long; to; be; copied", options(nomem, nostack)) };
 }
 
 /// # Safety
 /// See [`crate::workgroup::barrier`].
+#[rustc_no_mir_inline]
 #[inline(always)]
 pub(crate) unsafe fn barrier() {
     // Intrinsics, which are convergent, as in `subgroup`.
@@ -193,7 +194,7 @@ pub(crate) unsafe fn barrier() {
         #[link_name = "llvm.nvvm.barrier.sync"]
         fn barrier_sync(id: u32);
     }
-    lasting_padding();
+    padding();
     // SAFETY: the caller promises that the whole workgroup gets here. It orders memory itself.
     unsafe {
         if const { chip::SM >= 70 } {
@@ -207,12 +208,13 @@ pub(crate) unsafe fn barrier() {
 
 /// # Safety
 /// See [`crate::workgroup::with_memory`].
+#[rustc_no_mir_inline]
 #[inline(always)]
 pub(crate) unsafe fn with_workgroup_memory<T, R>(f: impl FnOnce(&T) -> R) -> R {
     // A copy of the declaration would be a second variable, and LLVM copies no block that holds
     // this convergent call. ptxas drops it.
     <Active as super::subgroup::Lanes>::here();
-    lasting_padding();
+    padding();
     let offset: usize;
     // SAFETY: it declares a variable and takes its address. The braces keep the name local.
     unsafe {
