@@ -34,7 +34,7 @@ impl Emulator {
     /// # Safety
     /// As for [`crate::device`].
     pub(crate) unsafe fn compile(ir: &str, wave_size: usize) -> Result<Self> {
-        let module = retarget::for_host(ir)?;
+        let module = retarget::for_host(ir);
         let folder = tempfile::tempdir().map_err(failure)?;
         let [source, object] = ["kernels.ll", "kernels.so"].map(|name| folder.path().join(name));
         fs::write(&source, module.text).map_err(failure)?;

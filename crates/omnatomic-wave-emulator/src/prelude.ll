@@ -77,9 +77,19 @@ define internal void @amd.s.barrier() {
 
 define internal void @amd.trap() {
   ; A site of its own, after all others.
-  store i32 -1, ptr @site
+  store i32 65535, ptr @site
   call i64 @ask(i32 7, i32 0, i32 0)
   unreachable
+}
+
+define internal void @amd.enter() {
+  call i64 @ask(i32 8, i32 0, i32 0)
+  ret void
+}
+
+define internal void @amd.leave() {
+  call i64 @ask(i32 9, i32 0, i32 0)
+  ret void
 }
 
 ; x86-64 holds a bfloat as a float, and narrows it with this. The C library's version quiets a NaN

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use omnatomic_launch::{Error, Result};
-
 use crate::sites;
 
 /// One address space is left, and the chip's intrinsics become the prelude's functions. Clang names
@@ -26,7 +24,7 @@ pub(crate) struct Module {
     pub signatures: HashMap<String, Vec<String>>,
 }
 
-pub(crate) fn for_host(ir: &str) -> Result<Module> {
+pub(crate) fn for_host(ir: &str) -> Module {
     let replace = |text: String, (old, new): &(&str, &str)| text.replace(old, new);
     let ir = REPLACEMENTS.iter().fold(ir.to_owned(), replace);
     let (mut text, mut signatures) = (include_str!("prelude.ll").to_owned(), HashMap::new());
@@ -36,15 +34,15 @@ pub(crate) fn for_host(ir: &str) -> Result<Module> {
             text += &outside_functions(line);
             continue;
         };
-        // Sites are ordered within one function, so a call could not keep lock step.
-        let (name, types) = signature(definition)
-            .ok_or_else(|| Error::Unsupported(format!("not a kernel, nor inlined: {line}")))?;
         let body: Vec<&str> = lines.by_ref().take_while(|&line| line != "}").collect();
         let (head, body) = (line.replace("amdgpu_kernel ", ""), sites::mark(&body));
-        text += &format!("{head}\n{body}}}\n{}", starter(name, &types));
-        signatures.insert(name.to_owned(), types);
+        text += &format!("{head}\n{body}}}\n");
+        if let Some((name, types)) = kernel_signature(definition) {
+            text += &starter(name, &types);
+            signatures.insert(name.to_owned(), types);
+        }
     }
-    Ok(Module { text, signatures })
+    Module { text, signatures }
 }
 
 fn outside_functions(line: &str) -> String {
@@ -62,7 +60,7 @@ fn outside_functions(line: &str) -> String {
     }
 }
 
-fn signature(definition: &str) -> Option<(&str, Vec<String>)> {
+fn kernel_signature(definition: &str) -> Option<(&str, Vec<String>)> {
     let (_, rest) = definition.split_once("amdgpu_kernel void @")?;
     let (name, parameters) = rest.split_once('(')?;
     // Attributes hold commas too, but only a parameter's own name starts with `%`.

@@ -12,6 +12,31 @@ const ATOMICS: [&str; 4] = ["atomicrmw ", "cmpxchg ", "load atomic ", "store ato
 /// These stop by themselves, and need only their number.
 const COLLECTIVES: [&str; 3] = ["@amd.ballot.", "@amd.ds.bpermute(", "@amd.s.barrier("];
 
+const STEP: &str = "  call void @amd.step()\n";
+const ENTER: &str = "  call void @amd.enter()\n";
+const LEAVE: &str = "  call void @amd.leave()\n";
+
+/// A site, after those of the calls that lead to it. Places compare as their paths do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place([u16; 8]);
+
+impl Place {
+    /// Sites count from 1, so the zeros are the unused part.
+    fn depth(self) -> usize {
+        self.0.iter().take_while(|&&site| site != 0).count()
+    }
+
+    pub(crate) fn then(mut self, site: u32) -> Self {
+        self.0[self.depth()] = site.try_into().expect("a function has under 2^16 sites");
+        self
+    }
+
+    pub(crate) fn caller(mut self) -> Self {
+        self.0[self.depth() - 1] = 0;
+        self
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Item {
     Block(usize),
@@ -41,18 +66,21 @@ pub(crate) fn mark(body: &[&str]) -> String {
         last += 1;
         format!("  store i32 {last}, ptr @site\n{then}")
     };
-    const STEP: &str = "  call void @amd.step()\n";
     for item in items {
         match item {
             Item::Block(block) => {
                 for line in blocks[block] {
                     let has = |texts: &[&str]| texts.iter().any(|text| line.contains(text));
-                    let stop = match (has(&ATOMICS), has(&COLLECTIVES)) {
-                        (true, _) => site(STEP),
-                        (_, true) => site(""),
-                        _ => String::new(),
+                    let (before, after) = if has(&ATOMICS) {
+                        (site(STEP), "")
+                    } else if has(&COLLECTIVES) {
+                        (site(""), "")
+                    } else if calls_a_function(line) {
+                        (site(ENTER), LEAVE)
+                    } else {
+                        (String::new(), "")
                     };
-                    marked[block].push(format!("{stop}{line}\n"));
+                    marked[block].push(format!("{before}{line}\n{after}"));
                 }
             }
             Item::LoopEnd(head) => {
@@ -63,6 +91,12 @@ pub(crate) fn mark(body: &[&str]) -> String {
         }
     }
     marked.concat().concat()
+}
+
+fn calls_a_function(line: &str) -> bool {
+    let is_intrinsic = |name: &str| name.starts_with("llvm.") || name.starts_with("amd.");
+    line.split_once('@')
+        .is_some_and(|(before, name)| before.contains(" call ") && !is_intrinsic(name))
 }
 
 /// Lists the blocks of `within` that `roots` reach: its strongly connected components in topological
@@ -129,6 +163,13 @@ impl Tarjan<'_> {
 #[cfg(test)]
 mod tests {
     use super::Item::{Block, LoopEnd};
+
+    #[test]
+    fn a_function_ends_before_its_caller_goes_on() {
+        let kernel = super::Place::default();
+        let inside = kernel.then(2);
+        assert!(kernel.then(1) < inside.then(1) && inside.then(9) < inside.caller().then(3));
+    }
 
     #[test]
     fn loops_lie_together_and_before_their_exits() {

@@ -8,6 +8,8 @@ use corosensei::{Coroutine, Yielder};
 use fastrand::Rng;
 use omnatomic_launch::{Error, Result};
 
+use crate::sites::Place;
+
 const STACK_BYTES: usize = 256 << 10;
 
 /// What compiled code asks. `prelude.ll` uses these numbers.
@@ -24,13 +26,15 @@ pub(crate) enum Question {
     Permute = 5,
     Barrier = 6,
     Trap = 7,
+    Enter = 8,
+    Leave = 9,
 }
 
 /// Why a lane has stopped, and where.
 #[derive(Clone, Copy)]
 struct Stop {
     question: Question,
-    site: u32,
+    place: Place,
     value: u32,
     /// Four times the lane whose value it wants.
     address: u32,
@@ -42,6 +46,8 @@ struct Running {
     item: usize,
     lane: usize,
     group: u32,
+    /// The calls that it is inside.
+    calls: Place,
 }
 
 thread_local!(static RUNNING: Cell<Option<Running>> = const { Cell::new(None) });
@@ -55,11 +61,19 @@ pub(crate) extern "C" fn ask(question: Question, site: u32, value: u32, address:
         Question::Item => me.item as u64,
         Question::Group => me.group.into(),
         Question::LowerLanes => (1 << me.lane) - 1,
+        Question::Enter | Question::Leave => {
+            let calls = match question {
+                Question::Enter => me.calls.then(site),
+                _ => me.calls.caller(),
+            };
+            RUNNING.set(Some(Running { calls, ..me }));
+            0
+        }
         _ => {
             // SAFETY: the yielder lives as long as the lane that is running.
             let answer = unsafe { &*me.yielder }.suspend(Stop {
                 question,
-                site,
+                place: me.calls.then(site),
                 value,
                 address,
             });
@@ -91,13 +105,13 @@ impl Lane {
 /// Where a wave goes next: the stop of its lanes at the lowest site.
 fn next_stop(wave: &[Lane]) -> Option<Stop> {
     let stops = wave.iter().filter_map(|lane| lane.stop);
-    stops.min_by_key(|stop| stop.site)
+    stops.min_by_key(|stop| stop.place)
 }
 
-/// Answers the lanes at `site`, and runs each to its next stop.
-fn advance(wave: &mut [Lane], site: u32) {
+/// Answers the lanes at `place`, and runs each to its next stop.
+fn advance(wave: &mut [Lane], place: Place) {
     let (mut values, mut votes) = ([0; 64], 0);
-    let here = |lane: &Lane| lane.stop.filter(|stop| stop.site == site);
+    let here = |lane: &Lane| lane.stop.filter(|stop| stop.place == place);
     for (n, lane) in wave.iter().enumerate() {
         // A lane that is not active gives zero to a permute.
         values[n] = here(lane).map_or(0, |stop| u64::from(stop.value));
@@ -149,6 +163,7 @@ impl Scheduler {
                     item,
                     lane,
                     group,
+                    calls: Place::default(),
                 }));
                 // SAFETY: the caller's promise.
                 unsafe { (call.start)(call.arguments) }
@@ -156,7 +171,7 @@ impl Scheduler {
             // Even the code before the first site waits for its wave's turn.
             let stop = Some(Stop {
                 question: Question::Step,
-                site: 0,
+                place: Place::default(),
                 value: 0,
                 address: 0,
             });
@@ -186,14 +201,14 @@ impl Scheduler {
                 None => _ = ready.swap_remove(chosen),
                 Some(stop) => match stop.question {
                     Question::Trap => return Err(Error::Driver("the kernel trapped".into())),
-                    Question::Barrier => at_barrier.push((ready.swap_remove(chosen), stop.site)),
-                    _ => advance(ready[chosen], stop.site),
+                    Question::Barrier => at_barrier.push((ready.swap_remove(chosen), stop.place)),
+                    _ => advance(ready[chosen], stop.place),
                 },
             }
             if ready.is_empty() {
                 self.random.shuffle(&mut at_barrier);
-                for (wave, site) in at_barrier.drain(..) {
-                    advance(wave, site);
+                for (wave, place) in at_barrier.drain(..) {
+                    advance(wave, place);
                     ready.push(wave);
                 }
             }

@@ -58,7 +58,7 @@ fn everything_passes_in_waves_of_32() {
 /// The module with no kernel but one, which compiles quickly.
 fn only_kernel(ir: &str, kernel: &str) -> String {
     let name = format!("@{kernel}(");
-    let wanted = |part: &&str| !part.contains("define ") || part.contains(&name);
+    let wanted = |part: &&str| !part.contains("define amdgpu_kernel") || part.contains(&name);
     let (mut kept, mut rest) = (String::new(), ir);
     while let Some(start) = rest.find("\ndefine ") {
         let end = start + rest[start..].find("\n}").unwrap() + 2;
