@@ -79,7 +79,7 @@ impl Problem {
         for element in 0..bins * width {
             let (positions, column) = (&members[element / width], element % width);
             // Any bits, which a bin that receives nothing must keep unless they are ignored.
-            let mut before = (random.u128(..) & mask(output.bits)) | 1 << (output.bits - 2);
+            let mut before = (random.u128(..) & mask(output.bits)) >> (random.u32(..2) * 10);
             wanted.push(if positions.is_empty() {
                 if initial == Initial::Ignore {
                     empty

@@ -1,6 +1,7 @@
 //! The suite passes on every device that a test can have, and fails on broken kernels.
 
 mod broken_ptx;
+mod broken_scatter;
 mod broken_spirv;
 mod passing;
 

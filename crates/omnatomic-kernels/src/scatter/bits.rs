@@ -88,6 +88,15 @@ impl Format {
         }
     }
 
+    /// Moves a signed integer up by half its range, or back down.
+    #[inline(always)]
+    pub(super) fn flip_sign(self, value: Bits) -> Bits {
+        Bits {
+            high: value.high ^ self.signed << 31,
+            ..value
+        }
+    }
+
     /// The bits of a word that an element of up to 32 leaves free.
     #[inline(always)]
     pub(super) fn spare(self) -> u32 {
@@ -200,10 +209,7 @@ impl Ranking {
             low: key.low ^ self.flip,
         };
         if format.fraction_bits == 0 {
-            Bits {
-                high: rank.high ^ format.signed << 31,
-                ..rank
-            }
+            format.flip_sign(rank)
         } else if key.high == self.nan {
             Bits::narrow(format.infinity() | format.infinity() >> 1)
         } else {

@@ -35,12 +35,12 @@ macro_rules! accumulators {
 
 accumulators! {
     operation::Count: count if "scatter-32", count_tiled if "scatter-32";
-    operation::AddU32: add_u32 if "scatter-32", add_u32_tiled if "scatter-32";
+    operation::AddInteger<u32>: add_u32 if "scatter-32", add_u32_tiled if "scatter-32";
     operation::MultiplyU32: multiply_u32 if "scatter-32", multiply_u32_tiled if "scatter-32";
     operation::GreatestU32: greatest_u32 if "scatter-32", greatest_u32_tiled if "scatter-32";
     operation::AddF32: add_f32 if "scatter-add-f32", add_f32_tiled if "scatter-add-f32";
     operation::MultiplyF32: multiply_f32 if "scatter-32", multiply_f32_tiled if "scatter-32";
-    operation::AddU64: add_u64 if "scatter-i64", add_u64_tiled if "scatter-tiles-64";
+    operation::AddInteger<u64>: add_u64 if "scatter-i64", add_u64_tiled if "scatter-tiles-64";
     operation::MultiplyU64: multiply_u64 if "scatter-i64", multiply_u64_tiled if "scatter-tiles-64";
     operation::GreatestU64: greatest_u64 if "scatter-i64", greatest_u64_tiled if "scatter-tiles-64";
     super::exact::Exact: add_exact if "scatter-i64", add_exact_tiled if "scatter-tiles-64";

@@ -1,7 +1,7 @@
 //! From cells to results: initial values, means, narrowing, and bins that received nothing.
 
-use super::bits::{Bits, Word};
-use super::operation::Number;
+use super::bits::{Bits, SIGN, Word};
+use super::mean::Mean;
 use super::{Finish, Format};
 use crate::Invocation;
 use core::marker::PhantomData;
@@ -11,11 +11,10 @@ pub(super) trait Decode {
     /// Each word of an empty bin that has no initial value.
     const EMPTY: u32 = 0;
 
-    fn cell(finish: &Finish) -> Format;
-    /// Whether the cell itself shows that its bin received nothing.
-    fn is_empty(finish: &Finish, cell: Bits) -> bool;
+    /// Whether the `n`th element's cell itself shows that its bin received nothing.
+    fn is_empty(finish: &Finish, cells: &[u32], n: u32) -> bool;
     /// `count` includes `old` if that takes part.
-    fn decode(finish: &Finish, cell: Bits, old: Bits, count: u32) -> Bits;
+    fn decode(finish: &Finish, cells: &[u32], n: u32, old: Bits, count: u32) -> Bits;
 }
 
 #[inline(always)]
@@ -33,12 +32,9 @@ pub(super) fn window<D: Decode>(
         } else {
             counts[((n + finish.window.first_column) / finish.width) as usize]
         };
-        let (cell, old) = (
-            D::cell(finish).load(cells, n),
-            finish.value.load(output, finish.first_output + n),
-        );
-        let new = if received != 0 && !D::is_empty(finish, cell) {
-            D::decode(finish, cell, old, received + finish.include)
+        let old = finish.value.load(output, finish.first_output + n);
+        let new = if received != 0 && !D::is_empty(finish, cells, n) {
+            D::decode(finish, cells, n, old, received + finish.include)
         } else if finish.keep != 0 {
             old
         } else {
@@ -54,20 +50,36 @@ pub(super) fn window<D: Decode>(
 /// Sums, products and means.
 pub(super) struct Arithmetic<T>(PhantomData<T>);
 
-impl<T: Number> Decode for Arithmetic<T> {
+impl<T: Mean> Decode for Arithmetic<T> {
+    /// Adding -0 or multiplying by 1 should change nothing, but a device may flush a subnormal.
     #[inline(always)]
-    fn cell(_: &Finish) -> Format {
-        Format::unsigned(T::BITS)
+    fn is_empty(finish: &Finish, cells: &[u32], n: u32) -> bool {
+        if finish.value.fraction_bits == 0
+            || finish.include == 0
+            || finish.reduction == Finish::MEAN
+        {
+            return false;
+        }
+        let one = if T::BITS == 64 {
+            const { (1f64.to_bits() >> 32) as u32 }
+        } else {
+            1f32.to_bits()
+        };
+        let identity = if finish.reduction == Finish::PRODUCT {
+            one
+        } else {
+            SIGN
+        };
+        let cell = Format::unsigned(T::BITS).load(cells, n);
+        cell.high == identity && cell.low == 0
     }
 
     #[inline(always)]
-    fn is_empty(_: &Finish, _: Bits) -> bool {
-        false
-    }
-
-    #[inline(always)]
-    fn decode(finish: &Finish, cell: Bits, old: Bits, count: u32) -> Bits {
-        let (format, mut total) = (finish.value, T::widen(Self::cell(finish), cell));
+    fn decode(finish: &Finish, cells: &[u32], n: u32, old: Bits, count: u32) -> Bits {
+        if finish.reduction == Finish::MEAN {
+            return T::mean(finish, cells, n, old, count);
+        }
+        let (format, mut total) = (finish.value, T::load(cells, n));
         if finish.include != 0 {
             let own = T::widen(format, old);
             total = if finish.reduction == Finish::PRODUCT {
@@ -75,9 +87,6 @@ impl<T: Number> Decode for Arithmetic<T> {
             } else {
                 own.plus(total)
             };
-        }
-        if finish.reduction == Finish::MEAN {
-            total = total.over(format, count);
         }
         total.narrow(format)
     }
@@ -88,17 +97,13 @@ pub(super) struct Extreme;
 
 impl Decode for Extreme {
     #[inline(always)]
-    fn cell(finish: &Finish) -> Format {
-        finish.value.key_cell()
+    fn is_empty(finish: &Finish, cells: &[u32], n: u32) -> bool {
+        finish.value.fraction_bits != 0 && finish.value.key_cell().load(cells, n).high == 0
     }
 
     #[inline(always)]
-    fn is_empty(finish: &Finish, cell: Bits) -> bool {
-        finish.value.fraction_bits != 0 && cell.high == 0
-    }
-
-    #[inline(always)]
-    fn decode(finish: &Finish, cell: Bits, old: Bits, _: u32) -> Bits {
+    fn decode(finish: &Finish, cells: &[u32], n: u32, old: Bits, _: u32) -> Bits {
+        let cell = finish.value.key_cell().load(cells, n);
         let own = finish.ranking.key(finish.value, old);
         finish.ranking.value(
             finish.value,
@@ -118,20 +123,15 @@ impl Decode for Position {
     const EMPTY: u32 = u32::MAX;
 
     #[inline(always)]
-    fn cell(_: &Finish) -> Format {
-        Format::unsigned(32)
+    fn is_empty(_: &Finish, cells: &[u32], n: u32) -> bool {
+        cells[n as usize] == 0
     }
 
     #[inline(always)]
-    fn is_empty(_: &Finish, cell: Bits) -> bool {
-        cell.high == 0
-    }
-
-    #[inline(always)]
-    fn decode(_: &Finish, cell: Bits, _: Bits, _: u32) -> Bits {
+    fn decode(_: &Finish, cells: &[u32], n: u32, _: Bits, _: u32) -> Bits {
         Bits {
             high: 0,
-            low: !cell.high,
+            low: !cells[n as usize],
         }
     }
 }

@@ -21,6 +21,7 @@ mod entries;
 mod exact;
 mod finish;
 mod half;
+mod mean;
 mod operation;
 mod params;
 mod survey;

@@ -2,6 +2,7 @@
 
 use super::bits::Bits;
 use super::{Format, Pass, half};
+use core::marker::PhantomData;
 use omnatomic::order::Relaxed;
 use omnatomic::scope::{Device, Workgroup};
 use omnatomic::space::{Global, Shared};
@@ -15,8 +16,13 @@ pub(super) trait Number: Copy {
     fn narrow(self, format: Format) -> Bits;
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
-    /// The mean of `count` values whose sum this is. An integer's rounds down.
-    fn over(self, format: Format, count: u32) -> Self;
+
+    /// The `n`th of a buffer of these.
+    #[inline(always)]
+    fn load(cells: &[u32], n: u32) -> Self {
+        let format = Format::unsigned(Self::BITS);
+        Self::widen(format, format.load(cells, n))
+    }
 }
 
 macro_rules! arithmetic {
@@ -29,10 +35,6 @@ macro_rules! arithmetic {
         fn times(self, other: Self) -> Self {
             self * other
         }
-        #[inline(always)]
-        fn over(self, _: Format, count: u32) -> Self {
-            self / count as $float
-        }
     };
     (integer $unsigned:ty) => {
         #[inline(always)]
@@ -42,14 +44,6 @@ macro_rules! arithmetic {
         #[inline(always)]
         fn times(self, other: Self) -> Self {
             self.wrapping_mul(other)
-        }
-        #[inline(always)]
-        fn over(self, format: Format, count: u32) -> Self {
-            // The complement of a negative sum is not negative, and complementing again rounds down.
-            let negative = self >> (format.bits - 1) & format.signed as $unsigned;
-            let flip = (0 as $unsigned).wrapping_sub(negative);
-            let own_bits = <$unsigned>::MAX >> (<$unsigned>::BITS - format.bits);
-            ((self ^ flip) & own_bits) / count as $unsigned ^ flip
         }
     };
 }
@@ -92,12 +86,12 @@ impl Number for u32 {
 
 impl Number for u64 {
     #[inline(always)]
-    fn widen(_: Format, value: Bits) -> Self {
-        value.joined()
+    fn widen(format: Format, value: Bits) -> Self {
+        value.joined() >> (64 - format.bits)
     }
     #[inline(always)]
-    fn narrow(self, _: Format) -> Bits {
-        Bits::wide(self)
+    fn narrow(self, format: Format) -> Bits {
+        Bits::wide(self << (64 - format.bits))
     }
     arithmetic!(integer u64);
 }
@@ -190,7 +184,6 @@ operations! {
     Count: Atomic<u32>, add, 0, Number::plus, one;
     AddF32: AtomicSum<f32>, add, -0.0, Number::plus, widened;
     MultiplyF32: Atomic<f32>, mul, 1.0, Number::times, widened;
-    AddU32: Atomic<u32>, add, 0, Number::plus, widened;
     MultiplyU32: Atomic<u32>, mul, 1, Number::times, widened;
     GreatestU32: Atomic<u32>, max, 0, greater, key;
     #[cfg(feature = "scatter-wide")]
@@ -198,12 +191,54 @@ operations! {
     #[cfg(feature = "scatter-wide")]
     MultiplyF64: Atomic<f64>, mul, 1.0, Number::times, widened;
     #[cfg(feature = "scatter-wide")]
-    AddU64: Atomic<u64>, add, 0, Number::plus, widened;
-    #[cfg(feature = "scatter-wide")]
     MultiplyU64: Atomic<u64>, mul, 1, Number::times, widened;
     #[cfg(feature = "scatter-wide")]
     GreatestU64: Atomic<u64>, max, 0, greater, key;
 }
+
+/// Integer sums: of whole values, which wrap, or for a mean of their limbs, which do not.
+pub(super) struct AddInteger<T>(PhantomData<T>);
+
+macro_rules! add_integer {
+    ($(#[$cfg:meta])? $T:ty) => {
+        impl AddInteger<$T> {
+            /// The `nth` run of `bits` bits in a value, moved up by half its range if it is signed.
+            #[inline(always)]
+            pub(super) fn limb(format: Format, bits: u32, value: Bits, nth: u32) -> $T {
+                <$T>::widen(format, format.flip_sign(value)) >> (nth * bits) & ((1 << bits) - 1)
+            }
+        }
+
+        $(#[$cfg])?
+        impl Operation for AddInteger<$T> {
+            cells!(Atomic<$T>, add, 0, Number::plus);
+
+            #[inline(always)]
+            fn terms(pass: &Pass) -> u32 {
+                pass.limbs.touched
+            }
+
+            #[inline(always)]
+            fn term(pass: &Pass, values: &[u32], at: u32, element: u32, nth: u32) -> Term<$T> {
+                let (format, limbs) = (pass.value, pass.limbs);
+                let value = format.load(values, at);
+                Term {
+                    cell: element * limbs.lanes + nth,
+                    value: if limbs.bits == 0 {
+                        <$T>::widen(format, value)
+                    } else {
+                        Self::limb(format, limbs.bits, value, nth)
+                    },
+                }
+            }
+        }
+    };
+}
+add_integer!(u32);
+add_integer!(
+    #[cfg(feature = "scatter-wide")]
+    u64
+);
 
 #[inline(always)]
 fn greater<T: PartialOrd>(a: T, b: T) -> T {

@@ -34,12 +34,14 @@ pub struct Ranking {
 }
 
 /// How a float becomes the cells of an exact sum: limbs, then any counts of +∞ and of -∞.
+///
+/// An integer that is averaged is cut into limbs too, with no base and no counts.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Limbs {
     /// The first limb's unit, as a power of two times the least subnormal.
     pub base: u32,
-    /// The bits of a value that each limb takes.
+    /// The bits of a value that each limb takes; 0 where values stay whole.
     pub bits: u32,
     /// How many limbs there are.
     pub count: u32,
@@ -97,7 +99,7 @@ pub struct Pass {
     pub window: Window,
     /// For extremes.
     pub ranking: Ranking,
-    /// For exact sums.
+    /// For exact sums and integer means.
     pub limbs: Limbs,
     /// 1 to combine the lanes of a subgroup that share a cell before the atomic.
     pub aggregate: u32,
@@ -125,6 +127,8 @@ pub struct Finish {
     pub reduction: u32,
     /// For extremes.
     pub ranking: Ranking,
+    /// For integer means.
+    pub limbs: Limbs,
 }
 
 impl Finish {

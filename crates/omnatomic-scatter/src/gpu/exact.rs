@@ -57,7 +57,7 @@ fn scan(scratch: &Scratch, arrays: &[&View<'_>]) -> Result<Span, Error> {
             // Each invocation ends in atomics on one address, so there are fewer than usual.
             launch(
                 &kernel,
-                array.len_of(n).div_ceil(16),
+                array.len_of(n).div_ceil(16).min(1 << 20),
                 &survey,
                 &[part, scratch.answer.bind()],
             )?;

@@ -81,6 +81,7 @@ impl<'a> Job<'a> {
                 keep: (initial != Initial::Ignore).into(),
                 reduction,
                 ranking: gather.ranking,
+                limbs: gather.limbs,
             };
             let Scratch { cells, tally, .. } = &*job.scratch;
             let cells = if gather.tally == Tally::Winners {

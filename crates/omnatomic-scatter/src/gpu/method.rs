@@ -1,5 +1,6 @@
 //! Which kernels make each reduction.
 
+use super::pace::Update;
 use crate::meaning::{self, Needs, Recipe};
 use crate::value::Format;
 use crate::{Arg, Initial, Reduction, Value};
@@ -15,6 +16,7 @@ pub(super) struct Accumulator {
     pub(super) words: usize,
     /// The bits with which each cell starts.
     pub(super) start: u64,
+    pub(super) update: Update,
 }
 
 impl Accumulator {
@@ -22,12 +24,16 @@ impl Accumulator {
     pub(super) const EXACT: Self =
         Self::new(kernels::add_exact(), kernels::add_exact_tiled(), 2, 0);
 
+    pub(super) const ADD_U32: Self = Self::new(kernels::add_u32(), kernels::add_u32_tiled(), 1, 0);
+    pub(super) const ADD_U64: Self = Self::new(kernels::add_u64(), kernels::add_u64_tiled(), 2, 0);
+
     const fn new(direct: Entry, tiled: Entry, words: usize, start: u64) -> Self {
         Self {
             direct,
             tiled,
             words,
             start,
+            update: Update::Instruction,
         }
     }
 }
@@ -92,6 +98,7 @@ pub(super) struct Method {
 }
 
 impl Method {
+    /// Any but an integer mean.
     pub(super) fn reduction<T: Value>(reduction: Reduction, initial: Initial) -> Self {
         let (code, needs) = match (reduction, meaning::Extreme::<T>::of(reduction)) {
             (_, Some(extreme)) => {
@@ -144,6 +151,12 @@ impl Method {
             (add, zero)
         };
         let mut gather = Gather::new(Accumulator::new(direct, tiled, words, start), needs.into());
+        gather.accumulator.update = match (code, float, words) {
+            (Finish::PRODUCT, ..) => Update::Loop,
+            (_, true, 1) => Update::LoopWithout("shaderBufferFloat32AtomicAdd"),
+            (_, true, _) => Update::LoopWithout("shaderBufferFloat64AtomicAdd"),
+            _ => Update::Instruction,
+        };
         gather.vectors = float && T::BITS == 32 && code != Finish::PRODUCT;
         let in_place = code == Finish::SUM && needs == Needs::Nothing && T::BITS >= 32;
         Self {

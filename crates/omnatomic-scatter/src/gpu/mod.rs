@@ -17,7 +17,9 @@
 mod array;
 mod exact;
 mod job;
+mod mean;
 mod method;
+mod pace;
 mod plan;
 mod scratch;
 mod split;
@@ -78,8 +80,11 @@ impl GpuScatter {
     ) -> Result<Report, Error> {
         options.check(reduction)?;
         let mut job = Job::new(&mut self.scratch, index, values, output, options)?;
-        if options.exact && matches!(T::FORMAT, Format::Float { .. }) {
+        let is_float = matches!(T::FORMAT, Format::Float { .. });
+        if options.exact && is_float {
             exact::run(&mut job, output, reduction == Reduction::Mean)
+        } else if reduction == Reduction::Mean && !is_float {
+            mean::of_integers(&mut job)
         } else {
             job.reduce(&Method::reduction::<T>(reduction, options.initial))
         }

@@ -2,9 +2,6 @@
 
 use omnatomic_kernels::scatter::{Segment, Window};
 
-/// The most values in one launch. A display's driver ends a kernel that runs for seconds.
-const MAX_SEGMENT: usize = 1 << 26;
-
 /// A segment, and the parts of the index and the values that hold it.
 pub(super) struct Source {
     pub(super) index_part: usize,
@@ -13,11 +10,13 @@ pub(super) struct Source {
 }
 
 /// Covers `items` rows of `width`, whose indices and values lie in parts of the given lengths.
+/// Each segment has at most as many values as `most` then returns.
 pub(super) fn sources(
     items: usize,
     width: usize,
     index_part: usize,
     value_part: usize,
+    most: impl Fn() -> usize,
 ) -> impl Iterator<Item = Source> {
     let mut start = 0;
     std::iter::from_fn(move || {
@@ -25,7 +24,7 @@ pub(super) fn sources(
         let last_item = items.min((item / index_part + 1) * index_part);
         let len = (last_item * width - start)
             .min(value_part - start % value_part)
-            .min(MAX_SEGMENT);
+            .min(most());
         let source = Source {
             index_part: item / index_part,
             value_part: start / value_part,

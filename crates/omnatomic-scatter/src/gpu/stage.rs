@@ -2,11 +2,13 @@
 
 use super::job::Job;
 use super::method::{Accumulator, Gather};
+use super::pace::{Pace, Update};
 use super::plan::{self, Plan, Shape};
 use super::split;
 use crate::{Error, Strategy};
 use omnatomic_kernels::scatter::{self as kernels, Clear, Pass, Survey, Window, tile_slots};
 use omnatomic_launch::{Binding, Buffer, Kernel};
+use std::cell::Cell;
 
 /// Enough workgroups to fill the largest GPU. Each further one only adds a tile to flush.
 const MAX_TILES: usize = 1024;
@@ -18,6 +20,7 @@ pub(super) struct Stage {
     /// The values for each workgroup, and the most workgroups.
     per_group: usize,
     max_groups: usize,
+    update: Update,
     /// All but the segment and the window.
     pub(super) pass: Pass,
 }
@@ -75,7 +78,12 @@ impl Job<'_> {
             aggregate: plan.aggregate.into(),
             ..Pass::default()
         };
-        let plain = |entry, plan| Ok(Stage::plain(self.scratch.kernel(entry)?, plan, pass));
+        let plain = |entry, plan| {
+            Ok(Stage {
+                update: accumulator.update,
+                ..Stage::plain(self.scratch.kernel(entry)?, plan, pass)
+            })
+        };
         match plan.strategy {
             Strategy::Vector => plain(kernels::add_f32_vectors(), plan),
             Strategy::Tiles => match plain(accumulator.tiled, plan) {
@@ -152,11 +160,18 @@ impl Job<'_> {
         } else {
             &self.index
         };
+        let updates = (unit * pass.limbs.touched) as usize;
+        let pace = Cell::new(Pace::new(
+            stage.update,
+            updates,
+            &self.scratch.device.info().target,
+        ));
         for source in split::sources(
             self.index.len,
             pass.width as usize,
             self.index.part_len,
             values.part_len / unit as usize,
+            || pace.get().values,
         ) {
             let groups = (source.segment.len as usize)
                 .div_ceil(stage.per_group)
@@ -173,7 +188,7 @@ impl Job<'_> {
             ]
             .concat();
             // SAFETY: as in `launch`.
-            unsafe {
+            let time = unsafe {
                 stage.kernel.launch(
                     groups as u32,
                     &Pass {
@@ -183,6 +198,7 @@ impl Job<'_> {
                     &buffers,
                 )
             }?;
+            pace.set(pace.get().after(source.segment.len as usize, time));
         }
         match if check { fault.to_vec()?[0] } else { 0 } {
             0 => Ok(threads),
@@ -196,6 +212,7 @@ impl Stage {
         Self {
             per_group: per_group(&kernel),
             max_groups: usize::MAX,
+            update: Update::Instruction,
             kernel,
             plan,
             pass,

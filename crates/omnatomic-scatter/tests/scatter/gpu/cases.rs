@@ -321,3 +321,65 @@ fn an_output_may_be_larger_than_the_largest_buffer() {
     lower.read(first_past - 1, &mut last).unwrap();
     assert_eq!((last, upper.to_vec().unwrap()), ([2.0], vec![5.0, 0.0]));
 }
+
+#[test]
+fn an_integer_mean_is_the_true_one_rounded_down() {
+    fn check<T: Value>(device: &Device, own: T, values: &[T], mean: T) {
+        let (index, options) = (vec![0_u8; values.len()], PLAIN.initial(Initial::Include));
+        let got = reduce(device, Reduction::Mean, &index, values, &[own], options);
+        assert_eq!(got.unwrap().0, [mean], "{device:?}");
+    }
+    let narrow = vulkan().map(|device| device.without_feature("shaderInt64"));
+    for device in devices().iter().chain(&narrow) {
+        check(device, 200_u8, &[100], 150);
+        check(device, -128_i8, &[-127], -128);
+        check(device, u32::MAX, &[u32::MAX; 1022], u32::MAX);
+        check(device, u32::MAX - 1, &[u32::MAX; 1023], u32::MAX - 1);
+        check(device, i32::MIN, &[i32::MAX, 0], -1);
+    }
+    for device in &devices() {
+        check(device, u64::MAX, &[u64::MAX; 1022], u64::MAX);
+        check(device, i64::MIN, &[i64::MIN + 1], i64::MIN);
+    }
+}
+
+#[test]
+fn a_bin_that_receives_nothing_keeps_its_bits() {
+    let options = PLAIN.initial(Initial::Include);
+    for (device, reduction) in devices().iter().flat_map(|device| {
+        [Reduction::Sum, Reduction::Prod, Reduction::Mean].map(|reduction| (device, reduction))
+    }) {
+        // A subnormal and a signalling NaN, then the one bin that changes.
+        let old = [1, 0x7f80_0001, 0].map(f32::from_bits);
+        let (got, _) = reduce(device, reduction, &[2], &[2.0], &old, options).unwrap();
+        assert_eq!([got[0], got[1]].map(f32::to_bits), [1, 0x7f80_0001]);
+        let old = [1, 0x7f81, 0].map(bf16::from_bits);
+        let (got, _) = reduce(device, reduction, &[2], &[bf16::ONE], &old, options).unwrap();
+        assert_eq!([got[0], got[1]].map(bf16::to_bits), [1, 0x7f81]);
+    }
+}
+
+#[test]
+fn a_product_that_takes_several_launches_has_every_factor_once() {
+    let Some(device) = vulkan() else { return };
+    let rng = &mut Rng::with_seed(1);
+    let index = oracle::indices(rng, 20_000, 50);
+    let values = Vec::from_iter((0..3 * index.len()).map(|_| rng.u32(..) | 1));
+    let (old, mut expected) = ([0; 150], [0; 150]);
+    oracle::reduce(
+        Reduction::Prod,
+        (&index, &values, 3),
+        Initial::Ignore,
+        &mut expected,
+    );
+    let (got, _) = reduce(
+        &device,
+        Reduction::Prod,
+        &index,
+        &values,
+        &old,
+        PLAIN.width(3),
+    )
+    .unwrap();
+    assert_eq!(got, expected);
+}

@@ -1,0 +1,54 @@
+//! Means. An integer's is the true one rounded down, so its sum must not wrap.
+//!
+//! A signed value is first moved up by half its range, which moves the mean by as much. It is then
+//! cut into limbs so narrow that a cell holds the sum of all the items' with a bit to spare. Long
+//! division, from the top limb down, needs no wider type than the cells'.
+
+use super::Finish;
+use super::bits::Bits;
+use super::operation::{AddInteger, Number};
+
+/// A type of cell from which a mean can be read.
+pub(super) trait Mean: Number {
+    /// The mean of the `n`th element. `count` includes `old` if that takes part.
+    fn mean(finish: &Finish, cells: &[u32], n: u32, old: Bits, count: u32) -> Bits;
+}
+
+macro_rules! integers {
+    ($($T:ty),*) => {$(
+        impl Mean for $T {
+            #[inline(always)]
+            fn mean(finish: &Finish, cells: &[u32], n: u32, old: Bits, count: u32) -> Bits {
+                let (format, limbs, count) = (finish.value, finish.limbs, count as Self);
+                let (mut quotient, mut remainder, mut nth): (Self, Self, _) = (0, 0, limbs.lanes);
+                while nth > 0 {
+                    nth -= 1;
+                    let mut sum = (remainder << limbs.bits) + Self::load(cells, n * limbs.lanes + nth);
+                    if finish.include != 0 {
+                        sum += AddInteger::<Self>::limb(format, limbs.bits, old, nth);
+                    }
+                    quotient = (quotient << limbs.bits) + sum / count;
+                    remainder = sum % count;
+                }
+                format.flip_sign(quotient.narrow(format))
+            }
+        }
+    )*};
+}
+integers!(u32, u64);
+
+macro_rules! floats {
+    ($($T:ty),*) => {$(
+        impl Mean for $T {
+            #[inline(always)]
+            fn mean(finish: &Finish, cells: &[u32], n: u32, old: Bits, count: u32) -> Bits {
+                let mut sum = Self::load(cells, n);
+                if finish.include != 0 {
+                    sum += Self::widen(finish.value, old);
+                }
+                (sum / count as Self).narrow(finish.value)
+            }
+        }
+    )*};
+}
+floats!(f32, f64);
