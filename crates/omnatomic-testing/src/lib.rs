@@ -27,7 +27,7 @@ pub fn vulkan_tool(variable: &str) -> Option<PathBuf> {
     let path = env::var_os(variable).map(PathBuf::from);
     if path.is_none() {
         skip_vulkan(format_args!(
-            "{variable} is not set: see tools/install-gpu-tools"
+            "{variable} is not set; the installers in tools/ print it"
         ));
     }
     path

@@ -121,11 +121,17 @@ unsafe impl Send for Staging {}
 impl Staging {
     pub(super) const BYTES: usize = 16 << 20;
 
-    pub(super) fn create(
+    /// Allocates and maps it, at the first transfer.
+    pub(super) fn prepare(
         &mut self,
         device: &ash::Device,
         types: &vk::PhysicalDeviceMemoryProperties,
     ) -> Result<()> {
+        if !self.mapped.is_null() {
+            return Ok(());
+        }
+        // What is left if mapping failed before.
+        std::mem::take(&mut self.allocation).destroy(device);
         // Every device has a coherent type. Reading an uncached one is many times slower.
         self.allocation = Allocation::new(
             device,

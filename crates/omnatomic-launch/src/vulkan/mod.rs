@@ -59,9 +59,6 @@ pub(crate) fn open(physical: Physical) -> Result<Device> {
         pipelines: Vec::new(),
     };
     vulkan.queue.create(&vulkan.device, &physical)?;
-    vulkan
-        .staging
-        .create(&vulkan.device, &vulkan.memory_types)?;
     Ok(Device::from_driver(physical.info, vulkan))
 }
 
@@ -126,6 +123,7 @@ impl Driver for Vulkan {
     }
 
     fn write(&mut self, buffer: Handle, offset: usize, data: &[u8]) -> Result<()> {
+        self.staging.prepare(&self.device, &self.memory_types)?;
         for (n, piece) in data.chunks(Staging::BYTES).enumerate() {
             self.staging.put(piece);
             self.copy(
@@ -140,6 +138,7 @@ impl Driver for Vulkan {
     }
 
     fn read(&mut self, buffer: Handle, offset: usize, data: &mut [u8]) -> Result<()> {
+        self.staging.prepare(&self.device, &self.memory_types)?;
         for (n, piece) in data.chunks_mut(Staging::BYTES).enumerate() {
             self.copy(
                 vk::Buffer::from_raw(buffer),

@@ -1,0 +1,79 @@
+//! Khronos's validation layers, with synchronisation validation, over the whole suite.
+
+use omnatomic_check::Suite;
+use omnatomic_kernels::scatter::{IMAGES, clear};
+use omnatomic_launch::Device;
+use omnatomic_testing::vulkan_tool;
+use omnatomic_vulkan_proxy::HIDE;
+
+use crate::process::Process;
+
+/// The loader prints this, so a layer that was not found cannot pass for one that had no complaint.
+const LOADED: &str = "Insert instance layer \"VK_LAYER_KHRONOS_validation\"";
+
+fn under_layers(hidden: &[&str]) -> Option<Process> {
+    let layers = vulkan_tool("VULKAN_LAYERS")?;
+    let process = Process::on_lavapipe()?
+        .with(HIDE, hidden.join(","))
+        .with(
+            "VK_LAYER_PATH",
+            layers.join("share/vulkan/explicit_layer.d"),
+        )
+        .with("LD_LIBRARY_PATH", layers.join("lib"))
+        .with("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+        .with("VK_KHRONOS_VALIDATION_VALIDATE_SYNC", "true")
+        .with("VK_KHRONOS_VALIDATION_REPORT_FLAGS", "error,warn")
+        // `ash` looks up one instance function among the device's, and never calls it.
+        .with(
+            "VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER",
+            "WARNING-vkGetDeviceProcAddr-device",
+        )
+        .with("VK_LOADER_DEBUG", "layer");
+    Some(process)
+}
+
+fn complaints(printed: &str) -> Vec<&str> {
+    assert!(printed.contains(LOADED), "{printed}");
+    let complains =
+        |line: &&str| line.contains("Validation Error") || line.contains("Validation Warning");
+    printed.lines().filter(complains).collect()
+}
+
+/// Runs `body` on a device that lacks the `hidden` features, and requires the layers' silence.
+pub(crate) fn validated(hidden: &[&str], body: impl FnOnce(Device)) {
+    let Some(process) = under_layers(hidden) else {
+        return;
+    };
+    process.run(body, |printed| {
+        assert!(complaints(printed).is_empty(), "{printed}")
+    });
+}
+
+#[test]
+fn the_layers_have_no_complaint_about_the_suite() {
+    validated(&[], |device| {
+        let report = Suite::new(&device).run();
+        assert!(report.passed, "{report}");
+    });
+}
+
+#[test]
+fn the_layers_catch_a_layout_too_small_for_its_kernel() {
+    let Some(process) = under_layers(&[]) else {
+        return;
+    };
+    let body = |device: Device| {
+        let mut entry = clear();
+        entry.params_bytes = 4;
+        // SAFETY: lavapipe ignores the size of the parameters, and the kernel is never launched.
+        let _ = unsafe { device.kernel(IMAGES, entry) };
+    };
+    process.run(body, |printed| {
+        let about_the_layout =
+            |line: &&str| line.contains("VUID-VkComputePipelineCreateInfo-layout");
+        assert!(
+            complaints(printed).iter().any(about_the_layout),
+            "{printed}"
+        );
+    });
+}
