@@ -66,6 +66,26 @@ fn check_fails_on_a_driver_that_miscompiles() {
 }
 
 #[test]
+fn a_trap_is_one_failure_and_ends_the_run() {
+    for rows in ["global", "scatter"] {
+        let output = program("check --device cuda")
+            .args(["--only", rows])
+            .env("STAND_IN_MISCOMPILE", "ret;=trap;")
+            .output()
+            .unwrap();
+        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let checks = report["checks"].as_array().unwrap();
+        assert!(!output.status.success() && checks.len() == 1, "{report}");
+        assert!(
+            checks[0]["reason"]
+                .as_str()
+                .unwrap()
+                .contains("LAUNCH_FAILED")
+        );
+    }
+}
+
+#[test]
 fn the_sweep_refuses_to_time_wrong_sums() {
     let output = program("bench --device cuda --only sweep --items 64")
         .env(

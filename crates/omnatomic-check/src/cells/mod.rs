@@ -48,7 +48,15 @@ pub(crate) fn jobs(target: &Target) -> Vec<Job> {
                     Target::Ptx { .. },
                     Place::Global | Place::GenericGlobal | Place::Subgroup | Place::Tile,
                 ) => Exceptions::NvidiaGlobal,
-                (Target::SpirV { .. }, _) => Exceptions::Vulkan,
+                (Target::SpirV { features }, _) => {
+                    // Halves compute in `f32`.
+                    let bits = subject.format.bits.max(32);
+                    if features.contains(&*format!("shaderSignedZeroInfNanPreserveFloat{bits}")) {
+                        Exceptions::Vulkan
+                    } else {
+                        Exceptions::VulkanWithoutSpecials
+                    }
+                }
                 _ => Exceptions::None,
             };
             let absent = match (target, place) {

@@ -13,6 +13,8 @@ pub(crate) enum Exceptions {
     NvidiaGlobal,
     /// Vulkan's arithmetic may flush subnormals, and its division is approximate.
     Vulkan,
+    /// The same, on a device that may also assume that there is no -0, infinity or NaN.
+    VulkanWithoutSpecials,
 }
 
 /// How a value compares with the oracle's.
@@ -47,10 +49,28 @@ impl Exceptions {
         if each_lane_among(&[wanted], false) {
             return Match::Right;
         }
+        if self == Self::VulkanWithoutSpecials {
+            let some_lane = |value, is: fn(f64) -> bool| {
+                (0..format.lanes).any(|index| is(decode(format, lane(format, value, index))))
+            };
+            let unbounded = [old, call.operand, wanted]
+                .into_iter()
+                .any(|value| some_lane(value, |x| !x.is_finite()));
+            let other_zeros = from_lanes(format, |index| match lane(format, wanted, index) {
+                zero if zero & !sign(format) == 0 => zero ^ sign(format),
+                other => other,
+            });
+            let is_excepted = unbounded || each_lane_among(&[wanted, other_zeros], false);
+            return if rounds && call.op != Op::Rem && is_excepted {
+                Match::Excepted
+            } else {
+                Self::Vulkan.judge(format, old, call, got)
+            };
+        }
         let flushes = match self {
             Self::None => false,
             Self::NvidiaGlobal => adds && format.bits == 32 && format.lanes == 1,
-            Self::Vulkan => rounds && call.op != Op::Rem,
+            Self::Vulkan | Self::VulkanWithoutSpecials => rounds && call.op != Op::Rem,
         };
         let either = |value| [value, flush(format, value)];
         let allowed: Vec<u128> = either(old)
@@ -102,7 +122,7 @@ fn is_huge(format: Format, divisor: u128) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::Exceptions::{None, NvidiaGlobal, Vulkan};
+    use super::Exceptions::{None, NvidiaGlobal, Vulkan, VulkanWithoutSpecials};
     use super::Match::{Excepted, Right, Wrong};
     use super::*;
 
@@ -131,6 +151,24 @@ mod tests {
             };
             assert_eq!(
                 [None, NvidiaGlobal, Vulkan].map(|device| device.judge(format, old, call, got)),
+                verdicts,
+                "{call:?}"
+            );
+        }
+        for (op, old, operand, got, verdicts) in [
+            (Op::Add, nan, one, one, [Wrong, Excepted]),
+            (Op::Mul, 1 << 31, one, 0, [Wrong, Excepted]),
+            (Op::Mul, 0, one, one, [Wrong; 2]),
+            (Op::Max, nan, one, nan, [Wrong; 2]),
+        ] {
+            let call = Call {
+                op,
+                operand,
+                expected: 0,
+            };
+            let judge = |device: Exceptions| device.judge(format, old, call, got);
+            assert_eq!(
+                [Vulkan, VulkanWithoutSpecials].map(judge),
                 verdicts,
                 "{call:?}"
             );

@@ -1,5 +1,6 @@
 use omnatomic_check::{Report, Status, Suite};
-use omnatomic_launch::{Device, Target};
+use omnatomic_kernels::{conformance::BUILDS, scatter};
+use omnatomic_launch::{Device, Image, Target};
 use omnatomic_ptx_interpreter::{Interpreter, Schedule};
 
 use crate::vulkan;
@@ -91,4 +92,19 @@ fn sm_60_passes_everything_in_lock_step() {
 #[test]
 fn sm_90_passes_everything_with_independent_lanes() {
     assert_all_pass(Interpreter::default());
+}
+
+/// A driver compiles whichever image suits its chip, so each target that ships must have been checked.
+#[test]
+fn each_ptx_target_of_scatter_has_a_conformance_build() {
+    let target = |image| match image {
+        Image::Ptx(text) => text.lines().find(|line| line.starts_with(".target")),
+        _ => None,
+    };
+    let checked = Vec::from_iter(BUILDS.iter().filter_map(|build| target(build.image)));
+    let shipped = Vec::from_iter(scatter::IMAGES.iter().filter_map(|&image| target(image)));
+    assert!(
+        !shipped.is_empty() && shipped.iter().all(|target| checked.contains(target)),
+        "{shipped:?}"
+    );
 }

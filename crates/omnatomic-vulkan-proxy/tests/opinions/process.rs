@@ -19,6 +19,7 @@ pub(crate) struct Process(Command);
 impl Process {
     /// On the driver that `VK_DRIVER_FILES` names.
     pub(crate) fn on_lavapipe() -> Option<Self> {
+        omnatomic_testing::vulkan()?;
         let manifest = fs::read(vulkan_tool("VK_DRIVER_FILES")?).unwrap();
         let manifest: Value = serde_json::from_slice(&manifest).unwrap();
         Some(Self::on(Path::new(

@@ -8,8 +8,8 @@ use omnatomic_vulkan_proxy::HIDE;
 
 use crate::process::Process;
 
-/// The loader prints this, so a layer that was not found cannot pass for one that had no complaint.
-const LOADED: &str = "Insert instance layer \"VK_LAYER_KHRONOS_validation\"";
+/// The layers announce this, so their absence cannot pass for their silence.
+const ENABLED: &str = "ENABLE_SYNCHRONIZATION_VALIDATION";
 
 fn under_layers(hidden: &[&str]) -> Option<Process> {
     let layers = vulkan_tool("VULKAN_LAYERS")?;
@@ -22,18 +22,17 @@ fn under_layers(hidden: &[&str]) -> Option<Process> {
         .with("LD_LIBRARY_PATH", layers.join("lib"))
         .with("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
         .with("VK_KHRONOS_VALIDATION_VALIDATE_SYNC", "true")
-        .with("VK_KHRONOS_VALIDATION_REPORT_FLAGS", "error,warn")
+        .with("VK_KHRONOS_VALIDATION_REPORT_FLAGS", "error,warn,info")
         // `ash` looks up one instance function among the device's, and never calls it.
         .with(
             "VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER",
             "WARNING-vkGetDeviceProcAddr-device",
-        )
-        .with("VK_LOADER_DEBUG", "layer");
+        );
     Some(process)
 }
 
 fn complaints(printed: &str) -> Vec<&str> {
-    assert!(printed.contains(LOADED), "{printed}");
+    assert!(printed.contains(ENABLED), "{printed}");
     let complains =
         |line: &&str| line.contains("Validation Error") || line.contains("Validation Warning");
     printed.lines().filter(complains).collect()
