@@ -123,6 +123,14 @@ fn a_collective_that_assumes_a_full_warp_is_caught() {
 }
 
 #[test]
+fn a_shuffle_copied_for_one_lane_is_caught_below_sm_70() {
+    let report = run(60, "u32 aggregate", "shfl.sync", |line| {
+        format!("{{ .reg .pred q; setp.eq.u32 q, %laneid, 0; @q {line} @!q {line} }}")
+    });
+    assert_caught(&report, "add", "below sm_70");
+}
+
+#[test]
 fn an_atomic_on_the_stack_is_caught() {
     let report = run(90, "u32 stack", "isspacep.local", |line| {
         format!("mov.pred {}, 0;", operands::<2>(line)[0])
