@@ -127,7 +127,7 @@ fn a_shuffle_copied_for_one_lane_is_caught_below_sm_70() {
     let report = run(60, "u32 aggregate", "shfl.sync", |line| {
         format!("{{ .reg .pred q; setp.eq.u32 q, %laneid, 0; @q {line} @!q {line} }}")
     });
-    assert_caught(&report, "add", "below sm_70");
+    assert_caught(&report, RUNS, "below sm_70");
 }
 
 #[test]
