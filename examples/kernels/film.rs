@@ -1,7 +1,7 @@
 //! Splats light samples onto a film whose pixels do not depend on the order of arrival.
 
 use omnatomic::ExactSum;
-use omnatomic_kernels::kernel;
+use omnatomic_kernel::kernel;
 
 /// Steps of a sample's position in one pixel.
 pub const SUBPIXELS: u32 = 256;

@@ -4,7 +4,7 @@
 use half::bf16;
 use omnatomic::order::Relaxed;
 use omnatomic::{Atomic, AtomicSum, Packed, PackedSlice};
-use omnatomic_kernels::{Invocation, kernel};
+use omnatomic_kernel::{Invocation, kernel};
 
 /// A weighted edge.
 #[derive(Clone, Copy, Debug)]

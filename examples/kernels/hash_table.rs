@@ -2,7 +2,7 @@
 
 use omnatomic::order::Relaxed;
 use omnatomic::{Atomic, aggregate};
-use omnatomic_kernels::kernel;
+use omnatomic_kernel::kernel;
 
 /// Marks a free bucket, and so cannot be a key.
 pub const EMPTY: i64 = i64::MIN;

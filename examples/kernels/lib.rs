@@ -16,8 +16,8 @@ pub mod hash_table;
 #[cfg(feature = "particle-to-grid")]
 pub mod particle_to_grid;
 
-omnatomic_kernels::on_host! {
-    use omnatomic_kernels::Image;
+omnatomic_kernel::on_host! {
+    use omnatomic_kernel::Image;
 
     /// The compiled kernels, which `cargo xtask kernels` refreshes.
     pub const IMAGES: &[Image] = &[

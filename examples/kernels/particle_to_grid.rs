@@ -8,7 +8,7 @@ use omnatomic::order::Relaxed;
 use omnatomic::scope::Workgroup;
 use omnatomic::space::Shared;
 use omnatomic::{Atomic, AtomicSum, View, field, op};
-use omnatomic_kernels::kernel;
+use omnatomic_kernel::kernel;
 
 /// Cells along a block's edge.
 pub const BLOCK: usize = 4;

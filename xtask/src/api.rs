@@ -7,9 +7,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
-const LIBRARIES: [&str; 5] = [
+const LIBRARIES: [&str; 6] = [
     "omnatomic",
     "omnatomic-check",
+    "omnatomic-kernel",
     "omnatomic-kernels",
     "omnatomic-launch",
     "omnatomic-scatter",

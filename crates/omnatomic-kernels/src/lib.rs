@@ -1,45 +1,32 @@
-//! Kernels built on `omnatomic`, each written once for the CPU, SPIR-V, NVPTX and AMDGPU.
+//! The project's own kernels, each written once for the CPU, SPIR-V, NVPTX and AMDGPU.
 //!
-//! [`kernel!`] makes the entry points. The features bring the project's own kernels, with their
-//! compiled PTX and SPIR-V as [`Image`]s, so that its host crates need only stable Rust. Those
-//! kernels are not public API.
-//!
-//! On a GPU target this crate supplies the panic handler, so it cannot be linked with `spirv-std`.
+//! The features bring them, with their compiled PTX and SPIR-V as [`Image`]s, so that the host crates
+//! need only stable Rust. They are not public API. What is public here comes from `omnatomic-kernel`,
+//! which is all that a kernel of your own needs.
 
 #![no_std]
 #![cfg_attr(
-    target_arch = "nvptx64",
-    feature(abi_gpu_kernel, core_intrinsics, stdarch_nvptx),
-    allow(internal_features)
-)]
-#![cfg_attr(
-    target_arch = "amdgpu",
-    feature(abi_gpu_kernel, core_intrinsics, stdarch_amdgpu),
-    allow(internal_features)
-)]
-#![cfg_attr(target_arch = "spirv", feature(lang_items), allow(internal_features))]
-#![cfg_attr(
-    any(target_arch = "amdgpu", target_arch = "nvptx64", target_arch = "spirv"),
-    feature(auto_traits, negative_impls)
+    any(target_arch = "amdgpu", target_arch = "nvptx64"),
+    feature(abi_gpu_kernel),
+    allow(unused_features)
 )]
 
-#[doc(hidden)]
 #[macro_use]
-pub mod entry;
+#[allow(unused_imports, reason = "some features select no kernel")]
+extern crate omnatomic_kernel;
+
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;
 #[cfg(feature = "conformance-bodies")]
 #[doc(hidden)]
 pub mod conformance;
-mod invocation;
 #[cfg(feature = "scatter-bodies")]
 #[doc(hidden)]
 pub mod scatter;
 
-pub use invocation::Invocation;
+pub use omnatomic_kernel::{Invocation, kernel, on_host};
 
 on_host! {
-    mod host;
-    pub use host::{CpuBody, Entry, Image};
+    pub use omnatomic_kernel::{CpuBody, Entry, Image};
 }

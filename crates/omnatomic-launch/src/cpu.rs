@@ -2,7 +2,7 @@
 
 use crate::driver::{Driver, Handle, Launch};
 use crate::{Device, Entry, Error, Image, Info, Limits, Result, Target};
-use omnatomic_kernels::Invocation;
+use omnatomic_kernel::Invocation;
 use std::alloc::{self, Layout};
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -108,7 +108,7 @@ impl Driver for Cpu {
             body: body(launch.entry)?,
             params: launch.params.to_vec(),
             buffers: launch.buffers.to_vec(),
-            invocations: launch.groups * launch.entry.workgroup_size,
+            invocations: launch.grid[0] * launch.entry.workgroup_size,
             threads: threads(),
             arrived: AtomicU32::new(0),
             cancelled: AtomicBool::new(false),
@@ -148,14 +148,14 @@ impl Driver for Cpu {
     }
 }
 
-fn body(entry: &Entry) -> Result<omnatomic_kernels::CpuBody> {
+fn body(entry: &Entry) -> Result<omnatomic_kernel::CpuBody> {
     entry
         .cpu
         .ok_or_else(|| Error::Unsupported(format!("{} was not built for cpu", entry.name)))
 }
 
 struct Job {
-    body: omnatomic_kernels::CpuBody,
+    body: omnatomic_kernel::CpuBody,
     params: Vec<u8>,
     buffers: Vec<(Handle, usize)>,
     invocations: u32,

@@ -19,9 +19,10 @@ pub struct Launch<'a> {
     pub kernel: Handle,
     /// The kernel's name and workgroup size.
     pub entry: &'a Entry,
-    /// How many workgroups to run; at least one.
-    pub groups: u32,
-    /// The parameter block.
+    /// How many workgroups to run along x, y and z; at least one each. A workgroup always lies
+    /// along x: a kernel that has another shape folds it itself.
+    pub grid: [u32; 3],
+    /// The parameter block; at least one word.
     pub params: &'a [u8],
     /// Each buffer, with its length in bytes.
     pub buffers: &'a [(Handle, usize)],

@@ -196,7 +196,7 @@ impl Kernel {
         let launch = Launch {
             kernel: self.handle,
             entry,
-            groups,
+            grid: [groups, 1, 1],
             params,
             buffers: &buffers,
             timeout: self.device.timeout,

@@ -31,4 +31,4 @@ pub use error::{Error, Result};
 pub use find::{Found, find};
 pub use info::{Info, Limits, Target};
 pub use kernel::Kernel;
-pub use omnatomic_kernels::{Entry, Image};
+pub use omnatomic_kernel::{Entry, Image};

@@ -134,7 +134,7 @@ impl Driver for Emulator {
                 bytes as u64,
             ]);
         }
-        arguments.push(launch.groups.into());
+        arguments.push(launch.grid[0].into());
 
         // SAFETY: the prelude and `retarget` define these symbols with these types, and the caller
         // vouches for the launch.
@@ -146,7 +146,7 @@ impl Driver for Emulator {
                 arguments: arguments.as_ptr(),
             };
             let size = launch.entry.workgroup_size as usize;
-            for group in 0..launch.groups {
+            for group in 0..launch.grid[0] {
                 lds.write_bytes(GARBAGE, LDS_BYTES);
                 self.scheduler.run(call, group, size, launch.timeout)?;
             }

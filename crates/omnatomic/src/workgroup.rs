@@ -1,6 +1,13 @@
-//! Workgroup memory and barriers. On a CPU, a workgroup is one thread.
+//! Workgroup memory and barriers.
+//!
+//! The CPU device of `omnatomic-launch` has workgroups as a GPU does. Any other CPU thread is a
+//! workgroup of its own.
 
 use crate::backend::{self, together::together};
+
+#[cfg(not(gpu))]
+#[doc(hidden)]
+pub use backend::workgroup::Scheduler;
 
 /// Waits for the whole workgroup, and orders its memory accesses before and after.
 ///
@@ -10,6 +17,7 @@ use crate::backend::{self, together::together};
 /// # Safety
 /// Every thread of the workgroup reaches this same call, the same number of times.
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
+#[cfg_attr(not(gpu), track_caller)]
 #[inline(always)]
 pub unsafe fn barrier() {
     // SAFETY: the caller's promise.
@@ -18,8 +26,8 @@ pub unsafe fn barrier() {
 
 /// Declares the kernel's workgroup memory, and lends it to `f`.
 ///
-/// It starts out holding anything. For several arrays, make `T` a struct of them. On a CPU it lies
-/// on the stack. SPIR-V does not have this function: there the entry point takes a
+/// It starts out holding anything. For several arrays, make `T` a struct of them. SPIR-V does not
+/// have this function: there the entry point takes a
 /// `#[spirv(workgroup)]` parameter of the same type.
 ///
 /// ```

@@ -222,9 +222,9 @@ impl Driver for Cuda {
             call!(cuEventRecord(before, self.stream))?;
             call!(cuLaunchKernel(
                 function,
-                launch.groups,
-                1,
-                1,
+                launch.grid[0],
+                launch.grid[1],
+                launch.grid[2],
                 launch.entry.workgroup_size,
                 1,
                 1,

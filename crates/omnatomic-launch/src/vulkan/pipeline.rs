@@ -156,7 +156,8 @@ impl Pipeline {
                 &[],
             );
             device.cmd_push_constants(commands, self.layout, COMPUTE, 0, launch.params);
-            device.cmd_dispatch(commands, launch.groups, 1, 1);
+            let [x, y, z] = launch.grid;
+            device.cmd_dispatch(commands, x, y, z);
         }
     }
 

@@ -10,7 +10,7 @@
 
 use omnatomic::order::*;
 use omnatomic::*;
-use omnatomic_kernels::kernel;
+use omnatomic_kernel::kernel;
 
 #[repr(C)]
 pub struct Totals {

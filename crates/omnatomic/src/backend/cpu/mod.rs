@@ -1,10 +1,12 @@
-//! CPUs, through `core::sync::atomic`. Scopes and spaces mean nothing here, and a subgroup and a
-//! workgroup are one thread.
+//! CPUs, through `core::sync::atomic`. Scopes and spaces mean nothing here, and a subgroup is
+//! one thread.
 
 mod native;
+pub(crate) mod workgroup;
 
 use core::sync::atomic::{self, Ordering};
 
+pub(crate) use self::workgroup::{barrier, with_workgroup_memory};
 pub(crate) use super::subgroup::Alone as Active;
 use super::{Address, Code, Codes, Instruction, Place, Vectors};
 use crate::order::{FenceOrder, LoadOrder, Order};
@@ -172,17 +174,4 @@ fn mark_cold() {}
 )]
 pub(crate) fn fence<S: Scope>(order: impl FenceOrder) {
     atomic::fence(order.get());
-}
-
-/// # Safety
-/// None here; see [`crate::workgroup::barrier`].
-#[inline(always)]
-pub(crate) unsafe fn barrier() {}
-
-/// # Safety
-/// See [`crate::workgroup::with_memory`].
-#[inline(always)]
-pub(crate) unsafe fn with_workgroup_memory<T, R>(f: impl FnOnce(&T) -> R) -> R {
-    // SAFETY: the caller promises that any bytes are a `T`.
-    f(&unsafe { core::mem::zeroed() })
 }

@@ -39,7 +39,7 @@ macro_rules! on_host {
 ///    start with arbitrary bits, so `T` must be an atomic that is valid for any.
 ///
 /// ```
-/// use omnatomic_kernels::kernel;
+/// use omnatomic_kernel::kernel;
 ///
 /// kernel! {
 ///     /// Scales each value.
@@ -54,7 +54,7 @@ macro_rules! on_host {
 /// A buffer that all invocations share must be `Sync`:
 ///
 /// ```compile_fail
-/// omnatomic_kernels::kernel! {
+/// omnatomic_kernel::kernel! {
 ///     pub fn race<64>(_at: Invocation, x: u32, cells: &[core::cell::Cell<u32>]) {
 ///         cells[0].set(x);
 ///     }
@@ -67,7 +67,7 @@ macro_rules! on_host {
 /// ```compile_fail,E0080
 /// use omnatomic::{Atomic, scope::Device, space::Global};
 ///
-/// omnatomic_kernels::kernel! {
+/// omnatomic_kernel::kernel! {
 ///     pub fn steal<64>(_at: Invocation, _x: u32, slot: &mut Option<Atomic<u32, Device, Global>>) {
 ///         let _on_the_stack = slot.take();
 ///     }
@@ -77,7 +77,7 @@ macro_rules! on_host {
 /// A cell that safe code could make itself may move:
 ///
 /// ```
-/// omnatomic_kernels::kernel! {
+/// omnatomic_kernel::kernel! {
 ///     pub fn take<64>(_at: Invocation, _x: u32, slot: &mut Option<omnatomic::Atomic<u32>>) {
 ///         let _on_the_stack = slot.take();
 ///     }
