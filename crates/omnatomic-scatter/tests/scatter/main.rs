@@ -6,8 +6,8 @@ mod exact;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod oracle;
-mod plans;
 mod properties;
+mod strategies;
 mod streaming;
 
 use omnatomic_scatter::{Index, Options, Reduction, Scatter, Strategy, Value};

@@ -209,11 +209,12 @@ fn a_custom_operator_equals_a_loop() {
 
 #[test]
 fn every_index_type_names_the_same_bins() {
+    let values: Vec<u32> = (0..3000).collect();
     macro_rules! check {
         ($($int:ty),*) => {$(
             let index: Vec<$int> = (0..3000).map(|item| (item % 100) as $int).collect();
-            let sums = crate::by_every_strategy(Reduction::Sum, &index, &[1u32; 3000], &[9; 100], Options::new());
-            assert_eq!(sums, [30; 100]);
+            let sums = crate::by_every_strategy(Reduction::Sum, &index, &values, &[9; 100], Options::new());
+            assert!(sums.into_iter().eq((0..100).map(|bin| 30 * bin + 43_500)));
         )*};
     }
     check!(
