@@ -1,11 +1,17 @@
 //! [`ndarray`] views, as another way in.
 
-use crate::{Arg, Error, Index, Options, Reduction, Report, Scatter, Value};
+use crate::problem::{Bins, Engine, Flat, Output};
+use crate::runtime::memory::Buffer;
+use crate::view::{IndexSlice, elements};
+use crate::{
+    Arg, Dtype, Element, Error, Index, Operation, Options, Reduction, Report, Scatter, View,
+    ViewMut,
+};
 use ndarray::{ArrayView, ArrayView1, ArrayViewMut, Dimension};
 
 impl Scatter {
     /// [`reduce`](Self::reduce) along the first axis of arrays. The other axes must agree, and set
-    /// the width. A view that is not in standard layout is copied, outside the scratch limit.
+    /// the width. [`View`] and [`ViewMut`] say which layouts are copied.
     ///
     /// ```
     /// use ndarray::{Array2, array};
@@ -21,7 +27,7 @@ impl Scatter {
     ///
     /// # Errors
     /// As for [`reduce`](Self::reduce).
-    pub fn reduce_array<I: Index, T: Value, D: Dimension>(
+    pub fn reduce_array<I: Index, T: Element, D: Dimension>(
         &mut self,
         reduction: Reduction,
         index: ArrayView1<I>,
@@ -29,20 +35,14 @@ impl Scatter {
         out: ArrayViewMut<T, D>,
         options: &Options,
     ) -> Result<Report, Error> {
-        as_slices(
-            index,
-            values,
-            out,
-            options,
-            |index, values, out, options| self.reduce(reduction, index, values, out, options),
-        )
+        self.arrays(reduction.into(), index, values.into(), out.into(), options)
     }
 
     /// [`arg`](Self::arg) along the first axis of arrays, as in [`reduce_array`](Self::reduce_array).
     ///
     /// # Errors
     /// As for [`arg`](Self::arg).
-    pub fn arg_array<I: Index, T: Value, D: Dimension>(
+    pub fn arg_array<I: Index, T: Element, D: Dimension>(
         &mut self,
         arg: Arg,
         index: ArrayView1<I>,
@@ -50,46 +50,72 @@ impl Scatter {
         out: ArrayViewMut<i64, D>,
         options: &Options,
     ) -> Result<Report, Error> {
-        as_slices(
-            index,
-            values,
-            out,
+        self.arrays(arg.into(), index, values.into(), out.into(), options)
+    }
+
+    fn arrays<I: Index>(
+        &mut self,
+        operation: Operation,
+        index: ArrayView1<I>,
+        values: View,
+        out: ViewMut,
+        options: &Options,
+    ) -> Result<Report, Error> {
+        let row = values.shape().get(1..);
+        let Some(row) = row.filter(|&row| out.shape().get(1..) == Some(row)) else {
+            return Err(Error::Unsupported(
+                "values and output must have a first axis, and agree in the others",
+            ));
+        };
+        options
+            .width(elements(row))
+            .bins(index.len(), elements(values.shape()), 0)?;
+        let (index, count, mut out) = (index.as_standard_layout(), out.shape()[0], out);
+        let index = IndexSlice::new(
+            index.as_slice().expect("standard layout is a slice"),
+            options.ignored,
+        );
+        let (copy, mut out) = (&mut Buffer::default(), out.standard(0)?);
+        let output = Output::new(
+            operation,
+            &[operation],
+            values.dtype(),
             options,
-            |index, values, out, options| self.arg(arg, index, values, out, options),
+            out.bytes(),
+        )?;
+        let (bins, values) = (
+            Bins::Index {
+                index: &index,
+                count,
+            },
+            values.to_rows(1, copy)?,
+        );
+        self.cpu.execute(
+            Flat {
+                bins,
+                values,
+                weights: None,
+            },
+            &mut [output],
+            options,
         )
     }
 }
 
-fn as_slices<I: Clone, T: Clone, O: Clone, D: Dimension>(
-    index: ArrayView1<I>,
-    values: ArrayView<T, D>,
-    mut out: ArrayViewMut<O, D>,
-    options: &Options,
-    call: impl FnOnce(&[I], &[T], &mut [O], &Options) -> Result<Report, Error>,
-) -> Result<Report, Error> {
-    const STANDARD: &str = "an array in standard layout is a slice";
-    let row = values.shape().get(1..);
-    let Some(row) = row.filter(|&row| out.shape().get(1..) == Some(row)) else {
-        return Err(Error::Unsupported(
-            "values and output must have a first axis, and agree in the others",
-        ));
-    };
-    let options = options.width(row.iter().product());
-    let (index, values) = (index.as_standard_layout(), values.as_standard_layout());
-    let (index, values) = (
-        index.as_slice().expect(STANDARD),
-        values.as_slice().expect(STANDARD),
-    );
-    if let Some(out) = out.as_slice_mut() {
-        return call(index, values, out, &options);
+const VALID: &str = "an array is aligned, and has a stride for each axis";
+
+impl<'a, T: Element, D: Dimension> From<ArrayView<'a, T, D>> for View<'a> {
+    fn from(array: ArrayView<'a, T, D>) -> Self {
+        let (start, dtype) = (array.as_ptr().cast(), Dtype::of::<T>());
+        // SAFETY: the view lends its elements for `'a`.
+        unsafe { Self::from_raw_parts(start, dtype, array.shape(), array.strides()) }.expect(VALID)
     }
-    let mut copy = out.as_standard_layout().into_owned();
-    let report = call(
-        index,
-        values,
-        copy.as_slice_mut().expect(STANDARD),
-        &options,
-    )?;
-    out.assign(&copy);
-    Ok(report)
+}
+
+impl<'a, T: Element, D: Dimension> From<ArrayViewMut<'a, T, D>> for ViewMut<'a> {
+    fn from(mut array: ArrayViewMut<'a, T, D>) -> Self {
+        let (start, dtype) = (array.as_mut_ptr().cast(), Dtype::of::<T>());
+        // SAFETY: the view gives sole use of its elements for `'a`.
+        unsafe { Self::from_raw_parts(start, dtype, array.shape(), array.strides()) }.expect(VALID)
+    }
 }

@@ -1,12 +1,12 @@
 //! What can go wrong.
 
-use crate::Strategy;
+use crate::{Dtype, Strategy};
 use std::fmt;
 
 /// Why a scatter failed.
 ///
-/// Lengths and options are checked first, and leave the output untouched. Indices are checked as
-/// they are used, so after [`IndexOutOfRange`](Self::IndexOutOfRange) or
+/// Shapes, options and all that a plan holds are checked first, and leave the output untouched.
+/// Without a plan, indices are checked as they are used, so after a bad one or
 /// [`OutOfMemory`](Self::OutOfMemory) each bin holds its old value or a partial result. Nothing
 /// outside the output is ever written.
 #[derive(Debug)]
@@ -59,7 +59,87 @@ pub enum Error {
     /// A GPU lacks what the reduction needs, or failed.
     #[cfg(feature = "gpu")]
     Device(omnatomic_launch::Error),
+    /// A source is negative, or not below the number of rows.
+    #[non_exhaustive]
+    SourceOutOfRange {
+        /// The position of the first such source.
+        position: usize,
+        /// Its value.
+        value: i128,
+        /// The number of rows.
+        rows: usize,
+    },
+    /// An offset is negative, below the one before it, or past the items.
+    #[non_exhaustive]
+    BadOffset {
+        /// The position of the first such offset.
+        position: usize,
+        /// Its value.
+        value: i128,
+        /// The least that it could be.
+        least: usize,
+        /// The number of items.
+        items: usize,
+    },
+    /// An array's shape disagrees with the others.
+    #[non_exhaustive]
+    Shape {
+        /// Which array.
+        what: &'static str,
+        /// Its shape.
+        shape: Vec<usize>,
+        /// What would do, in words.
+        expected: String,
+    },
+    /// An array's dtype does not suit the operation, or disagrees with the others.
+    #[non_exhaustive]
+    Dtype {
+        /// Which array.
+        what: &'static str,
+        /// Its dtype.
+        dtype: Dtype,
+        /// What would do, in words.
+        expected: String,
+    },
+    /// There are more items, bins or rows than a plan can hold.
+    #[non_exhaustive]
+    TooMany {
+        /// Which of them.
+        what: &'static str,
+        /// How many there are.
+        count: usize,
+        /// How many there may be.
+        limit: usize,
+    },
+    /// Something else wrote to the index during the call.
+    IndexChanged,
+    /// A panic interrupted an [`Accumulator`](crate::Accumulator), so some values were lost.
+    Interrupted,
 }
+
+impl Error {
+    pub(crate) fn shape(what: &'static str, shape: &[usize], expected: impl fmt::Display) -> Self {
+        Self::Shape {
+            what,
+            shape: shape.to_vec(),
+            expected: expected.to_string(),
+        }
+    }
+
+    pub(crate) fn dtype(what: &'static str, dtype: Dtype, expected: impl fmt::Display) -> Self {
+        Self::Dtype {
+            what,
+            dtype,
+            expected: expected.to_string(),
+        }
+    }
+}
+
+/// A loop met an index outside its table. The caller finds out which, off the hot path.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BadIndex;
+
+pub(crate) type Checked<T = ()> = Result<T, BadIndex>;
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -95,6 +175,48 @@ impl fmt::Display for Error {
             Self::Unsupported(why) => f.write_str(why),
             #[cfg(feature = "gpu")]
             Self::Device(error) => error.fmt(f),
+            Self::SourceOutOfRange {
+                position,
+                value,
+                rows,
+            } => write!(
+                f,
+                "source {value} at position {position} is out of range for {rows} rows"
+            ),
+            Self::BadOffset {
+                position,
+                value,
+                least,
+                items,
+            } => {
+                write!(f, "offset {value} at position {position} is ")?;
+                match *value {
+                    ..0 => f.write_str("negative"),
+                    value if value < *least as i128 => write!(f, "below the one before, {least}"),
+                    _ => write!(f, "past the end of {items} items"),
+                }
+            }
+            Self::Shape {
+                what,
+                shape,
+                expected,
+            } => {
+                write!(f, "the shape of {what} is {shape:?}: expected {expected}")
+            }
+            Self::Dtype {
+                what,
+                dtype,
+                expected,
+            } => {
+                write!(f, "the dtype of {what} is {dtype}: expected {expected}")
+            }
+            Self::TooMany { what, count, limit } => {
+                write!(f, "a plan holds at most {limit} {what}, not {count}")
+            }
+            Self::IndexChanged => f.write_str("the index changed during the call"),
+            Self::Interrupted => {
+                f.write_str("a panic interrupted the accumulator, which lost values")
+            }
         }
     }
 }

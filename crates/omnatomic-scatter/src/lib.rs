@@ -11,35 +11,47 @@
 //! ```
 //!
 //! - [`Scatter`] reduces slices on the CPU, and with the `ndarray` feature, array views.
+//! - [`Plan`] sorts an index once, for many runs, and can gather and scale the values as it goes.
+//! - [`Problem`] takes arrays of any rank, strides and dtype, and makes several results at once.
 //! - [`Accumulator`] reduces values as they are computed, with no array of them.
 //! - `gpu::GpuScatter`, with the default `gpu` feature, does what `Scatter` does on Vulkan and CUDA.
 //!
 //! A result means the same on every device and under every [`Strategy`]. [`Reduction`], [`Arg`] and
 //! [`Initial`] state that meaning.
+//!
+//! Work runs in the current rayon pool, whose threads do not survive a `fork`: a large call in the
+//! child of a process that has used the pool never returns. There, build a new pool and `install` it.
 
 #[cfg(feature = "ndarray")]
 mod array;
 mod cpu;
+mod dtype;
 mod error;
-mod filler;
 #[cfg(feature = "gpu")]
 pub mod gpu;
-mod index;
-mod meaning;
 mod options;
+mod plan;
+mod problem;
 mod reduction;
 mod report;
+mod runtime;
 mod scatter;
 mod shared;
 mod stream;
 mod value;
+mod view;
 
+pub use dtype::{Dtype, Element};
 pub use error::Error;
 pub use half::{bf16, f16};
-pub use index::Index;
+pub use num_complex::Complex;
 pub use options::{Initial, Options};
-pub use reduction::{Arg, Reduction};
+pub use plan::Plan;
+pub use problem::Problem;
+pub use reduction::{Arg, Operation, Reduction};
 pub use report::{Report, Strategy};
+pub use runtime::isa::simd;
 pub use scatter::Scatter;
 pub use stream::{Accumulator, Sink};
 pub use value::Value;
+pub use view::{Index, View, ViewMut};

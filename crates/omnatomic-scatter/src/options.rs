@@ -1,6 +1,6 @@
 //! The settings of one call, and the checks that every device makes on them.
 
-use crate::{Error, Reduction, Strategy};
+use crate::{Dtype, Error, Index, Strategy, Value};
 
 /// What the output's contents before the call mean.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,7 +28,19 @@ pub struct Options {
     pub(crate) initial: Initial,
     pub(crate) exact: bool,
     pub(crate) strategy: Option<Strategy>,
-    scratch_limit: Option<usize>,
+    pub(crate) scratch_limit: Option<usize>,
+    pub(crate) ignored: Option<i128>,
+    pub(crate) fill: Option<Fill>,
+    /// The bits of an `f64`, so that options can be `Eq`.
+    correction: u64,
+}
+
+/// A number of any type, as it was given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fill {
+    Integer(i128),
+    /// The bits of an `f64`.
+    Float(u64),
 }
 
 impl Options {
@@ -40,10 +52,14 @@ impl Options {
             exact: false,
             strategy: None,
             scratch_limit: None,
+            ignored: None,
+            fill: None,
+            correction: 0,
         }
     }
 
-    /// Makes each item and each bin a row of `width` values, reduced column by column.
+    /// Makes each item and each bin a row of `width` values, reduced column by column. It is for
+    /// slices: a [`View`](crate::View) has its own shape.
     pub const fn width(mut self, width: usize) -> Self {
         self.width = width;
         self
@@ -74,19 +90,46 @@ impl Options {
         self
     }
 
+    /// Leaves out the items that have this index, such as padding. A [`Plan`](crate::Plan) is told
+    /// when it is made.
+    pub fn ignore_index(mut self, index: impl Index) -> Self {
+        self.ignored = Some(index.value());
+        self
+    }
+
+    /// Says what a bin that receives nothing holds under [`Initial::Ignore`]. A float result gets
+    /// the nearest value, and any other must be able to hold it exactly. Positions and counts that
+    /// are made beside values keep their defaults.
+    pub fn fill<T: Value>(mut self, value: T) -> Self {
+        self.fill = Some(match Dtype::of::<T>().is_float() {
+            true => Fill::Float(value.as_double().to_bits()),
+            false => Fill::Integer(value.as_integer()),
+        });
+        self
+    }
+
+    /// Subtracts from the count by which a variance divides: 0 by default, 1 for the sample variance.
+    pub const fn correction(mut self, correction: f64) -> Self {
+        self.correction = correction.to_bits();
+        self
+    }
+
+    pub(crate) fn variance_correction(&self) -> f64 {
+        f64::from_bits(self.correction)
+    }
+
     /// The scratch allowed beside an output of `output_bytes`.
     pub(crate) fn scratch_for(&self, output_bytes: usize) -> usize {
         let default = output_bytes.saturating_mul(2).saturating_add(64 << 20);
         self.scratch_limit.unwrap_or(default)
     }
 
-    /// Checks that the three lengths agree with the width, and returns the number of bins.
+    /// Checks that the three lengths agree with the width, and returns the number of bins. Rows of
+    /// no columns give none.
     #[inline]
     pub(crate) fn bins(&self, items: usize, values: usize, output: usize) -> Result<usize, Error> {
         let width = self.width;
-        if width == 0 {
-            Err(Error::Unsupported("a row needs at least one column"))
-        } else if items.checked_mul(width) != Some(values) {
+        if items.checked_mul(width) != Some(values) {
             Err(Error::LengthMismatch {
                 items,
                 width,
@@ -95,37 +138,32 @@ impl Options {
         } else if !output.is_multiple_of(width) {
             Err(Error::OutputLength { output, width })
         } else {
-            Ok(output / width)
+            Ok(output.checked_div(width).unwrap_or(0))
         }
-    }
-
-    /// Checks that these options mean something for `reduction`.
-    #[inline]
-    pub(crate) fn check(&self, reduction: Reduction) -> Result<(), Error> {
-        match reduction {
-            Reduction::Sum | Reduction::Mean => Ok(()),
-            _ => self.check_inexact(),
-        }
-    }
-
-    /// Checks that these options mean something for argmin and argmax.
-    pub(crate) fn check_arg(&self) -> Result<(), Error> {
-        if self.initial == Initial::Include {
-            return Err(Error::Unsupported(
-                "the output of argmin and argmax holds positions, which cannot take part as values",
-            ));
-        }
-        self.check_inexact()
     }
 
     #[inline]
-    pub(crate) fn check_inexact(&self) -> Result<(), Error> {
-        if self.exact {
-            return Err(Error::Unsupported("only a sum or a mean can be exact"));
+    pub(crate) fn check_cpu(&self) -> Result<(), Error> {
+        match self.strategy {
+            None | Some(Strategy::Planned) => Ok(()),
+            Some(strategy) if Strategy::CPU.contains(&strategy) => Ok(()),
+            Some(strategy) => Err(Error::Strategy(strategy)),
         }
-        Ok(())
+    }
+
+    /// Checks that these options mean something for a user's own operator.
+    pub(crate) fn check_custom(&self) -> Result<(), Error> {
+        match self {
+            Self { exact: true, .. } => Err(NOT_EXACT),
+            Self { fill: Some(_), .. } => Err(Error::Unsupported(
+                "your own operator takes no fill: fill the output, and use `Initial::Exclude`",
+            )),
+            _ => self.check_cpu(),
+        }
     }
 }
+
+pub(crate) const NOT_EXACT: Error = Error::Unsupported("only a sum or a mean can be exact");
 
 impl Default for Options {
     fn default() -> Self {

@@ -29,10 +29,13 @@ pub enum Strategy {
     Tiles,
     /// On a GPU: `f32` rows are added four columns at a time.
     Vector,
+    /// Items are taken bin by bin, in the order of a [`Plan`](crate::Plan). Results have the same
+    /// bits on any number of threads. Forcing it makes a plan for the one call.
+    Planned,
 }
 
 impl Strategy {
-    /// The strategies of the CPU.
+    /// The strategies of the CPU that need no plan.
     pub const CPU: &[Self] = &[
         Self::Serial,
         Self::Interleaved,
@@ -59,6 +62,7 @@ impl Strategy {
             Self::Subgroup => "subgroup",
             Self::Tiles => "tiles",
             Self::Vector => "vector",
+            Self::Planned => "planned",
         }
     }
 }
@@ -90,5 +94,11 @@ impl Report {
         threads: 1,
         scratch_bytes: 0,
         passes: 1,
+    };
+
+    /// A planned run with nothing to share out.
+    pub(crate) const PLANNED: Self = Self {
+        strategy: Strategy::Planned,
+        ..Self::DIRECT
     };
 }

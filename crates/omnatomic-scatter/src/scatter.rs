@@ -1,23 +1,23 @@
-//! Scatter-reduce of slices on the CPU.
+//! The ways into the CPU engines: thin, and the only code that is generic over the caller's types.
 
-use crate::cpu::direct::{self, Direct};
-use crate::cpu::drive::{Call, Memory};
-use crate::cpu::indices::Indices;
-use crate::cpu::isa::vectorized;
-use crate::cpu::parallel::{self, NO_PANIC, Queue};
-use crate::cpu::source::Plain;
-use crate::filler::Filler;
-use crate::meaning::{Add, Custom, Exact, Extreme, Mean, Position, Product, Span, Sum};
-use crate::value::{Format, Number};
-use crate::{Arg, Error, Index, Initial, Options, Reduction, Report, Strategy, Value};
+use crate::cpu::{Cpu, planned, tables};
+use crate::dtype::output_bytes;
+use crate::problem::{Bins, Engine, Flat, Output, check_dot};
+use crate::reduction::Custom;
+use crate::runtime::memory::Buffer;
+use crate::view::{IndexSlice, Rows};
+use crate::{
+    Arg, Dtype, Element, Error, Index, Operation, Options, Plan, Problem, Reduction, Report, Value,
+    View, ViewMut,
+};
 use std::fmt;
-use std::sync::Mutex;
 
 /// Reduces slices on the CPU, and keeps its scratch memory from one call to the next.
 ///
 /// Item `i` is `index[i]` and row `i` of `values`; bin `b` is row `b` of `out`, whose length
 /// therefore sets the number of bins. Work runs in the current rayon pool. Nothing but memory is
-/// carried between calls, and dropping the `Scatter` frees it.
+/// carried between calls, and dropping the `Scatter` frees it. For an index that is used again and
+/// again, make a [`Plan`].
 ///
 /// ```
 /// use omnatomic_scatter::{Initial, Options, Reduction, Scatter};
@@ -34,7 +34,7 @@ use std::sync::Mutex;
 /// ```
 #[derive(Default)]
 pub struct Scatter {
-    memory: Memory,
+    pub(crate) cpu: Cpu,
 }
 
 impl Scatter {
@@ -49,7 +49,7 @@ impl Scatter {
     /// A bad index, lengths that disagree, or options that cannot be met. [`Error`] says what
     /// `out` then holds.
     #[inline]
-    pub fn reduce<I: Index, T: Value>(
+    pub fn reduce<I: Index, T: Element>(
         &mut self,
         reduction: Reduction,
         index: &[I],
@@ -57,7 +57,7 @@ impl Scatter {
         out: &mut [T],
         options: &Options,
     ) -> Result<Report, Error> {
-        reduce(&mut self.memory, reduction, &index, values, out, options)
+        self.slices(reduction.into(), index, values, out, options)
     }
 
     /// Finds, for each bin and column, the position of the item with the least or greatest value.
@@ -75,7 +75,7 @@ impl Scatter {
     /// # Errors
     /// As for [`reduce`](Self::reduce). [`Initial::Include`] is refused.
     #[inline]
-    pub fn arg<I: Index, T: Value>(
+    pub fn arg<I: Index, T: Element>(
         &mut self,
         arg: Arg,
         index: &[I],
@@ -83,7 +83,21 @@ impl Scatter {
         out: &mut [i64],
         options: &Options,
     ) -> Result<Report, Error> {
-        positions(&mut self.memory, arg, &index, values, out, options)
+        self.slices(arg.into(), index, values, out, options)
+    }
+
+    /// Makes any results of any [`Problem`], in one pass over its values. Each output has the
+    /// operation's [dtype](Operation::dtype) and [shape](Problem::shape).
+    ///
+    /// # Errors
+    /// A bad index, source or offset, shapes or dtypes that disagree, or options that cannot be met.
+    pub fn run(
+        &mut self,
+        problem: &Problem,
+        outputs: &mut [(Operation, ViewMut)],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        problem.run(&mut self.cpu, outputs, options)
     }
 
     /// Reduces with your own operator, which must be associative and commutative and leave a value
@@ -111,27 +125,52 @@ impl Scatter {
         out: &mut [T],
         options: &Options,
     ) -> Result<Report, Error> {
-        options.check_inexact()?;
-        let call = begin(&index, values.len(), out, options)?;
-        if direct::suits(options, &index, out.len(), true) {
-            let direct = Direct {
-                empty: Filler::any(identity),
-                start: None,
-                combine: &combine,
-            };
-            if let Some(result) = direct.run(&index, values, out, options) {
-                return result;
-            }
+        options.check_custom()?;
+        options.bins(index.len(), values.len(), out.len())?;
+        if options.width == 0 {
+            return Ok(Report::DIRECT);
         }
-        let source = Plain {
-            cells: values,
-            lanes: options.width,
+        let (custom, index) = (
+            Custom { identity, combine },
+            IndexSlice::new(index, options.ignored),
+        );
+        tables::fold(&mut self.cpu.memory, &custom, &index, values, out, options)
+    }
+
+    #[inline]
+    fn slices<I: Index, T: Element, O: Element>(
+        &mut self,
+        operation: Operation,
+        index: &[I],
+        values: &[T],
+        out: &mut [O],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        let count = options.bins(index.len(), values.len(), out.len())?;
+        let output = Output::new(
+            operation,
+            &[operation],
+            Dtype::of::<T>(),
+            options,
+            output_bytes(out),
+        )?;
+        if options.width == 0 {
+            // Nothing says how many bins there are, to check the index by.
+            return Ok(Report::DIRECT);
+        }
+        let values = Rows::new(values, [index.len(), options.width]);
+        let bins = Bins::Index {
+            index: &IndexSlice::new(index, options.ignored),
+            count,
         };
-        call.in_place(
-            &mut self.memory,
-            (&source, &Custom { identity, combine }),
-            Filler::any(identity),
-            out,
+        self.cpu.execute(
+            Flat {
+                bins,
+                values,
+                weights: None,
+            },
+            &mut [output],
+            options,
         )
     }
 }
@@ -142,145 +181,141 @@ impl fmt::Debug for Scatter {
     }
 }
 
-#[inline]
-fn begin<'a, O>(
-    index: &'a dyn Indices,
-    values: usize,
-    out: &[O],
-    options: &'a Options,
-) -> Result<Call<'a>, Error> {
-    options.check_cpu()?;
-    let bins = options.bins(index.len(), values, out.len())?;
-    Ok(Call::new(index, bins, options, size_of_val(out)))
-}
+/// Runs on slices, whose rows have [`Options::width`] values. [`Problem::by_plan`] takes any array,
+/// and makes several results at once. Any error comes before anything is written.
+impl Plan {
+    /// Reduces the values of each bin into `out`. They have [`rows`](Self::rows) rows.
+    ///
+    /// # Errors
+    /// Lengths that disagree, or options that cannot be met.
+    pub fn reduce<T: Element>(
+        &self,
+        reduction: Reduction,
+        values: &[T],
+        out: &mut [T],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        self.slices(reduction.into(), values, None, out, options)
+    }
 
-fn reduce<T: Value>(
-    memory: &mut Memory,
-    reduction: Reduction,
-    index: &dyn Indices,
-    values: &[T],
-    out: &mut [T],
-    options: &Options,
-) -> Result<Report, Error> {
-    options.check(reduction)?;
-    let call = begin(index, values.len(), out, options)?;
-    if const { matches!(T::FORMAT, Format::Float { .. }) } && options.exact {
-        let own = if options.initial == Initial::Include {
-            &*out
+    /// Like [`reduce`](Self::reduce), with weights for this call: the same number for each item, as
+    /// in [`with_weights`](Self::with_weights).
+    ///
+    /// # Errors
+    /// As for [`reduce`](Self::reduce); or the plan has weights of its own.
+    pub fn reduce_weighted<T: Value>(
+        &self,
+        reduction: Reduction,
+        values: &[T],
+        weights: &[T],
+        out: &mut [T],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        let heads = weights.len().checked_div(self.items()).unwrap_or(1);
+        self.slices(
+            reduction.into(),
+            values,
+            Some(self.weight_rows(weights, heads)?),
+            out,
+            options,
+        )
+    }
+
+    /// As [`Scatter::arg`].
+    ///
+    /// # Errors
+    /// As for [`reduce`](Self::reduce).
+    pub fn arg<T: Element>(
+        &self,
+        arg: Arg,
+        values: &[T],
+        out: &mut [i64],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        self.slices(arg.into(), values, None, out, options)
+    }
+
+    /// The [softmax](Operation::Softmax) of floats within each bin. `out` has a row for each item.
+    ///
+    /// # Errors
+    /// As for [`reduce`](Self::reduce).
+    pub fn softmax<T: Value>(
+        &self,
+        values: &[T],
+        out: &mut [T],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        self.slices(Operation::Softmax, values, None, out, options)
+    }
+
+    /// For each item, the dot product of its bin's row of `by_bin` and its own row of `by_row`: the
+    /// gradient of its weight. The plan's weights take no part, and an item that takes none gets 0.
+    ///
+    /// The inputs are floats with [`bins`](Self::bins) and [`rows`](Self::rows) along their first
+    /// axis, and agree in the others. `out` is `[items]` or `[items, heads]`.
+    ///
+    /// ```
+    /// use omnatomic_scatter::{Plan, View, ViewMut};
+    ///
+    /// let edges = Plan::new(&[1, 0], 2)?.with_sources(&[0, 0], 1)?;
+    /// let (by_bin, by_row, mut out) = ([1.0, 2.0, 3.0, 4.0], [10.0, 1.0], [0.0; 2]);
+    /// let (by_bin, by_row) = (View::new(&by_bin, &[2, 2])?, View::new(&by_row, &[1, 2])?);
+    /// edges.dot(&by_bin, &by_row, &mut ViewMut::new(&mut out, &[2])?)?;
+    /// assert_eq!(out, [34.0, 12.0]);
+    /// # Ok::<(), omnatomic_scatter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Shapes or dtypes that disagree.
+    pub fn dot(&self, by_bin: &View, by_row: &View, out: &mut ViewMut) -> Result<Report, Error> {
+        let heads = check_dot(self, by_bin, by_row, out)?;
+        let [first, second] = &mut <[Buffer; 2]>::default();
+        let (by_bin, by_row) = (by_bin.to_rows(1, first)?, by_row.to_rows(1, second)?);
+        planned::dot(self, by_bin, by_row, heads, out.standard(0)?.bytes())
+    }
+
+    fn slices<T: Element, O: Element>(
+        &self,
+        operation: Operation,
+        values: &[T],
+        weights: Option<Rows>,
+        out: &mut [O],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        let (width, output) = (options.width, out.len());
+        let rows = if operation == Operation::Softmax {
+            self.items()
         } else {
-            &[]
+            self.bins()
         };
-        let span = span(values).union(span(own));
-        let recipe = Exact::<T>::new(span, index.len() as u64 + 1, reduction == Reduction::Mean);
-        return call.apart(memory, recipe, values, out);
-    }
-    let is_wide = const { size_of::<T>() == size_of::<T::Wide>() };
-    let in_place = is_wide && reduction == Reduction::Sum;
-    if direct::suits(options, index, out.len(), in_place)
-        && let Some(result) = directly(reduction, index, values, out, options)
-    {
-        return result;
-    }
-    match (reduction, Extreme::<T>::of(reduction)) {
-        (_, Some(extreme)) => call.apart(memory, extreme, values, out),
-        (Reduction::Prod, _) => call.apart(memory, Product::<T>::default(), values, out),
-        (Reduction::Mean, _) => call.apart(memory, Mean::<T>::default(), values, out),
-        _ if const { size_of::<T>() < size_of::<T::Wide>() } => {
-            call.apart(memory, Sum::<T>::default(), values, out)
+        if self.rows().checked_mul(width) != Some(values.len()) {
+            let expected = format_args!("{} rows of {width}", self.rows());
+            return Err(Error::shape("the values", &[values.len()], expected));
         }
-        _ => {
-            let source = Plain {
-                cells: bytemuck::cast_slice(values),
-                lanes: options.width,
-            };
-            let (add, zero) = (Add::<T::Wide>::default(), Filler::plain(T::Wide::default()));
-            call.in_place(memory, (&source, &add), zero, bytemuck::cast_slice_mut(out))
+        if rows.checked_mul(width) != Some(output) {
+            return Err(Error::shape(
+                "the output",
+                &[output],
+                format_args!("{rows} rows of {width}"),
+            ));
         }
-    }
-}
-
-/// `None` where the reduction needs more state than the output holds.
-fn directly<T: Value>(
-    reduction: Reduction,
-    index: &dyn Indices,
-    values: &[T],
-    out: &mut [T],
-    options: &Options,
-) -> Option<Result<Report, Error>> {
-    let empty = Filler::plain(T::default());
-    if let Some(extreme) = Extreme::<T>::of(reduction) {
-        let combine = |a, b| extreme.value(extreme.key(a).max(extreme.key(b)));
-        let start = Some(extreme.loser());
-        return Direct {
-            empty,
-            start,
-            combine,
-        }
-        .run(index, values, out, options);
-    }
-    match reduction {
-        _ if const { matches!(T::FORMAT, Format::Float { .. }) && T::BITS < 32 } => None,
-        Reduction::Sum => {
-            let combine = |a: T, b: T| T::narrow(a.widen().plus(b.widen()));
-            Direct {
-                empty,
-                start: None,
-                combine,
-            }
-            .run(index, values, out, options)
-        }
-        Reduction::Prod => {
-            let combine = |a: T, b: T| T::narrow(a.widen().times(b.widen()));
-            let start = Some(T::narrow(T::Wide::ONE));
-            Direct {
-                empty,
-                start,
-                combine,
-            }
-            .run(index, values, out, options)
-        }
-        _ => None,
-    }
-}
-
-fn positions<T: Value>(
-    memory: &mut Memory,
-    arg: Arg,
-    index: &dyn Indices,
-    values: &[T],
-    out: &mut [i64],
-    options: &Options,
-) -> Result<Report, Error> {
-    options.check_arg()?;
-    let call = begin(index, values.len(), out, options)?;
-    if const { T::BITS <= 32 } && u32::try_from(index.len()).is_ok() {
-        call.apart(memory, Position::<T, u64>::new(arg), values, out)
-    } else {
-        call.apart(memory, Position::<T, u128>::new(arg), values, out)
-    }
-}
-
-fn span<T: Value>(values: &[T]) -> Span {
-    let (queue, whole) = (Queue::new(values.chunks(1 << 18)), Mutex::new(Span::EMPTY));
-    parallel::fork(parallel::threads_for(values.len(), 1 << 18), &|_| {
-        for values in &queue {
-            let span = vectorized(
-                #[inline(always)]
-                || Span::of(values),
-            );
-            let mut whole = whole.lock().expect(NO_PANIC);
-            *whole = whole.union(span);
-        }
-    });
-    whole.into_inner().expect(NO_PANIC)
-}
-
-impl Options {
-    #[inline]
-    pub(crate) fn check_cpu(&self) -> Result<(), Error> {
-        match self.strategy {
-            Some(strategy) if !Strategy::CPU.contains(&strategy) => Err(Error::Strategy(strategy)),
-            _ => Ok(()),
-        }
+        self.check_ignored(options.ignored)?;
+        let output = Output::new(
+            operation,
+            &[operation],
+            Dtype::of::<T>(),
+            options,
+            output_bytes(out),
+        )?;
+        let values = Rows::new(values, [self.rows(), width]);
+        Cpu::default().execute(
+            Flat {
+                bins: Bins::Plan(self),
+                values,
+                weights,
+            },
+            &mut [output],
+            options,
+        )
     }
 }

@@ -1,5 +1,6 @@
 //! The types that can be reduced, and the wider types in which they accumulate.
 
+use crate::Element;
 use crate::shared::Shared;
 use bytemuck::Pod;
 use half::slice::HalfFloatSliceExt;
@@ -11,20 +12,8 @@ use std::ops::{BitAnd, BitXor};
 /// the integers of up to 64 bits.
 pub trait Value: Scalar {}
 
-/// How a value's bits are read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Unsigned,
-    Signed,
-    /// IEEE 754 binary, with this many stored bits of fraction.
-    Float {
-        fraction_bits: u32,
-    },
-}
-
 /// The sealed side of [`Value`].
-pub trait Scalar: Pod + Default + Debug + PartialEq + Send + Sync {
-    const FORMAT: Format;
+pub trait Scalar: Element + Pod + Default + Debug + PartialEq + Send + Sync {
     const BITS: u32 = 8 * size_of::<Self>() as u32;
     /// Holds sums and products: `f32`, `f64`, or for integers a wrapping `u32` or `u64`.
     type Wide: Number;
@@ -33,8 +22,10 @@ pub trait Scalar: Pod + Default + Debug + PartialEq + Send + Sync {
 
     fn widen(self) -> Self::Wide;
     fn narrow(wide: Self::Wide) -> Self;
-    /// `sum / count`, for a count above zero.
-    fn mean(sum: Self::Wide, count: u64) -> Self;
+    fn as_double(self) -> f64;
+    /// Rounds a float, or saturates an integer.
+    fn from_double(value: f64) -> Self;
+    fn as_integer(self) -> i128;
     /// The bits, extended with zeros.
     fn to_word(self) -> Self::Word;
     fn from_word(word: Self::Word) -> Self;
@@ -48,11 +39,10 @@ pub trait Scalar: Pod + Default + Debug + PartialEq + Send + Sync {
 }
 
 /// A type in which sums and products accumulate.
-pub trait Number: Shared + Pod + Default + Send + Sync {
+pub trait Number: Shared + Value<Wide = Self> {
     /// Changes nothing when added: for floats that is -0, as +0 would turn a -0 into +0.
     const NEUTRAL: Self;
     const ONE: Self;
-    fn to_f64(self) -> f64;
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
 }
@@ -67,8 +57,6 @@ macro_rules! numbers {
         impl Number for $number {
             const NEUTRAL: Self = $neutral;
             const ONE: Self = $one;
-            #[inline(always)]
-            fn to_f64(self) -> f64 { self as f64 }
             #[inline(always)]
             fn plus(self, other: Self) -> Self { $plus(self, other) }
             #[inline(always)]
@@ -98,10 +86,9 @@ impl Word for u64 {
 }
 
 macro_rules! integers {
-    ($($int:ty: $format:ident, $unsigned:ty, $word:ty;)*) => {$(
+    ($($int:ty: $unsigned:ty, $word:ty;)*) => {$(
         impl Value for $int {}
         impl Scalar for $int {
-            const FORMAT: Format = Format::$format;
             type Wide = $word;
             type Word = $word;
             #[inline(always)]
@@ -109,9 +96,10 @@ macro_rules! integers {
             #[inline(always)]
             fn narrow(wide: $word) -> Self { wide as Self }
             #[inline(always)]
-            fn mean(sum: $word, count: u64) -> Self {
-                (sum as Self as i128).div_euclid(count.into()) as Self
-            }
+            fn as_double(self) -> f64 { self as f64 }
+            #[inline(always)]
+            fn from_double(value: f64) -> Self { value as Self }
+            fn as_integer(self) -> i128 { self as i128 }
             #[inline(always)]
             fn to_word(self) -> $word { self as $unsigned as $word }
             #[inline(always)]
@@ -120,23 +108,22 @@ macro_rules! integers {
     )*};
 }
 integers! {
-    i8: Signed, u8, u32;
-    i16: Signed, u16, u32;
-    i32: Signed, u32, u32;
-    i64: Signed, u64, u64;
-    isize: Signed, usize, u64;
-    u8: Unsigned, u8, u32;
-    u16: Unsigned, u16, u32;
-    u32: Unsigned, u32, u32;
-    u64: Unsigned, u64, u64;
-    usize: Unsigned, usize, u64;
+    i8: u8, u32;
+    i16: u16, u32;
+    i32: u32, u32;
+    i64: u64, u64;
+    isize: usize, u64;
+    u8: u8, u32;
+    u16: u16, u32;
+    u32: u32, u32;
+    u64: u64, u64;
+    usize: usize, u64;
 }
 
 macro_rules! floats {
     ($($float:ty: $wide:ty, $word:ty, $narrow:path, {$($faster:item)?};)*) => {$(
         impl Value for $float {}
         impl Scalar for $float {
-            const FORMAT: Format = Format::Float { fraction_bits: Self::MANTISSA_DIGITS - 1 };
             type Wide = $wide;
             type Word = $word;
             #[inline(always)]
@@ -144,10 +131,10 @@ macro_rules! floats {
             #[inline(always)]
             fn narrow(wide: $wide) -> Self { $narrow(wide) }
             #[inline(always)]
-            fn mean(sum: $wide, count: u64) -> Self {
-                // An `f32` cannot hold every count above 2^24.
-                Self::narrow((f64::from(sum) / count as f64) as $wide)
-            }
+            fn as_double(self) -> f64 { self.widen().into() }
+            #[inline(always)]
+            fn from_double(value: f64) -> Self { Self::narrow(value as $wide) }
+            fn as_integer(self) -> i128 { self.widen() as i128 }
             #[inline(always)]
             fn to_word(self) -> $word { self.to_bits().into() }
             #[inline(always)]

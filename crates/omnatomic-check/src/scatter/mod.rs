@@ -102,10 +102,6 @@ impl Row {
             (Some(Strategy::Atomics), Meaning::Arg(_)) if self.on_cpu => value.format.bits <= 32,
             // Integer results are exact without asking.
             (_, Meaning::Exact(_)) => matches!(value.format.kind, Kind::Float(_)),
-            // The CPU's mean of integers still wraps.
-            (_, Meaning::Reduce(Reduction::Mean)) if self.on_cpu => {
-                matches!(value.format.kind, Kind::Float(_))
-            }
             _ => true,
         }
     }

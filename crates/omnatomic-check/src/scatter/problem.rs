@@ -183,10 +183,8 @@ mod tests {
     fn lost_items_are_caught_by_every_reduction_and_type() {
         for (_, meaning) in MEANINGS {
             for value in TYPES {
-                if matches!(
-                    meaning,
-                    Meaning::Reduce(Reduction::Mean) | Meaning::Exact(_)
-                ) && !matches!(value.format.kind, Kind::Float(_))
+                if matches!(meaning, Meaning::Exact(_))
+                    && !matches!(value.format.kind, Kind::Float(_))
                 {
                     continue;
                 }

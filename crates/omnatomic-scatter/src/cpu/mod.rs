@@ -1,33 +1,51 @@
-//! The CPU engine.
-//!
-//! [`drive`] turns a recipe into jobs that fit the scratch limit. For each, [`plan`] picks a
-//! strategy, the strategy deals items to threads, a [`feed::Feeder`] cuts them into blocks of `u32`
-//! bins and cells, and a [`kernel`] applies each block to a table.
-//!
-//! Only the kernels are compiled for each operation, and only the two ends (encoding values,
-//! finishing bins) for each recipe. All between is compiled once for each type of cell.
+//! The CPU engines: [`tables`] for a bare index, and [`planned`] for a plan. `README.md`, beside this
+//! file, follows a value through each.
 
-mod census;
-pub(crate) mod direct;
-pub(crate) mod drive;
-mod feed;
-pub(crate) mod finish;
-pub(crate) mod indices;
-pub(crate) mod isa;
-mod job;
+pub(crate) mod cells;
 pub(crate) mod kernel;
-pub(crate) mod machine;
-pub(crate) mod parallel;
-mod pick;
-mod plan;
-mod sample;
-pub(crate) mod scratch;
-pub(crate) mod source;
-mod strategy;
-mod table;
+pub(crate) mod planned;
+pub(crate) mod tables;
 
-/// An index fell outside the table. The caller finds out which, off the hot path.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Stray;
+use crate::problem::{Bins, Engine, Flat, Output};
+use crate::runtime::float_mode;
+use crate::{Error, Options, Plan, Report, Strategy};
 
-pub(crate) type Checked<T = ()> = Result<T, Stray>;
+/// Executes on the current rayon pool.
+#[derive(Default)]
+pub(crate) struct Cpu {
+    pub(crate) memory: tables::Memory,
+}
+
+impl Engine for Cpu {
+    fn execute(
+        &mut self,
+        flat: Flat,
+        outputs: &mut [Output],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        options.check_cpu()?;
+        flat.check_weights()?;
+        let (values, weights) = (flat.values.real(), flat.weights);
+        let has_work = values.width() > 0 && !outputs.is_empty();
+        let wants_plan = weights.is_some() || options.strategy == Some(Strategy::Planned);
+        float_mode::standard(|| match (flat.bins, outputs) {
+            (Bins::Index { index, count }, _) if !has_work => {
+                index.check(count).map(|()| Report::DIRECT)
+            }
+            (Bins::Plan(_), _) if !has_work => Ok(Report::PLANNED),
+            (Bins::Index { index, count }, [output])
+                if !wants_plan && tables::can_make(output.passes, &values) =>
+            {
+                tables::run(&mut self.memory, index, count, values, output, options)
+            }
+            (Bins::Index { index, count }, outputs) => planned::run(
+                &Plan::of_index(index, count)?,
+                values,
+                weights,
+                outputs,
+                options,
+            ),
+            (Bins::Plan(plan), outputs) => planned::run(plan, values, weights, outputs, options),
+        })
+    }
+}

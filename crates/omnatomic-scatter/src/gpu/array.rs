@@ -1,6 +1,6 @@
 //! Arrays of any length on a device.
 
-use crate::{Error, Index, Value, value};
+use crate::{Dtype, Error, Index, Value};
 use bytemuck::Pod;
 use omnatomic_kernels::scatter::Format;
 use omnatomic_launch::{Binding, Buffer, Device};
@@ -129,10 +129,8 @@ pub(super) struct View<'a> {
 
 impl<'a> View<'a> {
     pub(super) fn of_values<T: Value>(array: &'a DeviceArray<T>) -> Self {
-        match T::FORMAT {
-            value::Format::Float { fraction_bits } => array.view(false, fraction_bits),
-            format => array.view(format == value::Format::Signed, 0),
-        }
+        let dtype = Dtype::of::<T>();
+        array.view(dtype.is_signed_integer(), dtype.fraction_bits())
     }
 
     pub(super) fn of_indices<I: Index>(array: &'a DeviceArray<I>) -> Self {

@@ -6,7 +6,7 @@ use super::method::{Accumulator, Gather, Tally};
 use super::scratch::Scratch;
 use super::split::Target;
 use super::stage::launch;
-use crate::meaning::{Exact, Recipe, Span};
+use crate::reduction::{Exact, Recipe, Span};
 use crate::{Error, Initial, Report, Value};
 use omnatomic_kernels::scatter::{self as kernels, Limbs, Survey};
 use rayon::prelude::*;
@@ -32,7 +32,7 @@ pub(super) fn run<T: Value>(
         lanes: exact.lanes() as u32,
         touched: straddled
             .min(exact.limbs as u32)
-            .max(if exact.special { 2 } else { 1 }),
+            .max(if exact.span.special { 2 } else { 1 }),
     };
     let tally = exact.needs(job.options.initial).into();
     let gather = Gather {
@@ -67,7 +67,7 @@ fn scan(scratch: &Scratch, arrays: &[&View<'_>]) -> Result<Span, Error> {
     let (greatest, least) = (found[0], (!found[1]).min(found[0]));
     Ok(Span {
         least: u64::from(least) << fraction_bits,
-        greatest: u64::from(greatest) << fraction_bits,
+        greatest: (u64::from(greatest + 1) << fraction_bits) - 1,
         special: found[2] != 0,
     })
 }

@@ -45,10 +45,15 @@ impl<'a> Job<'a> {
     fn check(&self) -> Result<(), Error> {
         match self.options.strategy {
             Some(strategy) if !Strategy::GPU.contains(&strategy) => Err(Error::Strategy(strategy)),
+            _ if self.options.ignored.is_some() || self.options.fill.is_some() => Err(
+                Error::Unsupported("an ignored index and a fill work only on the CPU"),
+            ),
             _ if self.index.len.max(self.bins) > MAX_ROWS || self.options.width > MAX_WIDTH => Err(
                 Error::Unsupported("a GPU takes at most 2^32 - 2 items and bins, and 2^30 columns"),
             ),
-            _ if self.bins == 0 && self.index.len > 0 => Err(self.bad_index(0)?),
+            _ if self.bins == 0 && self.index.len > 0 && self.options.width > 0 => {
+                Err(self.bad_index(0)?)
+            }
             _ => Ok(()),
         }
     }

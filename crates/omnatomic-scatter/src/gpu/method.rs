@@ -1,9 +1,8 @@
 //! Which kernels make each reduction.
 
 use super::pace::Update;
-use crate::meaning::{self, Needs, Recipe};
-use crate::value::Format;
-use crate::{Arg, Initial, Reduction, Value};
+use crate::reduction::{self, Extreme, Needs, Recipe};
+use crate::{Dtype, Initial, Value};
 use omnatomic_kernels::scatter::{self as kernels, Finish, Limbs, Ranking};
 use omnatomic_launch::Entry;
 
@@ -98,24 +97,21 @@ pub(super) struct Method {
 }
 
 impl Method {
-    /// Any but an integer mean.
-    pub(super) fn reduction<T: Value>(reduction: Reduction, initial: Initial) -> Self {
-        let (code, needs) = match (reduction, meaning::Extreme::<T>::of(reduction)) {
-            (_, Some(extreme)) => {
-                let gather = greatest(&extreme, extreme.needs(initial).into());
-                return Self {
-                    gather,
-                    finish: Some((kernels::finish_extreme(), 0)),
-                };
-            }
-            (Reduction::Prod, _) => (
-                Finish::PRODUCT,
-                meaning::Product::<T>::default().needs(initial),
-            ),
-            (Reduction::Mean, _) => (Finish::MEAN, meaning::Mean::<T>::default().needs(initial)),
-            _ => (Finish::SUM, meaning::Sum::<T>::default().needs(initial)),
-        };
-        let float = matches!(T::FORMAT, Format::Float { .. });
+    pub(super) fn extreme<T: Value>(ranking: reduction::Ranking, initial: Initial) -> Self {
+        let needs = Extreme::<T>::new(ranking, Dtype::of::<T>()).needs(initial);
+        Self {
+            gather: greatest::<T>(ranking, needs.into()),
+            finish: Some((kernels::finish_extreme(), 0)),
+        }
+    }
+
+    /// A sum, product or float mean. `code` is the finishing kernel's name for the recipe.
+    pub(super) fn arithmetic<T: Value>(
+        code: u32,
+        recipe: impl Recipe<In = T>,
+        initial: Initial,
+    ) -> Self {
+        let (needs, float) = (recipe.needs(initial), Dtype::of::<T>().is_float());
         let words = size_of::<T::Wide>() / 4;
         let (add, multiply, one, finish) = match (float, words) {
             (true, 1) => (
@@ -166,29 +162,23 @@ impl Method {
     }
 
     /// Two passes, the best key and then its first position, so that no cell is wider than a value.
-    pub(super) fn arg<T: Value>(arg: Arg) -> Self {
-        let extreme = meaning::Position::<T, u64>::new(arg).extreme;
+    pub(super) fn arg<T: Value>(ranking: reduction::Ranking) -> Self {
         Self {
-            gather: greatest(&extreme, Tally::Winners),
+            gather: greatest::<T>(ranking, Tally::Winners),
             finish: Some((kernels::finish_position(), 0)),
         }
     }
 }
 
-fn greatest<T: Value>(extreme: &meaning::Extreme<T>, tally: Tally) -> Gather {
+fn greatest<T: Value>(ranking: reduction::Ranking, tally: Tally) -> Gather {
     let accumulator = match T::BITS {
         64 => Accumulator::new(kernels::greatest_u64(), kernels::greatest_u64_tiled(), 2, 0),
         _ => Accumulator::new(kernels::greatest_u32(), kernels::greatest_u32_tiled(), 1, 0),
     };
-    // The kernels keep keys at the top of a word, so all of a value's bits become all of the word's.
-    let spread = |word: T::Word| match word.into() {
-        small @ (0 | 1) => small as u32,
-        _ => u32::MAX,
-    };
     Gather {
         ranking: Ranking {
-            flip: spread(extreme.flip),
-            nan: spread(extreme.nan),
+            flip: if ranking.least_wins { u32::MAX } else { 0 },
+            nan: if ranking.nan_wins { u32::MAX } else { 1 },
         },
         ..Gather::new(accumulator, tally)
     }

@@ -28,12 +28,21 @@ mod stage;
 pub use array::DeviceArray;
 pub use omnatomic_launch::Device;
 
-use crate::value::Format;
-use crate::{Arg, Error, Index, Options, Reduction, Report, Value};
+use crate::reduction::{Combine, Mean, Product, Ranking, Sum};
+use crate::{Arg, Dtype, Error, Index, Options, Reduction, Report, Strategy, Value};
 use bytemuck::Pod;
 use job::Job;
 use method::Method;
+use omnatomic_kernels::scatter::Finish;
 use scratch::Scratch;
+
+/// Rows of no columns need no launch.
+const NO_COLUMNS: Report = Report {
+    strategy: Strategy::Atomics,
+    threads: 0,
+    scratch_bytes: 0,
+    passes: 0,
+};
 
 /// Runs scatters on one device, and keeps its scratch memory there between them.
 ///
@@ -78,15 +87,34 @@ impl GpuScatter {
         output: &mut DeviceArray<T>,
         options: &Options,
     ) -> Result<Report, Error> {
-        options.check(reduction)?;
-        let mut job = Job::new(&mut self.scratch, index, values, output, options)?;
-        let is_float = matches!(T::FORMAT, Format::Float { .. });
-        if options.exact && is_float {
-            exact::run(&mut job, output, reduction == Reduction::Mean)
-        } else if reduction == Reduction::Mean && !is_float {
-            mean::of_integers(&mut job)
-        } else {
-            job.reduce(&Method::reduction::<T>(reduction, options.initial))
+        let combine = Combine::of(reduction, Dtype::of::<T>(), options)?;
+        let (mut job, initial) = (
+            Job::new(&mut self.scratch, index, values, output, options)?,
+            options.initial,
+        );
+        match combine {
+            _ if options.width == 0 => Ok(NO_COLUMNS),
+            Combine::Sum => job.reduce(&Method::arithmetic(
+                Finish::SUM,
+                Sum::<T>::default(),
+                initial,
+            )),
+            Combine::Product => job.reduce(&Method::arithmetic(
+                Finish::PRODUCT,
+                Product::<T>::default(),
+                initial,
+            )),
+            Combine::FloatMean => job.reduce(&Method::arithmetic(
+                Finish::MEAN,
+                Mean::<T>::default(),
+                initial,
+            )),
+            Combine::IntegerMean => mean::of_integers(&mut job),
+            Combine::Exact { mean } => exact::run(&mut job, output, mean),
+            Combine::Extreme(ranking) => job.reduce(&Method::extreme::<T>(ranking, initial)),
+            Combine::Variance { .. } | Combine::LogSumExp => Err(Error::Unsupported(
+                "var, std and logsumexp run only on the CPU",
+            )),
         }
     }
 
@@ -99,7 +127,11 @@ impl GpuScatter {
         output: &mut DeviceArray<i64>,
         options: &Options,
     ) -> Result<Report, Error> {
-        options.check_arg()?;
-        Job::new(&mut self.scratch, index, values, output, options)?.reduce(&Method::arg::<T>(arg))
+        let ranking = Ranking::of(arg, Dtype::of::<T>(), options)?;
+        let mut job = Job::new(&mut self.scratch, index, values, output, options)?;
+        match options.width {
+            0 => Ok(NO_COLUMNS),
+            _ => job.reduce(&Method::arg::<T>(ranking)),
+        }
     }
 }

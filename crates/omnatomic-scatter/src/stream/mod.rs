@@ -1,19 +1,22 @@
 //! Scatter-reduce of values that are computed on the fly.
 
+mod batch;
 mod sink;
 mod store;
 
 pub use sink::Sink;
 
-use crate::cpu::indices::MOST_BINS;
-use crate::cpu::machine::Caches;
-use crate::cpu::parallel::{self, pieces};
-use crate::meaning::{Custom, Exact, Extreme, Mean, Position, Product, Recipe, Span, Sum};
-use crate::value::Format;
-use crate::{Arg, Error, Options, Reduction, Report, Strategy, Value};
-use sink::{Batch, Outlet};
+use crate::reduction::{
+    Combine, Custom, Filled, MOST_ADDENDS, Position, Ranking, Recipe, WithRecipe,
+};
+use crate::runtime::caches::Caches;
+use crate::runtime::parallel::{self, pieces};
+use crate::view::MOST_BINS;
+use crate::{Arg, Dtype, Error, Options, Reduction, Report, Strategy, Value};
+use sink::Outlet;
 use std::fmt;
 use std::sync::OnceLock;
+use std::time::Duration;
 use store::{Builtin, Codec, Store, Tables};
 
 /// Reduces values as they are computed, so that they are never all in memory.
@@ -47,10 +50,14 @@ pub struct Accumulator<T, O = T> {
     bins: usize,
     options: Options,
     limit: usize,
+    /// Whether a panic has cost some values.
+    interrupted: bool,
 }
 
 /// The most values that one bin of an exact accumulator takes, with room for an initial one.
-const MOST_EXACT_ADDENDS: u64 = u32::MAX as u64 - 1;
+const MOST_EXACT_ADDENDS: u64 = MOST_ADDENDS - 1;
+/// The most that one bin of an integer mean takes: hours of them.
+const MOST_INTEGER_ADDENDS: u64 = (1 << 42) - 1;
 
 impl<T: Value> Accumulator<T> {
     /// An empty accumulator of `bins` bins.
@@ -59,20 +66,21 @@ impl<T: Value> Accumulator<T> {
     /// bytes an element for `f32` and 560 for `f64`. Each bin takes up to 2^32 - 2 values.
     ///
     /// # Errors
-    /// Options that cannot be met, or accumulators that do not fit the scratch limit.
+    /// Options that cannot be met, or accumulators that do not fit a scratch limit that you set.
     pub fn new(reduction: Reduction, bins: usize, options: &Options) -> Result<Self, Error> {
-        options.check(reduction)?;
-        if const { matches!(T::FORMAT, Format::Float { .. }) } && options.exact {
-            let mean = reduction == Reduction::Mean;
-            let recipe = Exact::new(Span::full::<T>(), MOST_EXACT_ADDENDS + 1, mean);
-            return Self::builtin(recipe, bins, options);
+        struct New<'a>(usize, &'a Options);
+        impl<T: Value> WithRecipe<T> for New<'_> {
+            type Output = Result<Accumulator<T>, Error>;
+            fn with<R: Recipe<In = T, Out = T>>(self, recipe: R) -> Self::Output {
+                Accumulator::builtin(recipe, self.0, self.1)
+            }
         }
-        match (reduction, Extreme::of(reduction)) {
-            (_, Some(extreme)) => Self::builtin(extreme, bins, options),
-            (Reduction::Prod, _) => Self::builtin(Product::default(), bins, options),
-            (Reduction::Mean, _) => Self::builtin(Mean::default(), bins, options),
-            _ => Self::builtin(Sum::default(), bins, options),
-        }
+        let dtype = Dtype::of::<T>();
+        Combine::of(reduction, dtype, options)?.with_recipe(
+            dtype,
+            MOST_INTEGER_ADDENDS,
+            New(bins, options),
+        )
     }
 }
 
@@ -82,8 +90,9 @@ impl<T: Value> Accumulator<T, i64> {
     /// # Errors
     /// As for [`new`](Accumulator::new). [`Initial::Include`](crate::Initial::Include) is refused.
     pub fn arg(arg: Arg, bins: usize, options: &Options) -> Result<Self, Error> {
-        options.check_arg()?;
-        Self::builtin(Position::<T, u128>::new(arg), bins, options)
+        let dtype = Dtype::of::<T>();
+        let recipe = Position::<T, u128>::new(Ranking::of(arg, dtype, options)?, dtype);
+        Self::builtin(recipe, bins, options)
     }
 }
 
@@ -98,7 +107,7 @@ impl<T: Copy + Send + Sync + 'static> Accumulator<T> {
         bins: usize,
         options: &Options,
     ) -> Result<Self, Error> {
-        options.check_inexact()?;
+        options.check_custom()?;
         Self::with(Custom { identity, combine }, bins, options)
     }
 }
@@ -107,8 +116,11 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
     fn builtin<R>(recipe: R, bins: usize, options: &Options) -> Result<Self, Error>
     where
         R: Recipe<In = T, Out = O>,
+        O: Value,
     {
-        Self::with(Builtin::new(recipe), bins, options)
+        let fill = Filled::of(options, Dtype::of::<O>())?;
+        let options = options.initial(fill.map_or(options.initial, |_| Filled::INITIAL));
+        Self::with(Builtin::new(recipe, fill), bins, &options)
     }
 
     fn with(
@@ -117,13 +129,18 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
         options: &Options,
     ) -> Result<Self, Error> {
         options.check_cpu()?;
-        options.bins(0, 0, 0)?;
+        if options.width == 0 {
+            return Err(Error::Unsupported(
+                "an accumulator's row needs at least one column",
+            ));
+        }
         let limit = options.scratch_for(
             bins.saturating_mul(options.width)
                 .saturating_mul(size_of::<O>()),
         );
         let mut store = Tables::new(codec, bins, options);
-        if store.table_bytes() > limit {
+        // The default limits only the copies: one table is the least that will do.
+        if options.scratch_limit.is_some() && store.table_bytes() > limit {
             return Err(Error::ScratchLimit {
                 needed: store.table_bytes(),
             });
@@ -134,6 +151,7 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
             bins,
             options: *options,
             limit,
+            interrupted: false,
         })
     }
 
@@ -142,7 +160,8 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
     ///
     /// # Errors
     /// A bad bin or row length, of the lowest item that had one; that item is the error's
-    /// `position`. Such values are left out, and all others are accumulated.
+    /// `position`. Such values are left out, and all others are accumulated. After a panic in
+    /// here, [`finish`](Self::finish) fails.
     pub fn for_each(
         &mut self,
         items: std::ops::Range<usize>,
@@ -172,33 +191,36 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
         };
         self.store.grow(copies)?;
         let (scratch_bytes, filler) = (self.store.bytes(), self.store.any_value());
-        let (bins, width) = (self.bins, self.options.width);
+        // It stays set if a panic unwinds through here.
+        let was_interrupted = std::mem::replace(&mut self.interrupted, true);
         let parts = self.store.parts(copies, shift);
         let each = parts.len() / copies;
         let len = items.len().div_ceil(threads * 32).max(1);
-        let faults: Vec<_> = (0..threads).map(|_| OnceLock::new()).collect();
+        let own_parts = |thread: usize| &parts[thread % copies * each..][..each];
+        let ends: Vec<_> = (0..threads).map(|_| OnceLock::new()).collect();
         parallel::fork(threads, &|thread| {
-            let parts = &parts[thread % copies * each..][..each];
-            let apply = |part: usize, batch: Batch<T>| {
-                let part = parts[part].lock();
-                part.expect("the operator did not panic").apply(batch);
-            };
             let outlet = Outlet {
-                apply: &apply,
+                offer: &|part, batch, patience| own_parts(thread)[part].offer(batch, patience),
                 parts: each,
                 shift,
                 first_part: thread * each / threads,
             };
-            let mut sink = Sink::new(outlet, bins, width, filler);
+            let mut sink = Sink::new(outlet, self.bins, &self.options, filler);
             for stretch in pieces(items.clone(), len).skip(thread).step_by(threads) {
                 emit(stretch, &mut sink);
             }
-            faults[thread].get_or_init(|| sink.close());
+            ends[thread].get_or_init(|| sink.close());
         });
-        let faults = faults
-            .into_iter()
-            .filter_map(|fault| fault.into_inner().flatten());
-        match faults.min_by_key(|fault| fault.0) {
+        let ends: Vec<_> = ends.into_iter().filter_map(OnceLock::into_inner).collect();
+        for (thread, end) in ends.iter().enumerate() {
+            for (part, backlog) in own_parts(thread).iter().zip(&end.backlogs) {
+                let taken = part.offer(backlog.batch(), Duration::ZERO);
+                assert!(taken, "no other thread is left");
+            }
+        }
+        self.interrupted = was_interrupted || ends.iter().any(|end| end.lost_values);
+        let faults = ends.into_iter().filter_map(|end| end.fault);
+        match faults.min_by_key(|(item, _)| *item) {
             Some((_, error)) => Err(error),
             None => Ok(Report {
                 strategy,
@@ -227,6 +249,8 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
     ///
     /// # Errors
     /// `out` is not one row for each bin, or an exact bin took too many values. Nothing changes.
+    ///
+    /// After a panic, [`Error::Interrupted`]. `out` is unchanged and the accumulator is emptied.
     pub fn finish(&mut self, out: &mut [O]) -> Result<(), Error> {
         let width = self.options.width;
         if Some(out.len()) != self.bins.checked_mul(width) {
@@ -235,12 +259,18 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
                 width,
             });
         }
+        if std::mem::take(&mut self.interrupted) {
+            self.store.clear();
+            return Err(Error::Interrupted);
+        }
         if self.options.exact && self.store.greatest_count() > MOST_EXACT_ADDENDS {
             return Err(Error::Unsupported(
                 "a bin of an exact accumulator took over 2^32 - 2 values",
             ));
         }
+        self.interrupted = true;
         self.store.finish(out);
+        self.interrupted = false;
         Ok(())
     }
 }

@@ -1,20 +1,18 @@
 //! One thread's end of an accumulator.
 
-use crate::{Error, Index};
+use super::batch::{Batch, OwnedBatch};
+use crate::runtime::counting_sort;
+use crate::{Error, Index, Options};
 use std::fmt;
+use std::time::Duration;
 
-/// Values on their way to one part of a table.
-pub(super) struct Batch<'a, T> {
-    /// Relative to the part.
-    pub(super) rows: &'a [u32],
-    pub(super) values: &'a [T],
-    /// The item that each row of values came from.
-    pub(super) items: &'a [usize],
-}
+/// How long a thread waits for a part, before it keeps its batch for later.
+const PATIENCE: Duration = Duration::from_millis(20);
 
 /// Where a sink's values go.
 pub(super) struct Outlet<'a, T> {
-    pub(super) apply: &'a dyn Fn(usize, Batch<T>),
+    /// Gives a part a batch, and says whether it took it in time.
+    pub(super) offer: &'a dyn Fn(usize, Batch<T>, Duration) -> bool,
     /// Each part of the table has `1 << shift` bins.
     pub(super) parts: usize,
     pub(super) shift: u32,
@@ -32,17 +30,35 @@ pub struct Sink<'a, T> {
     values: Vec<T>,
     bins: usize,
     width: usize,
+    ignored: Option<i128>,
+    /// The same, if it is one of the bins.
+    ignored_bin: usize,
     outlet: Outlet<'a, T>,
-    sorted: (Vec<u32>, Vec<T>, Vec<usize>),
-    fault: Option<(usize, Error)>,
+    /// The rows held, in order of part.
+    sorted: OwnedBatch<T>,
+    /// The part of each row.
+    keys: Vec<u32>,
+    cursors: Vec<u32>,
+    end: End<T>,
+}
+
+/// What a sink leaves behind.
+pub(super) struct End<T> {
+    /// For each part, the values that it did not take in time.
+    pub(super) backlogs: Vec<OwnedBatch<T>>,
+    /// The first bad value, with its item.
+    pub(super) fault: Option<(usize, Error)>,
+    /// Whether the operator panicked, and the caller's closure went on.
+    pub(super) lost_values: bool,
 }
 
 impl<'a, T: Copy> Sink<'a, T> {
     /// `filler` is any value.
-    pub(super) fn new(outlet: Outlet<'a, T>, bins: usize, width: usize, filler: T) -> Self {
-        let bytes = (outlet.parts << 14).clamp(1 << 14, 1 << 18);
+    pub(super) fn new(outlet: Outlet<'a, T>, bins: usize, options: &Options, filler: T) -> Self {
+        let (width, parts) = (options.width, outlet.parts);
+        let bytes = (parts << 14).clamp(1 << 14, 1 << 18);
         let rows = (bytes / (12 + width * size_of::<T>())).max(1);
-        let sorted_values = if outlet.parts > 1 { rows * width } else { 0 };
+        let sorted_rows = if parts > 1 { rows } else { 0 };
         Self {
             item: 0,
             len: 0,
@@ -50,9 +66,24 @@ impl<'a, T: Copy> Sink<'a, T> {
             values: vec![filler; rows * width],
             bins,
             width,
+            ignored: options.ignored,
+            ignored_bin: options
+                .ignored
+                .and_then(|bin| bin.try_into().ok())
+                .unwrap_or(usize::MAX),
             outlet,
-            sorted: (vec![0; rows], vec![filler; sorted_values], vec![0; rows]),
-            fault: None,
+            sorted: OwnedBatch {
+                rows: vec![0; rows],
+                values: vec![filler; sorted_rows * width],
+                items: vec![0; rows],
+            },
+            keys: vec![0; sorted_rows],
+            cursors: vec![0; parts],
+            end: End {
+                backlogs: (0..parts).map(|_| OwnedBatch::EMPTY).collect(),
+                fault: None,
+                lost_values: false,
+            },
         }
     }
 
@@ -71,7 +102,7 @@ impl<'a, T: Copy> Sink<'a, T> {
     ) {
         let row = row.into_iter();
         let (nth, width) = (self.len, row.len());
-        if bin.bin() >= self.bins || width != self.width {
+        if bin.bin() >= self.bins || bin.bin() == self.ignored_bin || width != self.width {
             return self.refuse(bin.value(), width);
         }
         for (place, value) in self.values[nth * width..][..width].iter_mut().zip(row) {
@@ -93,6 +124,9 @@ impl<'a, T: Copy> Sink<'a, T> {
             ..
         } = *self;
         let error = if values == width {
+            if Some(value) == self.ignored {
+                return;
+            }
             Error::IndexOutOfRange {
                 position,
                 value,
@@ -105,69 +139,94 @@ impl<'a, T: Copy> Sink<'a, T> {
                 values,
             }
         };
-        self.fault.get_or_insert((position, error));
+        self.end.fault.get_or_insert((position, error));
     }
 
     #[cold]
     fn flush(&mut self) {
-        let Outlet {
-            apply,
-            parts,
-            shift,
-            first_part,
-        } = self.outlet;
         let (len, width) = (std::mem::take(&mut self.len), self.width);
-        let (places, values) = (&self.places[..len], &self.values[..len * width]);
-        let (rows, items) = (&mut self.sorted.0[..len], &mut self.sorted.2[..len]);
-        if parts == 1 {
-            for ((row, item), place) in rows.iter_mut().zip(&mut *items).zip(places) {
-                (*row, *item) = (place.0 as u32, place.1);
+        let (
+            Outlet {
+                parts, first_part, ..
+            },
+            was_lost,
+        ) = (&self.outlet, self.end.lost_values);
+        let order = (*first_part..*parts).chain(0..*first_part);
+        self.sort(len);
+        // It stays set if a panic unwinds through here.
+        self.end.lost_values = true;
+        let values = if self.outlet.parts > 1 {
+            &self.sorted.values
+        } else {
+            &self.values
+        };
+        for part in order {
+            let start = part
+                .checked_sub(1)
+                .map_or(0, |before| self.cursors[before] as usize);
+            let end = self.cursors[part] as usize;
+            let batch = Batch {
+                rows: &self.sorted.rows[start..end],
+                values: &values[start * width..end * width],
+                items: &self.sorted.items[start..end],
+            };
+            let (backlog, offer) = (&mut self.end.backlogs[part], self.outlet.offer);
+            // A part that has kept this thread waiting once is not waited for again.
+            if !backlog.rows.is_empty() && offer(part, backlog.batch(), Duration::ZERO) {
+                *backlog = OwnedBatch::EMPTY;
             }
-            return apply(
-                0,
-                Batch {
-                    rows,
-                    values,
-                    items,
-                },
-            );
-        }
-
-        // A counting sort by part. Afterwards part `p` runs from `ends[p]` to `ends[p + 1]`.
-        let (mut ends, sorted) = (vec![0; parts + 2], &mut self.sorted.1[..]);
-        places
-            .iter()
-            .for_each(|place| ends[(place.0 >> shift) + 2] += 1);
-        (2..parts + 2).for_each(|part| ends[part] += ends[part - 1]);
-        for (&(bin, item), row) in places.iter().zip(values.chunks_exact(width)) {
-            let end = &mut ends[(bin >> shift) + 1];
-            let to = std::mem::replace(end, *end + 1);
-            (rows[to], items[to]) = ((bin & ((1 << shift) - 1)) as u32, item);
-            match row {
-                [value] => sorted[to] = *value,
-                _ => sorted[to * width..][..width].copy_from_slice(row),
-            }
-        }
-        for part in (first_part..parts).chain(0..first_part) {
-            let (start, end) = (ends[part], ends[part + 1]);
-            if start < end {
-                let values = &sorted[start * width..end * width];
-                apply(
-                    part,
-                    Batch {
-                        rows: &rows[start..end],
-                        values,
-                        items: &items[start..end],
-                    },
-                );
+            if start < end && !(backlog.rows.is_empty() && offer(part, batch, PATIENCE)) {
+                backlog.extend(batch);
             }
         }
+        self.end.lost_values = was_lost;
     }
 
-    /// Applies what is left. Returns the first fault, with its item.
-    pub(super) fn close(mut self) -> Option<(usize, Error)> {
+    /// Sorts the first `len` rows by part, and leaves the end of each part in `cursors`. With one
+    /// part, the values stay where they are.
+    fn sort(&mut self, len: usize) {
+        let (places, width, shift) = (&self.places[..len], self.width, self.outlet.shift);
+        let OwnedBatch {
+            rows,
+            values,
+            items,
+        } = &mut self.sorted;
+        if let [only] = &mut self.cursors[..] {
+            for ((row, item), &(bin, from)) in rows.iter_mut().zip(items).zip(places) {
+                (*row, *item) = (bin as u32, from);
+            }
+            *only = len as u32;
+            return;
+        }
+        let keys = &mut self.keys[..len];
+        for (key, &(bin, _)) in keys.iter_mut().zip(places) {
+            *key = (bin >> shift) as u32;
+        }
+        const CHECKED: &str = "each bin was checked as it was added";
+        self.cursors.fill(0);
+        counting_sort::count(keys, &mut self.cursors, |_| {}).expect(CHECKED);
+        counting_sort::into_cursors(&mut self.cursors, 0);
+        let placed = counting_sort::place(
+            keys,
+            &mut self.cursors,
+            |_| {},
+            |nth, slot| {
+                let (bin, item) = places[nth];
+                (rows[slot], items[slot]) = ((bin % (1 << shift)) as u32, item);
+                match &self.values[nth * width..][..width] {
+                    [value] => values[slot] = *value,
+                    row => values[slot * width..][..width].copy_from_slice(row),
+                }
+                Some(())
+            },
+        );
+        placed.expect(CHECKED);
+    }
+
+    /// Applies what is left, if it can.
+    pub(super) fn close(mut self) -> End<T> {
         self.flush();
-        self.fault
+        self.end
     }
 }
 

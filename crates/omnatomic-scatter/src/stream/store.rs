@@ -1,13 +1,11 @@
 //! An accumulator's tables.
 
-use super::sink::Batch;
-use crate::cpu::finish::finish;
-use crate::cpu::indices::at_least;
+use super::batch::{Apply, Batch, SharedPart};
+use crate::cpu::cells::{Patch, Positions, encode, finish};
 use crate::cpu::kernel::{Block, Kernels, Layout};
-use crate::cpu::parallel::{self, Queue, pieces};
-use crate::cpu::scratch::filled_vec;
-use crate::cpu::source::encode;
-use crate::meaning::{Add, Cell, Custom, Monoid, Needs, Recipe};
+use crate::reduction::{Add, Cell, Custom, Filled, Monoid, Needs, Recipe};
+use crate::runtime::memory::{at_least, filled_vec};
+use crate::runtime::parallel::{self, Queue, pieces};
 use crate::{Error, Initial, Options};
 use std::sync::Mutex;
 
@@ -39,11 +37,19 @@ pub(super) trait Codec: Send + Sync + 'static {
     );
 }
 
-pub(super) struct Builtin<R: Recipe>(R, R::Op);
+pub(super) struct Builtin<R: Recipe> {
+    recipe: R,
+    op: R::Op,
+    fill: Option<Filled>,
+}
 
 impl<R: Recipe> Builtin<R> {
-    pub(super) fn new(recipe: R) -> Self {
-        Self(recipe, R::Op::default())
+    pub(super) fn new(recipe: R, fill: Option<Filled>) -> Self {
+        Self {
+            recipe,
+            op: R::Op::default(),
+            fill,
+        }
     }
 }
 
@@ -57,15 +63,15 @@ impl<R: Recipe> Codec for Builtin<R> {
     }
 
     fn kernels(&self) -> &dyn Kernels<Cell<R>> {
-        &self.1
+        &self.op
     }
 
     fn lanes(&self) -> usize {
-        self.0.lanes()
+        self.recipe.lanes()
     }
 
     fn needs_counts(&self, initial: Initial) -> bool {
-        self.0.needs(initial) != Needs::Nothing
+        self.recipe.needs(initial) != Needs::Nothing
     }
 
     fn cells<'a>(
@@ -74,20 +80,20 @@ impl<R: Recipe> Codec for Builtin<R> {
         items: &[usize],
         buffer: &'a mut Vec<Cell<R>>,
     ) -> &'a [Cell<R>] {
-        if let Some(cells) = self.0.as_cells(values) {
+        if let Some(cells) = self.recipe.as_cells(values) {
             return cells;
         }
-        let cells = at_least(buffer, values.len() * self.lanes(), self.1.identity());
+        let cells = at_least(buffer, values.len() * self.lanes(), self.op.identity());
         if R::POSITIONAL {
             let width = values.len() / items.len();
             let rows = values
                 .chunks(width)
                 .zip(cells.chunks_mut(width * self.lanes()));
             for ((row, cells), &item) in rows.zip(items) {
-                encode(self.0, row, (item, 0), cells);
+                encode(self.recipe, row, Positions::All(item), cells);
             }
         } else {
-            encode(self.0, values, (0, 0), cells);
+            encode(self.recipe, values, Positions::From(0), cells);
         }
         cells
     }
@@ -99,14 +105,15 @@ impl<R: Recipe> Codec for Builtin<R> {
         counts: Option<&[u64]>,
         out: &mut [R::Out],
     ) {
-        finish(
-            self.0,
-            options.initial,
-            cells,
-            counts,
-            (options.width, 0..options.width),
-            out,
-        );
+        if let Some(fill) = self.fill {
+            fill.write(bytemuck::cast_slice_mut(out));
+        }
+        let out = Patch {
+            rows: out,
+            width: options.width,
+            columns: 0..options.width,
+        };
+        finish(self.recipe, options.initial, cells, counts, out);
     }
 }
 
@@ -147,7 +154,7 @@ where
                 let rows = out
                     .chunks_mut(options.width)
                     .zip(cells.chunks(options.width));
-                for ((out, cells), _) in rows.zip(counts).filter(|row| *row.1 > 0) {
+                for ((out, cells), _) in rows.zip(counts).filter(|(_, count)| **count > 0) {
                     out.copy_from_slice(cells);
                 }
             }
@@ -166,14 +173,9 @@ pub(super) trait Store<T, O>: Send + Sync {
     /// Each of the first `copies` tables, in parts of `1 << shift` rows.
     fn parts(&mut self, copies: usize, shift: u32) -> Vec<SharedPart<'_, T>>;
     fn greatest_count(&self) -> u64;
+    fn clear(&mut self);
     /// Merges the tables into `out`, and empties them.
     fn finish(&mut self, out: &mut [O]);
-}
-
-pub(super) type SharedPart<'a, T> = Mutex<Box<dyn Apply<T> + 'a>>;
-
-pub(super) trait Apply<T>: Send {
-    fn apply(&mut self, batch: Batch<T>);
 }
 
 pub(super) struct Tables<C: Codec> {
@@ -183,8 +185,13 @@ pub(super) struct Tables<C: Codec> {
     /// The cells of a row.
     lanes: usize,
     counted: bool,
-    /// Cells, and counts if `counted`.
-    tables: Vec<(Vec<C::Cell>, Vec<u64>)>,
+    tables: Vec<Table<C::Cell>>,
+}
+
+struct Table<A> {
+    cells: Vec<A>,
+    /// Empty unless they are needed.
+    counts: Vec<u64>,
 }
 
 impl<C: Codec> Tables<C> {
@@ -211,7 +218,7 @@ impl<C: Codec> Tables<C> {
             ..
         } = self;
         let (codec, options, lanes) = (&*codec, &*options, *lanes);
-        self.tables.iter_mut().map(move |(cells, counts)| {
+        self.tables.iter_mut().map(move |Table { cells, counts }| {
             let (layout, mut counts) = (Layout::of(cells), counts.chunks_mut(rows));
             cells
                 .chunks_mut(rows.saturating_mul(lanes))
@@ -249,19 +256,27 @@ impl<C: Codec> Store<C::In, C::Out> for Tables<C> {
                 self.codec.kernels().blank().value,
             )?;
             let counts = filled_vec(if self.counted { self.bins } else { 0 }, 0)?;
-            self.tables.push((cells, counts));
+            self.tables.push(Table { cells, counts });
         }
         Ok(())
     }
 
     fn parts(&mut self, copies: usize, shift: u32) -> Vec<SharedPart<'_, C::In>> {
         let parts = self.split(1 << shift).take(copies).flatten();
-        parts.map(|part| SharedPart::new(Box::new(part))).collect()
+        parts
+            .map(|part| SharedPart(Mutex::new(Box::new(part))))
+            .collect()
     }
 
     fn greatest_count(&self) -> u64 {
-        let count = |bin: usize| self.tables.iter().map(|table| table.1[bin]).sum();
+        let count = |bin: usize| self.tables.iter().map(|table| table.counts[bin]).sum();
         (0..self.bins).map(count).max().unwrap_or(0)
+    }
+
+    fn clear(&mut self) {
+        self.split(usize::MAX)
+            .flatten()
+            .for_each(|mut part| part.clear());
     }
 
     fn finish(&mut self, out: &mut [C::Out]) {

@@ -1,7 +1,10 @@
 //! Bad input gives an error that names the cause, and writes nothing outside the output.
 
-use crate::choices;
-use omnatomic_scatter::{Arg, Error, Index, Initial, Options, Reduction, Scatter};
+use crate::{choices, vector};
+use omnatomic_scatter::{
+    Arg, Error, Index, Initial, Operation, Options, Plan, Problem, Reduction, Scatter, View,
+    ViewMut,
+};
 
 fn refused<I: Index>(good: I, bad: I, shown: &str) {
     for (items, position) in [(10, 9), (5000, 0), (5000, 4321)] {
@@ -87,7 +90,7 @@ fn bad_lengths_and_options_leave_the_output_untouched() {
     ));
     assert!(matches!(
         error(Reduction::Sum, &[], plain.width(0)),
-        Error::Unsupported(_)
+        Error::OutputLength { .. }
     ));
     assert!(matches!(
         error(Reduction::Max, &[1.0; 2], plain.exact(true)),
@@ -102,5 +105,184 @@ fn bad_lengths_and_options_leave_the_output_untouched() {
         scatter
             .arg(Arg::Max, &[0], &[1.0f32], &mut [0], &include)
             .is_err()
+    );
+}
+
+#[track_caller]
+fn says<T: std::fmt::Debug>(result: Result<T, Error>, message: &str) {
+    assert_eq!(result.unwrap_err().to_string(), message);
+}
+
+#[test]
+fn a_plan_names_the_position_and_value_that_it_refuses() {
+    let mut index = vec![1i64; 200_000];
+    (index[150_000], index[199_999]) = (1 << 32, -1);
+    says(
+        Plan::new(&index, 2),
+        "index 4294967296 at position 150000 is out of range for 2 bins",
+    );
+    says(
+        Plan::new(&[0, 2], 2),
+        "index 2 at position 1 is out of range for 2 bins",
+    );
+    says(
+        Plan::new(&[0i64, 2], 2),
+        "index 2 at position 1 is out of range for 2 bins",
+    );
+    says(
+        Plan::ignoring(&[-1, -2], 2, -1),
+        "index -2 at position 1 is negative",
+    );
+    says(
+        Plan::new(&[0], 1 << 31),
+        "a plan holds at most 2147483647 bins, not 2147483648",
+    );
+    says(
+        Plan::from_offsets(&[0], 1 << 31),
+        "a plan holds at most 2147483647 items, not 2147483648",
+    );
+    says(
+        Plan::from_offsets(&[0, 9], 5),
+        "offset 9 at position 1 is past the end of 5 items",
+    );
+    says(
+        Plan::from_offsets(&[0, 3, 2], 5),
+        "offset 2 at position 2 is below the one before, 3",
+    );
+    says(
+        Plan::from_offsets(&[-1, 3], 5),
+        "offset -1 at position 0 is negative",
+    );
+    says(
+        Plan::from_offsets::<i32>(&[], 5),
+        "the shape of the offsets is [0]: expected one more than there are bins",
+    );
+
+    let plan = Plan::ignoring(&[1, -1, 0], 2, -1).unwrap();
+    says(
+        plan.with_sources(&[0, -1, 4], 4),
+        "source 4 at position 2 is out of range for 4 rows",
+    );
+    says(
+        plan.with_sources(&[0, 0], 4),
+        "the shape of the sources is [2]: expected one for each of 3 items",
+    );
+    says(
+        plan.with_weights(&[1.0; 4], 1),
+        "the shape of the weights is [4]: expected 1 for each of 3 items",
+    );
+    says(
+        plan.transposed(),
+        "only a plan with sources has a transpose",
+    );
+}
+
+#[test]
+fn a_planned_run_that_fails_has_written_nothing() {
+    let (index, values) = ([1, 0, 1], [1.0f32; 6]);
+    let (index, values) = (vector(&index), View::new(&values, &[3, 2]).unwrap());
+    let plan = Plan::new(&[1, 0, 1], 2).unwrap();
+    let weighted = plan.with_weights(&[1.0f32; 3], 1).unwrap();
+    let of_plan = |plan| Problem::by_plan(plan, values.clone());
+    let refuses = |problem: Problem, operation: Operation, options: Options, message| {
+        let mut out = [7.0f32; 4];
+        let outputs = &mut [(operation, ViewMut::new(&mut out, &[2, 2]).unwrap())];
+        says(Scatter::new().run(&problem, outputs, &options), message);
+        assert_eq!(out, [7.0; 4]);
+    };
+    let (sum, fill) = (Reduction::Sum.into(), Options::new().fill(1));
+    let by_index = |bins| Problem::by_index(index.clone(), bins, values.clone());
+    refuses(
+        Problem::by_index(vector(&[1, 0, 2]), 2, values.clone()),
+        Reduction::Var.into(),
+        fill,
+        "index 2 at position 2 is out of range for 2 bins",
+    );
+    refuses(
+        by_index(2).sources(vector(&[0, 3, 0])),
+        sum,
+        fill,
+        "source 3 at position 1 is out of range for 3 rows",
+    );
+    refuses(
+        by_index(2).sources(vector(&[0.0f32; 3])),
+        sum,
+        fill,
+        "the dtype of the sources is f32: expected an integer type",
+    );
+    refuses(
+        by_index(3),
+        sum,
+        fill,
+        "the shape of the output is [2, 2]: expected [3, 2]",
+    );
+    refuses(
+        by_index(2).dim(1),
+        sum,
+        fill,
+        "the shape of the values is [3, 2]: expected a length of 3 along axis 1",
+    );
+    refuses(
+        by_index(2).dim(2),
+        sum,
+        fill,
+        "the shape of the values is [3, 2]: expected an axis 2",
+    );
+    refuses(
+        of_plan(&plan),
+        Arg::Max.into(),
+        fill,
+        "the dtype of the output is f32: expected i64",
+    );
+    refuses(
+        of_plan(&plan).weights(vector(&[1.0f64; 3])),
+        sum,
+        fill,
+        "the dtype of the weights is f64: expected f32, to match the values",
+    );
+    refuses(
+        of_plan(&plan).weights(View::new(&[1.0f32; 9], &[3, 3]).unwrap()),
+        sum,
+        fill,
+        "the shape of the weights is [3, 3]: expected heads that divide the 2 columns equally",
+    );
+    refuses(
+        of_plan(&weighted).weights(vector(&[1.0f32; 3])),
+        sum,
+        fill,
+        "the plan has weights of its own",
+    );
+    refuses(
+        of_plan(&plan),
+        sum,
+        fill.ignore_index(1),
+        "an index can be ignored only if there is one, and when its plan is made",
+    );
+    refuses(
+        of_plan(&plan),
+        sum,
+        fill.initial(Initial::Include),
+        "an empty bin cannot both hold a fill and keep its initial value",
+    );
+    says(
+        plan.reduce(Reduction::Sum, &[1; 4], &mut [0; 2], &Options::new()),
+        "the shape of the values is [4]: expected 3 rows of 1",
+    );
+    says(
+        plan.reduce(Reduction::Var, &[1; 3], &mut [0; 2], &Options::new()),
+        "the dtype of the values is i32: expected a real float type, for var",
+    );
+    says(
+        plan.reduce(
+            Reduction::Sum,
+            &[1u8; 3],
+            &mut [0; 2],
+            &Options::new().fill(-1),
+        ),
+        "the dtype of the result is u8: expected one that holds the fill, -1",
+    );
+    says(
+        plan.reduce(Reduction::Sum, &[true; 3], &mut [false; 2], &Options::new()),
+        "the dtype of the values is bool: expected a number type, for sum",
     );
 }

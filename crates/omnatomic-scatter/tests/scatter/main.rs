@@ -5,16 +5,24 @@ mod cases;
 mod exact;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod meanings;
+mod memory;
 mod oracle;
+mod planned;
+mod problems;
 mod properties;
 mod strategies;
 mod streaming;
 
-use omnatomic_scatter::{Index, Options, Reduction, Scatter, Strategy, Value};
+use omnatomic_scatter::{
+    Element, Error, Index, Operation, Options, Problem, Reduction, Scatter, Strategy, Value, View,
+    ViewMut,
+};
 
-/// Every strategy, and the planner's own choice.
+/// Every strategy, and the library's own choice.
 fn choices() -> impl Iterator<Item = Option<Strategy>> {
-    Strategy::CPU.iter().copied().map(Some).chain([None])
+    let others = [Some(Strategy::Planned), None];
+    Strategy::CPU.iter().copied().map(Some).chain(others)
 }
 
 fn pool(threads: usize) -> rayon::ThreadPool {
@@ -38,10 +46,42 @@ fn by_every_strategy<I: Index, T: Value>(
         out
     };
     let first = run(None);
-    for &strategy in Strategy::CPU {
-        assert_same(&run(Some(strategy)), &first, &strategy);
+    for strategy in choices() {
+        assert_same(&run(strategy), &first, &strategy);
     }
     first
+}
+
+fn vector<T: Element>(elements: &[T]) -> View<'_> {
+    View::new(elements, &[elements.len()]).unwrap()
+}
+
+/// One result of a problem, made onto `old`, repeated to fill its shape.
+fn run<O: Element>(
+    problem: &Problem,
+    operation: impl Into<Operation>,
+    old: &[O],
+    options: Options,
+) -> Result<Vec<O>, Error> {
+    let operation = operation.into();
+    let shape = problem.shape(operation)?;
+    let mut out: Vec<O> = old
+        .iter()
+        .copied()
+        .cycle()
+        .take(shape.iter().product())
+        .collect();
+    Scatter::new().run(
+        problem,
+        &mut [(operation, ViewMut::new(&mut out, &shape)?)],
+        &options,
+    )?;
+    Ok(out)
+}
+
+/// A value of about unit size that uses all its bits, so that the order of a sum shows.
+fn noise(rng: &mut fastrand::Rng) -> f64 {
+    rng.f64() + rng.f64() + rng.f64() - 1.5
 }
 
 /// Equality that tells the zeros apart and takes all NaN as one.

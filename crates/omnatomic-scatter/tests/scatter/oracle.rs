@@ -11,6 +11,8 @@ pub(crate) trait Naive: Value {
     fn wild(rng: &mut Rng) -> Self;
     fn sum(start: Self, values: &[Self]) -> Self;
     fn product(values: &[Self]) -> Self;
+    /// A weight that keeps tame values tame.
+    fn weight(rng: &mut Rng) -> Self;
     fn average(start: Self, values: &[Self], count: usize) -> Self;
     /// `None` if either is NaN.
     fn order(self, other: Self) -> Option<Ordering>;
@@ -31,8 +33,12 @@ macro_rules! integers {
             fn product(values: &[Self]) -> Self {
                 values.iter().fold(1, |a, &b| a.wrapping_mul(b))
             }
+            fn weight(rng: &mut Rng) -> Self {
+                rng.i8(..) as Self | 1
+            }
             fn average(start: Self, values: &[Self], count: usize) -> Self {
-                let (sum, count) = (i128::from(Self::sum(start, values)), count as i128);
+                let sum: i128 = values.iter().chain([&start]).map(|&x| i128::from(x)).sum();
+                let count = count as i128;
                 (sum / count - i128::from(sum % count < 0)) as Self
             }
             fn order(self, other: Self) -> Option<Ordering> {
@@ -66,6 +72,9 @@ macro_rules! floats {
             fn product(values: &[Self]) -> Self {
                 $from(values.iter().map(|&x| f64::from(x)).product())
             }
+            fn weight(rng: &mut Rng) -> Self {
+                $from([1.0, -1.0, 2.0, 0.5][rng.usize(..4)])
+            }
             fn average(start: Self, values: &[Self], count: usize) -> Self {
                 let sum = values.iter().fold(f64::from(start), |a, &b| a + f64::from(b));
                 $from(sum / count as f64)
@@ -91,7 +100,7 @@ fn best<T: Naive>(values: &[T], wanted: Ordering) -> usize {
 }
 
 /// Gives `result` the items and values of each element that receives any, and its old value.
-fn each_element<T: Copy, O: Copy>(
+pub(crate) fn each_element<T: Copy, O: Copy>(
     (index, values, width): (&[usize], &[T], usize),
     out: &mut [O],
     result: impl Fn(&[usize], Vec<T>, O) -> O,

@@ -8,7 +8,7 @@ use omnatomic_scatter::{
 };
 use std::collections::HashSet;
 
-const REDUCTIONS: [Reduction; 7] = [
+pub(crate) const REDUCTIONS: [Reduction; 7] = [
     Reduction::Sum,
     Reduction::Prod,
     Reduction::Mean,
@@ -19,7 +19,7 @@ const REDUCTIONS: [Reduction; 7] = [
 ];
 
 /// More rounds can be asked for with `OMNATOMIC_TEST_ROUNDS`.
-fn rounds() -> u64 {
+pub(crate) fn rounds() -> u64 {
     std::env::var("OMNATOMIC_TEST_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap())
 }
 

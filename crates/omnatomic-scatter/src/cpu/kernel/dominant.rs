@@ -1,11 +1,11 @@
 //! The loop for narrow rows of which many in a row go to one bin: a hot bin, or a long run.
 
-use super::narrow::{GROUP, Items, Row};
-use super::{Layout, combine};
-use crate::cpu::isa::{differing, prefetch};
-use crate::cpu::pick::PLACES;
-use crate::cpu::{Checked, Stray};
-use crate::meaning::Monoid;
+use super::block::{Layout, combine};
+use super::items::{GROUP, Items, Row};
+use crate::error::{BadIndex, Checked};
+use crate::reduction::Monoid;
+use crate::runtime::isa::{PLACES, differing};
+use crate::runtime::prefetch::prefetch;
 
 /// The items of one mask.
 const STEP: usize = 32;
@@ -27,7 +27,7 @@ pub(super) fn dominant<M: Monoid, const N: usize>(
     let (row_spans, last_rows) = items.rows.as_chunks::<SPAN>();
     let mut update = |bin: u32, row: &Row<M, N>| {
         let into = table.get_mut((bin as usize).saturating_mul(layout.copies()));
-        into.map(|into| combine(op, into, row)).ok_or(Stray)
+        into.map(|into| combine(op, into, row)).ok_or(BadIndex)
     };
     let (mut sums, mut others) = (Sums::new(op), [0u8; SPAN + 8]);
     for (bins, rows) in spans.iter().zip(row_spans) {

@@ -1,13 +1,18 @@
 //! The loop for extremes over a small table, where soon almost no item can win in any bin.
 
-use super::combine;
-use super::narrow::{GROUP, Items, Row};
-use crate::cpu::{Checked, Stray};
-use crate::meaning::Monoid;
+use super::block::combine;
+use super::items::{GROUP, Items, Row};
+use crate::error::{BadIndex, Checked};
+use crate::reduction::Monoid;
 
 /// The most rows that are worth reading before each block.
-pub(super) const MOST_ROWS: usize = 1024;
+const MOST_ROWS: usize = 1024;
 const STEP: usize = 32;
+
+/// Whether a plain table of this size can use the loop.
+pub(super) fn suits<M: Monoid>(rows: usize, lanes: usize) -> bool {
+    M::SELECTS && lanes == 1 && (1..=MOST_ROWS).contains(&rows)
+}
 
 /// Skips, with vector comparisons, the items that do not beat the table's worst cell. Stops early
 /// if too many do. Returns the number of items dealt with.
@@ -45,14 +50,14 @@ pub(super) fn skip_losers<M: Monoid, const N: usize>(
             .as_flattened()
             .iter()
             .fold(false, |any, &cell| any | op.beats(cell, worst));
-        let stray = bins.iter().fold(false, |any, &bin| any | (bin > last_row));
-        if may_win | stray {
+        let bad = bins.iter().fold(false, |any, &bin| any | (bin > last_row));
+        if may_win | bad {
             patience -= 1;
             if patience == 0 {
                 break;
             }
             for (&bin, row) in bins.iter().zip(rows) {
-                combine(op, table.get_mut(bin as usize).ok_or(Stray)?, row);
+                combine(op, table.get_mut(bin as usize).ok_or(BadIndex)?, row);
             }
         }
         done += STEP;

@@ -4,19 +4,15 @@
 //! updates to different bins overlap. Each block is probed, and gets the loop that avoids the wait
 //! for its pattern, so the data may change character at any point. Every loop is right for any data.
 
+use super::block::{Block, COPIES, Layout, combine};
 use super::dominant::dominant;
-use super::losers::skip_losers;
-use super::{Block, COPIES, Kernels, Layout, Stream, combine};
-use crate::cpu::isa::{if_vectorized, prefetch_far};
-use crate::cpu::{Checked, Stray};
-use crate::meaning::Monoid;
+use super::items::{GROUP, Items, Row};
+use super::losers::{self, skip_losers};
+use crate::error::{BadIndex, Checked};
+use crate::reduction::Monoid;
+use crate::runtime::isa::if_vectorized;
+use crate::runtime::prefetch::prefetch_far;
 
-pub(super) type Row<M, const N: usize> = [<M as Monoid>::Cell; N];
-
-/// The items of one turn of an unrolled loop.
-pub(super) const GROUP: usize = COPIES;
-/// How many groups ahead a far table's rows are prefetched.
-const GROUPS_AHEAD: usize = 10;
 /// The items that the probe looks at.
 const PROBE: usize = 64;
 /// The distance between the items that [`short_runs`] takes together.
@@ -51,13 +47,6 @@ fn probe(bins: &[u32]) -> Pattern {
     }
 }
 
-pub(super) struct Items<'a, M: Monoid, const N: usize> {
-    pub(super) op: &'a M,
-    pub(super) bins: &'a [u32],
-    pub(super) rows: &'a [Row<M, N>],
-    pub(super) ahead: [Stream; 2],
-}
-
 pub(super) fn scatter<M: Monoid, const N: usize>(
     op: &M,
     table: &mut [M::Cell],
@@ -72,7 +61,7 @@ pub(super) fn scatter<M: Monoid, const N: usize>(
         ahead: block.ahead,
     };
     if const { M::SELECTS && N == 1 }
-        && op.skips_losers(table.len(), N)
+        && losers::suits::<M>(table.len(), N)
         && table.len() <= items.bins.len()
         && layout == Layout::Near
     {
@@ -96,52 +85,6 @@ pub(super) fn scatter<M: Monoid, const N: usize>(
         (Pattern::ShortRuns, _) => short_runs(items, table, layout),
         (_, Layout::Near) => near(items, table),
         (_, Layout::Far) => far(items, table),
-    }
-}
-
-impl<M: Monoid, const N: usize> Items<'_, M, N> {
-    /// Calls `update(place in the group, bin, row)` for each item. With `far`, the table's start,
-    /// it also prefetches the rows of later items.
-    #[inline(always)]
-    fn each(
-        self,
-        far: Option<*const Row<M, N>>,
-        mut update: impl FnMut(usize, usize, &Row<M, N>) -> Option<()>,
-    ) -> Checked {
-        let (groups, last_bins) = self.bins.as_chunks::<GROUP>();
-        let (row_groups, last_rows) = self.rows.as_chunks::<GROUP>();
-        let [mut index, mut values] = self.ahead;
-        if let Some(table) = far {
-            for &bin in self.bins.iter().take(GROUPS_AHEAD * GROUP) {
-                prefetch_far(table.wrapping_add(bin as usize));
-            }
-        }
-        for (nth, (bins, rows)) in groups.iter().zip(row_groups).enumerate() {
-            index.advance(GROUP);
-            values.advance(GROUP);
-            if let (Some(table), Some(later)) = (far, groups.get(nth + GROUPS_AHEAD)) {
-                for &bin in later {
-                    prefetch_far(table.wrapping_add(bin as usize));
-                }
-            }
-            for place in 0..GROUP {
-                update(place, bins[place] as usize, &rows[place]).ok_or(Stray)?;
-            }
-        }
-        for (&bin, row) in last_bins.iter().zip(last_rows) {
-            update(0, bin as usize, row).ok_or(Stray)?;
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn skip(self, items: usize) -> Self {
-        Self {
-            bins: &self.bins[items..],
-            rows: &self.rows[items..],
-            ahead: self.ahead.map(|stream| stream.skip(items)),
-            ..self
-        }
     }
 }
 
@@ -198,7 +141,7 @@ fn short_runs<M: Monoid, const N: usize>(
             values.advance(GROUP);
             for place in 0..GROUP {
                 let item = place * STRIDE + step;
-                let into = table.get_mut(bins[item] as usize).ok_or(Stray)?;
+                let into = table.get_mut(bins[item] as usize).ok_or(BadIndex)?;
                 combine(items.op, into, &rows[item]);
             }
         }

@@ -1,9 +1,9 @@
 //! The loop for rows whose length is known only at run time.
 
-use super::{Block, Layout, combine};
-use crate::cpu::isa::prefetch_row;
-use crate::cpu::{Checked, Stray};
-use crate::meaning::Monoid;
+use super::block::{Block, Layout, combine};
+use crate::error::{BadIndex, Checked};
+use crate::reduction::Monoid;
+use crate::runtime::prefetch::prefetch_row;
 
 /// Combines `N` cells at a time, and returns what is left of each row.
 #[inline(always)]
@@ -61,7 +61,7 @@ pub(super) fn scatter<M: Monoid>(
             );
         }
         if bin as usize >= rows {
-            return Err(Stray);
+            return Err(BadIndex);
         }
         let row = bin as usize * copies + (nth & (copies - 1));
         let cells = &block.cells[block.offset(nth) * lanes..];

@@ -161,10 +161,7 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
             ))
             .unwrap();
             reduces::<T>(gpu, rng, Reduction::Sum, strategy);
-            // This oracle's mean of integers still wraps.
-            if !std::any::type_name::<T>().starts_with(['i', 'u']) {
-                reduces::<T>(gpu, rng, Reduction::Mean, strategy);
-            }
+            reduces::<T>(gpu, rng, Reduction::Mean, strategy);
             if strategy != Strategy::Vector {
                 let extreme = [
                     Reduction::Min,
@@ -176,10 +173,7 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
                 reduces::<T>(gpu, rng, Reduction::Prod, strategy);
                 reduces::<T>(gpu, rng, extreme, strategy);
                 finds::<T>(gpu, rng, arg, strategy);
-                // So does the CPU's.
-                if !std::any::type_name::<T>().starts_with(['i', 'u']) {
-                    sums_exactly::<T>(gpu, rng, strategy);
-                }
+                sums_exactly::<T>(gpu, rng, strategy);
             }
         }
     }

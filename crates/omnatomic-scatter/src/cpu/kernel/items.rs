@@ -1,0 +1,66 @@
+//! A block of narrow rows, and the plain way through it.
+
+use super::block::COPIES;
+use crate::error::{BadIndex, Checked};
+use crate::reduction::Monoid;
+use crate::runtime::prefetch::{Stream, prefetch_far};
+
+pub(super) type Row<M, const N: usize> = [<M as Monoid>::Cell; N];
+
+/// The items of one turn of an unrolled loop.
+pub(super) const GROUP: usize = COPIES;
+/// How many groups ahead a far table's rows are prefetched.
+const GROUPS_AHEAD: usize = 10;
+
+pub(super) struct Items<'a, M: Monoid, const N: usize> {
+    pub(super) op: &'a M,
+    pub(super) bins: &'a [u32],
+    pub(super) rows: &'a [Row<M, N>],
+    pub(super) ahead: [Stream; 2],
+}
+
+impl<M: Monoid, const N: usize> Items<'_, M, N> {
+    /// Calls `update(place in the group, bin, row)` for each item. With `far`, the table's start,
+    /// it also prefetches the rows of later items.
+    #[inline(always)]
+    pub(super) fn each(
+        self,
+        far: Option<*const Row<M, N>>,
+        mut update: impl FnMut(usize, usize, &Row<M, N>) -> Option<()>,
+    ) -> Checked {
+        let (groups, last_bins) = self.bins.as_chunks::<GROUP>();
+        let (row_groups, last_rows) = self.rows.as_chunks::<GROUP>();
+        let [mut index, mut values] = self.ahead;
+        if let Some(table) = far {
+            for &bin in self.bins.iter().take(GROUPS_AHEAD * GROUP) {
+                prefetch_far(table.wrapping_add(bin as usize));
+            }
+        }
+        for (nth, (bins, rows)) in groups.iter().zip(row_groups).enumerate() {
+            index.advance(GROUP);
+            values.advance(GROUP);
+            if let (Some(table), Some(later)) = (far, groups.get(nth + GROUPS_AHEAD)) {
+                for &bin in later {
+                    prefetch_far(table.wrapping_add(bin as usize));
+                }
+            }
+            for place in 0..GROUP {
+                update(place, bins[place] as usize, &rows[place]).ok_or(BadIndex)?;
+            }
+        }
+        for (&bin, row) in last_bins.iter().zip(last_rows) {
+            update(0, bin as usize, row).ok_or(BadIndex)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn skip(self, items: usize) -> Self {
+        Self {
+            bins: &self.bins[items..],
+            rows: &self.rows[items..],
+            ahead: self.ahead.map(|stream| stream.skip(items)),
+            ..self
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Sums of exponentials of a plan's segments.
+
+use super::exp::Exp;
+use super::fold::{Total, fold_staged};
+use super::gather::{Block, Buffers};
+use crate::reduction::{Exponentials, Extreme, Ranking};
+use crate::runtime::isa::widest;
+use crate::view::Rows;
+use crate::{Arg, Dtype};
+
+/// Writes a row of cells for each segment. The exponentials of a whole block are taken in one loop,
+/// so short segments and rows fill the vectors too.
+pub(super) fn cells<F: Exp>(block: Block, cells: &mut [Exponentials], buffers: &mut Buffers) {
+    let (values, width) = (
+        block.gather.stage_wide::<F>(&mut buffers.staging),
+        block.gather.width(),
+    );
+    let [shifts, sums] = &mut buffers.by_segment;
+
+    let greatest = Extreme::<F>::new(Ranking::from(Arg::Max), Dtype::of::<F>());
+    fold_staged(greatest, block, values, shifts.resize(cells.len()));
+    let shifts = shifts.as_mut::<F>();
+    widest(
+        #[inline(always)]
+        |_| {
+            let least = F::default() - F::MAX;
+            for shift in shifts.iter_mut() {
+                let value = greatest.value(shift.to_word());
+                let value = if value > least { value } else { least };
+                *shift = if value < F::MAX { value } else { F::MAX };
+            }
+        },
+    );
+
+    let terms = buffers.by_item.resize::<F>(values.len());
+    let segments = block.segment_numbers(&mut buffers.numbers);
+    Rows::new(shifts, [block.segments().len(), width])
+        .gather(segments, bytemuck::cast_slice_mut(terms));
+    widest(
+        #[inline(always)]
+        |_| {
+            for (term, &value) in terms.iter_mut().zip(values) {
+                *term = (value - *term).exponential();
+            }
+        },
+    );
+
+    let sums = sums.resize(cells.len());
+    fold_staged(Total(F::default()), block, terms, sums);
+    for ((cell, shift), sum) in cells.iter_mut().zip(shifts).zip(sums) {
+        *cell = Exponentials {
+            shift: shift.as_double(),
+            sum: sum.as_double(),
+        };
+    }
+}

@@ -1,0 +1,251 @@
+//! The rows that some items take, and their weights.
+
+use crate::dtype::with_storage;
+use crate::runtime::isa::vectorized;
+use crate::runtime::memory::{Buffer, at_least};
+use crate::value::{Number, Scalar};
+use crate::view::Rows;
+use crate::{Dtype, Value, bf16, f16};
+use std::ops::Range;
+
+/// The most items in a [`Gather`].
+pub(super) const MOST_ITEMS: usize = 4096;
+
+/// The picks of rows that are taken in turn, and some more to prefetch.
+static IN_TURN: [u32; MOST_ITEMS + 64] = {
+    let (mut picks, mut nth) = ([0; MOST_ITEMS + 64], 0);
+    while nth < picks.len() {
+        picks[nth] = nth as u32;
+        nth += 1;
+    }
+    picks
+};
+
+/// Some items' rows, where they lie. Each of the first `len` picks names a row, and the weights have
+/// the values' dtype and a row for each item. The inner loops rely on that, and check nothing.
+#[derive(Clone, Copy)]
+pub(super) struct Gather<'a> {
+    values: Rows<'a>,
+    /// `None` takes the rows in turn. Those past `len` are the next items', for prefetching.
+    picks: Option<&'a [u32]>,
+    len: usize,
+    weights: Option<Rows<'a>>,
+}
+
+impl<'a> Gather<'a> {
+    /// The items in `range`, of which the nth takes row `picks[nth]`, or else row n.
+    pub(super) fn new(values: Rows<'a>, picks: Option<&'a [u32]>, range: Range<usize>) -> Self {
+        let len = range.len();
+        assert!(len <= MOST_ITEMS);
+        let Some(picks) = picks.map(|picks| &picks[range.start..]) else {
+            return Self::in_turn(values.slice(range));
+        };
+        let greatest = vectorized(
+            #[inline(always)]
+            || picks[..len].iter().fold(0, |a, &b| b.max(a)),
+        );
+        assert!(len == 0 || (greatest as usize) < values.len());
+        Self {
+            values,
+            picks: Some(picks),
+            len,
+            weights: None,
+        }
+    }
+
+    pub(super) fn in_turn(values: Rows<'a>) -> Self {
+        assert!(values.len() <= MOST_ITEMS);
+        Self {
+            values,
+            picks: None,
+            len: values.len(),
+            weights: None,
+        }
+    }
+
+    /// Only some columns, which lie within one head.
+    pub(super) fn columns(self, columns: Range<usize>) -> Self {
+        Self {
+            values: self.values.columns(columns),
+            ..self
+        }
+    }
+
+    /// With a column of weights for each head.
+    pub(super) fn weighted(self, weights: Option<Rows<'a>>) -> Self {
+        let suits = |weights: Rows| {
+            weights.len() == self.len && weights.width() > 0 && weights.dtype() == self.dtype()
+        };
+        assert!(weights.is_none_or(suits));
+        Self { weights, ..self }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.values.width()
+    }
+
+    pub(super) fn dtype(&self) -> Dtype {
+        self.values.dtype()
+    }
+
+    pub(super) fn values(&self) -> Rows<'a> {
+        self.values
+    }
+
+    pub(super) fn picks(&self) -> &'a [u32] {
+        self.picks.unwrap_or(&IN_TURN)
+    }
+
+    pub(super) fn weights(&self) -> Option<Rows<'a>> {
+        self.weights
+    }
+
+    /// One weighted value, where there is one head.
+    pub(super) fn value<N: Number>(&self, item: usize, column: usize) -> N {
+        let value = self.values.row::<N>(self.picks()[item] as usize)[column];
+        self.weights
+            .map_or(value, |weights| value.times(weights.row(item)[0]))
+    }
+
+    /// The weighted rows, one after another: copied to `buffer` unless they lie so already.
+    pub(super) fn stage<'b>(&self, buffer: &'b mut Buffer) -> Rows<'b>
+    where
+        'a: 'b,
+    {
+        if self.picks.is_none() && self.weights.is_none() && self.values.as_slice::<u8>().is_some()
+        {
+            return self.values;
+        }
+        let staged = buffer.resize(self.len * self.values.row_bytes());
+        match self.picks {
+            Some(picks) => self.values.gather(picks, staged),
+            None => self.values.copy_to(staged),
+        }
+        if let Some(weights) = self.weights {
+            with_storage!(self.dtype(), T => scale::<T>(bytemuck::cast_slice_mut(staged), self.width(), weights));
+        }
+        Rows::from_bytes(buffer.as_ref(), self.dtype(), [self.len, self.width()])
+    }
+
+    /// The same floats, as `f32` if they are halves.
+    pub(super) fn widen<'b>(&self, staging: &'b mut Staging) -> Gather<'b>
+    where
+        'a: 'b,
+    {
+        let (len, shape) = (self.len * self.width(), [self.len, self.width()]);
+        if self.dtype().size() > 2 {
+            return *self;
+        }
+        let (halves, wide) = (
+            self.stage(&mut staging.staged),
+            at_least(&mut staging.wide, len, 0.0),
+        );
+        vectorized(
+            #[inline(always)]
+            || match self.dtype() {
+                Dtype::F16 => f16::widen_all(halves.contiguous(), wide),
+                _ => bf16::widen_all(halves.contiguous(), wide),
+            },
+        );
+        Gather::in_turn(Rows::new(wide, shape))
+    }
+
+    /// The weighted floats, one row after another, as the `F` in which they accumulate.
+    pub(super) fn stage_wide<'b, F: Number>(&self, staging: &'b mut Staging) -> &'b [F]
+    where
+        'a: 'b,
+    {
+        match self.dtype().size() > 2 {
+            true => self.stage(&mut staging.staged).contiguous(),
+            false => self.widen(staging).values.contiguous(),
+        }
+    }
+}
+
+/// Where a [`Gather`] is copied to.
+#[derive(Default)]
+pub(super) struct Staging {
+    pub(super) staged: Buffer,
+    wide: Vec<f32>,
+}
+
+/// Multiplies each head of each row by its weight, rounding to `T`.
+fn scale<T: Value>(rows: &mut [T], width: usize, weights: Rows) {
+    let times = |value: &mut T, weight: T| *value = T::narrow(value.widen().times(weight.widen()));
+    vectorized(
+        #[inline(always)]
+        || {
+            if let Some(weights) = weights.as_slice().filter(|_| weights.width() == width) {
+                for (value, &weight) in rows.iter_mut().zip(weights) {
+                    times(value, weight);
+                }
+                return;
+            }
+            let head_width = width / weights.width();
+            for (item, row) in rows.chunks_exact_mut(width).enumerate() {
+                for (head, &weight) in row.chunks_exact_mut(head_width).zip(weights.row(item)) {
+                    for value in head {
+                        times(value, weight);
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// Some segments of at most [`SEGMENT`](crate::plan::SEGMENT) items each, in some columns: whole
+/// short bins, or parts of a long one.
+#[derive(Clone, Copy)]
+pub(super) struct Block<'a> {
+    /// It has one head.
+    pub(super) gather: Gather<'a>,
+    /// The slot at which each segment starts, and the last one ends.
+    pub(super) bounds: &'a [u32],
+}
+
+impl Block<'_> {
+    /// The items of each segment, counted within the block.
+    #[inline(always)]
+    pub(super) fn segments(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<'_> {
+        let first = self.bounds[0];
+        let items = move |ends: &[u32]| (ends[0] - first) as usize..(ends[1] - first) as usize;
+        self.bounds.windows(2).map(items)
+    }
+
+    /// The segment of each item.
+    pub(super) fn segment_numbers<'b>(&self, buffer: &'b mut Vec<u32>) -> &'b [u32] {
+        const STEP: usize = 32;
+        let numbers = at_least(buffer, self.gather.len + STEP, 0);
+        vectorized(
+            #[inline(always)]
+            || {
+                // Writing too many, for the next segment to overwrite, saves a branch that would be missed.
+                for (number, Range { mut start, end }) in (0..).zip(self.segments()) {
+                    loop {
+                        numbers[start..][..STEP].fill(number);
+                        start += STEP;
+                        if start >= end {
+                            break;
+                        }
+                    }
+                }
+            },
+        );
+        &numbers[..self.gather.len]
+    }
+}
+
+/// One thread's buffers, each of which holds a block's worth.
+#[derive(Default)]
+pub(super) struct Buffers {
+    pub(super) staging: Staging,
+    pub(super) numbers: Vec<u32>,
+    /// For what has a row for each item.
+    pub(super) by_item: Buffer,
+    /// For what has a row for each segment.
+    pub(super) by_segment: [Buffer; 2],
+}

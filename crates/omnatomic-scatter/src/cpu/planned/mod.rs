@@ -1,0 +1,99 @@
+//! The engine for a plan: items are taken bin by bin, and each bin is written once.
+
+mod dot;
+mod exact;
+mod exp;
+mod exponential;
+mod fold;
+mod gather;
+mod reducer;
+mod softmax;
+mod tasks;
+mod variance;
+mod walk;
+
+pub(crate) use dot::dot;
+
+use crate::problem::Output;
+use crate::reduction::Passes;
+use crate::runtime::memory::Buffer;
+use crate::view::Rows;
+use crate::{Error, Initial, Options, Plan, Report};
+use reducer::Reducer;
+use walk::Walk;
+
+/// `values` are real and have a column, and the weights suit them.
+pub(super) fn run(
+    plan: &Plan,
+    values: Rows,
+    weights: Option<Rows>,
+    outputs: &mut [Output],
+    options: &Options,
+) -> Result<Report, Error> {
+    let (dtype, elements) = (values.dtype(), plan.bins().saturating_mul(values.width()));
+    let reducers = outputs
+        .iter()
+        .filter_map(|output| Reducer::new(output.passes, dtype, output.initial(), plan));
+    let reducers: Vec<_> = reducers.collect();
+
+    // A softmax's first pass goes to scratch, and its second from there to the output.
+    let softmaxes = outputs
+        .iter()
+        .filter(|output| output.passes == Passes::Softmax)
+        .count();
+    let normalizer_bytes = elements.saturating_mul(softmax::normalizer_bytes(dtype));
+    let walk = Walk::new(plan, values, weights, &reducers);
+    let scratch_bytes = normalizer_bytes
+        .saturating_mul(softmaxes)
+        .saturating_add(tasks::scratch_bytes(&walk));
+    if options
+        .scratch_limit
+        .is_some_and(|limit| scratch_bytes > limit)
+    {
+        return Err(Error::ScratchLimit {
+            needed: scratch_bytes,
+        });
+    }
+    let normalizers = (0..softmaxes).map(|_| Buffer::zeroed(normalizer_bytes));
+    let mut normalizers = normalizers.collect::<Result<Vec<_>, _>>()?;
+
+    let (mut destinations, mut unused) = (Vec::new(), normalizers.iter_mut());
+    for output in outputs.iter_mut() {
+        output.write_fill();
+        match output.passes {
+            Passes::Values(_) | Passes::Positions(_) => destinations.push(&mut *output.bytes),
+            Passes::Softmax => destinations.extend(unused.next().map(Buffer::as_mut)),
+            Passes::Count => count(
+                plan,
+                output.initial(),
+                bytemuck::cast_slice_mut(output.bytes),
+            ),
+        }
+    }
+    let threads = tasks::run(&walk, destinations);
+
+    let softmaxes = outputs
+        .iter_mut()
+        .filter(|output| output.passes == Passes::Softmax);
+    for (output, normalizers) in softmaxes.zip(&normalizers) {
+        softmax::normalize(plan, values, weights, normalizers, output.bytes)?;
+    }
+    Ok(Report {
+        threads,
+        scratch_bytes,
+        ..Report::PLANNED
+    })
+}
+
+fn count(plan: &Plan, initial: Initial, out: &mut [i64]) {
+    let width = out.len().checked_div(plan.bins()).unwrap_or(1);
+    for (row, count) in out.chunks_mut(width).zip(plan.counts()) {
+        match initial {
+            Initial::Include => row
+                .iter_mut()
+                .for_each(|out| *out = out.wrapping_add(count as i64)),
+            Initial::Exclude if count == 0 => {}
+            Initial::Ignore | Initial::Exclude => row.fill(count as i64),
+        }
+    }
+}

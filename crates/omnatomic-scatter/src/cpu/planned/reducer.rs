@@ -1,0 +1,308 @@
+//! How the blocks of a plan become one output, with its types erased.
+//!
+//! Any recipe can be run by copying a block's rows, encoding them, and applying the table kernels.
+//! Floats have loops that do it where the rows lie.
+
+use super::exp::Exp;
+use super::fold::{Fold, Total, fold};
+use super::gather::{Block, Buffers};
+use super::{exact, exponential, variance};
+use crate::cpu::cells::{Patch, encode_rows, finish};
+use crate::cpu::kernel::{self, Kernels, Layout};
+use crate::dtype::with_storage;
+use crate::reduction::{
+    Cell, Combine, Extreme, Monoid, Needs, Normalizer, Passes, Position, Recipe, WithRecipe,
+};
+use crate::runtime::memory::{Buffer, at_least};
+use crate::value::Number;
+use crate::{Dtype, Initial, Plan, Value, bf16, f16};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+/// Writes a row of cells for each segment.
+type ToCells = Box<dyn Fn(Block, &mut [u8], &mut Buffers) + Sync>;
+/// Writes the result of each segment, which is a whole bin.
+type ToResults = Box<dyn Fn(Block, Patch<u8>, &mut Buffers) + Sync>;
+
+pub(super) struct Reducer<'a> {
+    recipe: Box<dyn AnyRecipe>,
+    initial: Initial,
+    /// For positions, which are found as slots: the item in each slot.
+    order: Option<&'a [u32]>,
+    to_cells: Option<ToCells>,
+    /// A way past the cells.
+    to_results: Option<ToResults>,
+}
+
+impl<'a> Reducer<'a> {
+    /// `None` for a count, which needs no values.
+    pub(super) fn new(
+        passes: Passes,
+        dtype: Dtype,
+        initial: Initial,
+        plan: &'a Plan,
+    ) -> Option<Self> {
+        let recipe = with_storage!(dtype, T => recipe::<T>(passes, dtype, plan))?;
+        let to_cells = match dtype {
+            Dtype::F16 => float_cells::<f16>(passes),
+            Dtype::Bf16 => float_cells::<bf16>(passes),
+            Dtype::F32 => float_cells::<f32>(passes),
+            Dtype::F64 => float_cells::<f64>(passes),
+            _ => None,
+        };
+        let to_results = match (dtype, initial) {
+            (Dtype::F32, Initial::Ignore) => float_results::<f32>(passes),
+            (Dtype::F64, Initial::Ignore) => float_results::<f64>(passes),
+            _ => None,
+        };
+        let order = plan
+            .csr()
+            .order
+            .as_deref()
+            .filter(|_| matches!(passes, Passes::Positions(_)));
+        Some(Self {
+            recipe,
+            initial,
+            order,
+            to_cells,
+            to_results,
+        })
+    }
+
+    /// The size of one element's cells.
+    pub(super) fn cell_bytes(&self) -> usize {
+        self.recipe.cell_bytes()
+    }
+
+    /// The size of one element of the output.
+    pub(super) fn out_bytes(&self) -> usize {
+        self.recipe.out_bytes()
+    }
+
+    /// A row of `width` elements that have received nothing.
+    pub(super) fn clear(&self, row: &mut Buffer, width: usize) {
+        self.recipe.clear(row.resize(width * self.cell_bytes()));
+    }
+
+    pub(super) fn merge(&self, into: &mut [u8], from: &[u8]) {
+        self.recipe.merge(into, from);
+    }
+
+    /// Writes a row of cells for each segment to `cells`.
+    pub(super) fn cells<'b>(
+        &self,
+        block: Block,
+        cells: &'b mut Buffer,
+        buffers: &mut Buffers,
+    ) -> &'b [u8] {
+        let cells = cells.resize(block.segments().len() * block.gather.width() * self.cell_bytes());
+        match &self.to_cells {
+            Some(to_cells) => to_cells(block, cells, buffers),
+            None => self.recipe.scatter(block, cells, buffers),
+        }
+        cells
+    }
+
+    /// Writes the results of a block of whole bins.
+    pub(super) fn results(
+        &self,
+        block: Block,
+        out: Patch<u8>,
+        spare: &mut Spare,
+        buffers: &mut Buffers,
+    ) {
+        match &self.to_results {
+            Some(to_results) => to_results(block, out, buffers),
+            None => self.finish(
+                self.cells(block, &mut spare.cells, buffers),
+                block.bounds,
+                out,
+                &mut spare.counts,
+            ),
+        }
+    }
+
+    /// Finishes a row of cells for each bin. `bounds` are the bins' offsets.
+    pub(super) fn finish(
+        &self,
+        cells: &[u8],
+        bounds: &[u32],
+        out: Patch<u8>,
+        buffer: &mut Vec<u64>,
+    ) {
+        let counted = self.recipe.needs(self.initial) != Needs::Nothing;
+        let counts = counted.then(|| {
+            let counts = at_least(buffer, bounds.len() - 1, 0);
+            for (count, ends) in counts.iter_mut().zip(bounds.windows(2)) {
+                *count = (ends[1] - ends[0]).into();
+            }
+            &*counts
+        });
+        let Patch {
+            rows,
+            width,
+            columns,
+        } = out;
+        let patch = Patch {
+            rows,
+            width,
+            columns: columns.clone(),
+        };
+        self.recipe.finish(self.initial, cells, counts, patch);
+        let Some(order) = self.order else { return };
+        let bins = cast_slice_mut::<_, i64>(rows)
+            .chunks_exact_mut(width)
+            .zip(bounds.windows(2));
+        for (row, _) in bins.filter(|(_, ends)| ends[0] < ends[1]) {
+            row[columns.clone()]
+                .iter_mut()
+                .for_each(|slot| *slot = order[*slot as usize].into());
+        }
+    }
+}
+
+/// One thread's room for a block's cells and counts.
+#[derive(Default)]
+pub(super) struct Spare {
+    pub(super) cells: Buffer,
+    pub(super) counts: Vec<u64>,
+}
+
+fn recipe<T: Value>(passes: Passes, dtype: Dtype, plan: &Plan) -> Option<Box<dyn AnyRecipe>> {
+    struct Erase;
+    impl<T> WithRecipe<T> for Erase {
+        type Output = Box<dyn AnyRecipe>;
+        fn with<R: Recipe>(self, recipe: R) -> Self::Output {
+            Box::new(recipe)
+        }
+    }
+    Some(match passes {
+        Passes::Values(combine) => combine.with_recipe::<T, _>(dtype, plan.items() as u64, Erase),
+        Passes::Positions(ranking) if const { T::BITS <= 32 } => {
+            Box::new(Position::<T, u64>::new(ranking, dtype))
+        }
+        Passes::Positions(ranking) => Box::new(Position::<T, u128>::new(ranking, dtype)),
+        Passes::Softmax if const { Dtype::of::<T>().is_float() } => {
+            Box::new(Normalizer::<T::Wide>::default())
+        }
+        Passes::Softmax | Passes::Count => return None,
+    })
+}
+
+/// The loop that makes a float recipe's cells, if it has one.
+fn float_cells<T: Value<Wide: Exp + exact::Widening>>(passes: Passes) -> Option<ToCells> {
+    fn boxed<C: Pod>(
+        to_cells: impl Fn(Block, &mut [C], &mut Buffers) + Sync + 'static,
+    ) -> Option<ToCells> {
+        Some(Box::new(move |block, cells, buffers| {
+            to_cells(block, cast_slice_mut(cells), buffers)
+        }))
+    }
+    fn folded<F: Fold<Out: Pod> + Sync + 'static>(with: F) -> Option<ToCells> {
+        boxed(move |block, cells, buffers| {
+            let gather = block.gather.widen(&mut buffers.staging);
+            fold(
+                with,
+                Block { gather, ..block },
+                cells,
+                gather.width(),
+                &mut buffers.by_item,
+            );
+        })
+    }
+    match passes {
+        Passes::Values(Combine::Sum | Combine::FloatMean) => folded(Total(<T::Wide>::NEUTRAL)),
+        // The keys of halves are not those of `f32`.
+        Passes::Values(Combine::Extreme(ranking)) if T::BITS >= 32 => {
+            folded(Extreme::<T::Wide>::new(ranking, Dtype::of::<T>()))
+        }
+        Passes::Values(Combine::Exact { .. }) => boxed(exact::cells::<T>),
+        Passes::Values(Combine::Variance { .. }) => boxed(variance::cells::<T::Wide>),
+        Passes::Values(Combine::LogSumExp) | Passes::Softmax => {
+            boxed(exponential::cells::<T::Wide>)
+        }
+        Passes::Values(Combine::Product | Combine::Extreme(_) | Combine::IntegerMean)
+        | Passes::Positions(_)
+        | Passes::Count => None,
+    }
+}
+
+/// The loop that overwrites short bins with no cells between, if there is one.
+fn float_results<F: exact::Widening>(passes: Passes) -> Option<ToResults> {
+    if let Passes::Values(Combine::Exact { mean }) = passes {
+        return Some(Box::new(move |block, out, buffers| {
+            exact::results::<F>(mean, block, out.cast(), buffers)
+        }));
+    }
+    (passes == Passes::Values(Combine::Sum)).then(|| -> ToResults {
+        Box::new(|block, out, buffers| {
+            let Patch {
+                rows,
+                width,
+                columns,
+            } = out.cast::<F>();
+            fold(
+                Total(F::default()),
+                block,
+                &mut rows[columns.start..],
+                width,
+                &mut buffers.by_item,
+            );
+        })
+    })
+}
+
+/// A [`Recipe`], on bytes.
+trait AnyRecipe: Sync {
+    fn cell_bytes(&self) -> usize;
+    fn out_bytes(&self) -> usize;
+    fn needs(&self, initial: Initial) -> Needs;
+    fn clear(&self, cells: &mut [u8]);
+    fn merge(&self, into: &mut [u8], from: &[u8]);
+    /// Writes a row of cells for each segment. A position is a slot.
+    fn scatter(&self, block: Block, cells: &mut [u8], buffers: &mut Buffers);
+    fn finish(&self, initial: Initial, cells: &[u8], counts: Option<&[u64]>, out: Patch<u8>);
+}
+
+impl<R: Recipe> AnyRecipe for R {
+    fn cell_bytes(&self) -> usize {
+        self.lanes() * size_of::<Cell<R>>()
+    }
+
+    fn out_bytes(&self) -> usize {
+        size_of::<R::Out>()
+    }
+
+    fn needs(&self, initial: Initial) -> Needs {
+        Recipe::needs(self, initial)
+    }
+
+    fn clear(&self, cells: &mut [u8]) {
+        R::Op::default().filler().fill(cast_slice_mut(cells));
+    }
+
+    fn merge(&self, into: &mut [u8], from: &[u8]) {
+        kernel::merge(&R::Op::default(), cast_slice_mut(into), cast_slice(from));
+    }
+
+    fn scatter(&self, block: Block, cells: &mut [u8], buffers: &mut Buffers) {
+        if const { !R::CHEAP } {
+            unreachable!("each costly recipe has a loop of its own");
+        } else {
+            let (rows, lanes) = (
+                block.gather.stage(&mut buffers.staging.staged),
+                block.gather.width() * self.lanes(),
+            );
+            let encoded = buffers.by_item.resize(rows.len() * lanes);
+            encode_rows(*self, rows, block.bounds[0] as usize, encoded);
+            self.clear(cells);
+            let items = kernel::Block::new(block.segment_numbers(&mut buffers.numbers), encoded);
+            let checked =
+                R::Op::default().scatter(cast_slice_mut(cells), lanes, Layout::Near, items);
+            checked.expect("there is a row for each segment");
+        }
+    }
+
+    fn finish(&self, initial: Initial, cells: &[u8], counts: Option<&[u64]>, out: Patch<u8>) {
+        finish(*self, initial, cast_slice(cells), counts, out.cast());
+    }
+}

@@ -1,0 +1,81 @@
+//! The moments of a plan's segments, in two passes over rows that are in cache.
+
+use super::gather::{Block, Buffers};
+use crate::reduction::Moments;
+use crate::runtime::isa::widest;
+use crate::value::Number;
+
+/// The columns that are taken at once, where there are so many.
+const LANES: usize = 16;
+
+/// Writes a row of cells for each segment.
+pub(super) fn cells<F: Number>(block: Block, cells: &mut [Moments], buffers: &mut Buffers) {
+    let (values, width) = (
+        block.gather.stage_wide::<F>(&mut buffers.staging),
+        block.gather.width(),
+    );
+    widest(
+        #[inline(always)]
+        |_| {
+            for (items, cells) in block.segments().zip(cells.chunks_exact_mut(width)) {
+                let rows = &values[items.start * width..items.end * width];
+                if items.is_empty() {
+                    cells.fill(Moments::default());
+                } else if width < LANES {
+                    for column in 0..width {
+                        moments::<F, 1>(rows, column, cells);
+                    }
+                } else {
+                    for column in (0..width).step_by(LANES) {
+                        moments::<F, LANES>(rows, column.min(width - LANES), cells);
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// Sets `L` cells from `column` on. There is a cell for each column of `rows`.
+#[inline(always)]
+fn moments<F: Number, const L: usize>(rows: &[F], column: usize, cells: &mut [Moments]) {
+    let width = cells.len();
+    let (origins, mut means, mut squares, mut count) =
+        (read::<F, L>(&rows[column..]), [0.0; L], [0.0; L], 0.0);
+    for start in (column..rows.len()).step_by(width) {
+        let values = read::<F, L>(&rows[start..]);
+        for lane in 0..L {
+            means[lane] += values[lane] - origins[lane];
+        }
+        count += 1.0;
+    }
+    let share = 1.0 / count;
+    for mean in &mut means {
+        *mean *= share;
+    }
+    for start in (column..rows.len()).step_by(width) {
+        let values = read::<F, L>(&rows[start..]);
+        for lane in 0..L {
+            let distance = (values[lane] - origins[lane]) - means[lane];
+            squares[lane] += distance * distance;
+        }
+    }
+    // The barrier keeps the loops above in vectors, which the cells' layout would not.
+    let [origins, means, squares] = std::hint::black_box([origins, means, squares]);
+    for (lane, cell) in cells[column..][..L].iter_mut().enumerate() {
+        *cell = Moments {
+            count,
+            origin: origins[lane],
+            mean: means[lane],
+            squares: squares[lane],
+        };
+    }
+}
+
+#[inline(always)]
+fn read<F: Number, const L: usize>(values: &[F]) -> [f64; L] {
+    let mut lanes = [0.0; L];
+    for (lane, value) in lanes.iter_mut().zip(&values[..L]) {
+        *lane = value.as_double();
+    }
+    lanes
+}

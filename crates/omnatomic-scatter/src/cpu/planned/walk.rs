@@ -1,0 +1,223 @@
+//! One thread's way through some bins, a block at a time.
+//!
+//! Every output takes its turn at a block while the block's rows are in cache, so several reductions
+//! make one pass over memory.
+
+use super::gather::{Block, Buffers, Gather, MOST_ITEMS};
+use super::reducer::{Reducer, Spare};
+use crate::Plan;
+use crate::cpu::cells::Patch;
+use crate::plan::{Csr, SEGMENT};
+use crate::runtime::memory::Buffer;
+use crate::runtime::parallel::pieces;
+use crate::view::Rows;
+use std::ops::Range;
+
+/// The most columns of a block.
+const MOST_COLUMNS: usize = 128;
+/// The values of a block, unless a segment has more.
+const BLOCK_VALUES: usize = 16 << 10;
+/// The cells of a block's segments, in bytes, unless one row has more.
+const BLOCK_CELL_BYTES: usize = 128 << 10;
+
+/// What all threads share.
+pub(super) struct Walk<'a> {
+    pub(super) csr: &'a Csr,
+    pub(super) values: Rows<'a>,
+    pub(super) reducers: &'a [Reducer<'a>],
+    rows: Option<&'a [u32]>,
+    weights: Option<Weights<'a>>,
+    /// The columns of each block, and their head.
+    columns: Vec<(Range<usize>, usize)>,
+    most_items: usize,
+    most_segments: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Weights<'a> {
+    BySlot(Rows<'a>),
+    /// With the item in each slot.
+    ByItem(Rows<'a>, &'a [u32]),
+}
+
+/// For each reducer, the cells of one whole row.
+pub(super) type Partial = Vec<Buffer>;
+
+/// What one thread keeps from block to block.
+#[derive(Default)]
+pub(super) struct Local {
+    weights: Buffer,
+    spare: Spare,
+    buffers: Buffers,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(
+        plan: &'a Plan,
+        values: Rows<'a>,
+        weights: Option<Rows<'a>>,
+        reducers: &'a [Reducer<'a>],
+    ) -> Self {
+        let heads = weights
+            .or(plan.weights())
+            .map_or(1, |weights| weights.width());
+        let head_width = values.width() / heads;
+        // Equal parts, in whole vectors.
+        let width = head_width
+            .div_ceil(head_width.div_ceil(MOST_COLUMNS))
+            .next_multiple_of(16)
+            .min(head_width);
+        let of_head = |head| {
+            pieces(head * head_width..(head + 1) * head_width, width)
+                .map(move |columns| (columns, head))
+        };
+        let cell_bytes = reducers.iter().map(Reducer::cell_bytes).max().unwrap_or(1);
+        Self {
+            csr: plan.csr(),
+            values,
+            reducers,
+            rows: plan.rows_by_slot(),
+            weights: match (weights, &plan.csr().order) {
+                (Some(weights), Some(order)) => Some(Weights::ByItem(weights, order)),
+                (weights, _) => weights.or(plan.weights()).map(Weights::BySlot),
+            },
+            columns: (0..heads).flat_map(of_head).collect(),
+            most_items: (BLOCK_VALUES / values.width() / SEGMENT * SEGMENT)
+                .clamp(SEGMENT, MOST_ITEMS),
+            most_segments: (BLOCK_CELL_BYTES / (width * cell_bytes)).clamp(1, MOST_ITEMS),
+        }
+    }
+
+    /// Writes the results of `bins`. `outs` has their rows of each output, and is used up.
+    pub(super) fn bins(&self, mut bins: Range<usize>, outs: &mut [&mut [u8]], local: &mut Local) {
+        let (offsets, long_bins) = (&self.csr.offsets, &self.csr.long_bins);
+        let mut long_bins = long_bins
+            [long_bins.partition_point(|&bin| (bin as usize) < bins.start)..]
+            .iter()
+            .peekable();
+        let mut partial = Partial::new();
+        while !bins.is_empty() {
+            let first = bins.start;
+            if long_bins.next_if_eq(&&(first as u32)).is_some() {
+                self.accumulate(self.csr.slots(first..first + 1), &mut partial, local);
+                self.finish(first, &partial, outs, local);
+                bins.start += 1;
+            } else {
+                let end = long_bins
+                    .peek()
+                    .map_or(bins.end, |&&bin| bins.end.min(bin as usize));
+                let bounds = &offsets[first..=end.min(first + self.most_segments)];
+                let bounds = &bounds[..bounds
+                    .partition_point(|&end| (end - bounds[0]) as usize <= self.most_items)];
+                self.each_block(bounds, &mut local.weights, &mut |block, columns| {
+                    for (reducer, out) in self.reducers.iter().zip(&mut *outs) {
+                        let out = self.patch(reducer, out, bounds.len() - 1, columns.clone());
+                        reducer.results(block, out, &mut local.spare, &mut local.buffers);
+                    }
+                });
+                bins.start += bounds.len() - 1;
+            }
+            self.split(outs, bins.start - first).for_each(drop);
+        }
+    }
+
+    /// Sets `partial` to what some slots of one bin add up to, segment by segment.
+    pub(super) fn accumulate(&self, slots: Range<usize>, partial: &mut Partial, local: &mut Local) {
+        partial.resize_with(self.reducers.len(), Buffer::default);
+        for (reducer, row) in self.reducers.iter().zip(&mut *partial) {
+            reducer.clear(row, self.values.width());
+        }
+        for slots in pieces(slots, self.most_items) {
+            let bounds =
+                &mut [slots.end as u32; MOST_ITEMS / SEGMENT + 1][..=slots.len().div_ceil(SEGMENT)];
+            for (bound, start) in bounds.iter_mut().zip(slots.step_by(SEGMENT)) {
+                *bound = start as u32;
+            }
+            self.each_block(bounds, &mut local.weights, &mut |block, columns| {
+                for (reducer, row) in self.reducers.iter().zip(&mut *partial) {
+                    let bytes = reducer.cell_bytes();
+                    let row = &mut row.as_mut()[columns.start * bytes..columns.end * bytes];
+                    let segments = reducer.cells(block, &mut local.spare.cells, &mut local.buffers);
+                    segments
+                        .chunks_exact(row.len())
+                        .for_each(|cells| reducer.merge(row, cells));
+                }
+            });
+        }
+    }
+
+    /// Writes the result of a bin to the first row of each output.
+    pub(super) fn finish(
+        &self,
+        bin: usize,
+        partial: &Partial,
+        outs: &mut [&mut [u8]],
+        local: &mut Local,
+    ) {
+        for ((reducer, cells), out) in self.reducers.iter().zip(partial).zip(outs) {
+            let out = self.patch(reducer, out, 1, 0..self.values.width());
+            reducer.finish(
+                cells.as_ref(),
+                &self.csr.offsets[bin..=bin + 1],
+                out,
+                &mut local.spare.counts,
+            );
+        }
+    }
+
+    /// Takes the rows of `bins` bins off the front of each output.
+    pub(super) fn split<'b, 'c>(
+        &'b self,
+        outs: &'b mut [&'c mut [u8]],
+        bins: usize,
+    ) -> impl Iterator<Item = &'c mut [u8]> + 'b {
+        self.reducers.iter().zip(outs).map(move |(reducer, out)| {
+            let bytes = bins * self.values.width() * reducer.out_bytes();
+            out.split_off_mut(..bytes)
+                .expect("an output has a row for each bin")
+        })
+    }
+
+    fn patch<'b>(
+        &self,
+        reducer: &Reducer,
+        out: &'b mut [u8],
+        bins: usize,
+        columns: Range<usize>,
+    ) -> Patch<'b, u8> {
+        let width = self.values.width();
+        Patch {
+            rows: &mut out[..bins * width * reducer.out_bytes()],
+            width,
+            columns,
+        }
+    }
+
+    /// Gives `visit` the segments that `bounds` mark, some columns at a time.
+    fn each_block(
+        &self,
+        bounds: &[u32],
+        buffer: &mut Buffer,
+        visit: &mut dyn FnMut(Block, &Range<usize>),
+    ) {
+        let slots = bounds[0] as usize..bounds[bounds.len() - 1] as usize;
+        let whole = Gather::new(self.values, self.rows, slots.clone());
+        let weights = match self.weights {
+            None => None,
+            Some(Weights::BySlot(weights)) => Some(weights.slice(slots)),
+            Some(Weights::ByItem(weights, order)) => {
+                Some(Gather::new(weights, Some(order), slots).stage(buffer))
+            }
+        };
+        for (columns, head) in &self.columns {
+            let weights = weights.map(|weights| weights.columns(*head..head + 1));
+            visit(
+                Block {
+                    gather: whole.columns(columns.clone()).weighted(weights),
+                    bounds,
+                },
+                columns,
+            );
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! Runs the jobs of one call: for each window, what its bins receive, and then the scatter.
+
+use super::budget::{Budget, too_small};
+use super::choice;
+use super::job::Job;
+use super::received::{self, ROWS_AT_ONCE, Received, Record};
+use super::source::{Constant, Encoded, Source};
+use super::table::{Destination, Output};
+use super::window::Window;
+use crate::cpu::cells::{Patch, finish};
+use crate::cpu::kernel::Kernels;
+use crate::error::BadIndex;
+use crate::reduction::{Add, Cell, Needs, Recipe};
+use crate::runtime::filler::Filler;
+use crate::runtime::scratch::Scratch;
+use crate::value::Word;
+use crate::view::{Indices, Rows};
+use crate::{Error, Initial, Options, Report};
+
+/// The memory that a [`Scatter`](crate::Scatter) keeps.
+#[derive(Default)]
+pub(crate) struct Memory {
+    tables: Scratch,
+    received: Scratch,
+}
+
+/// Rows of cells that are complete, and where their results go.
+pub(super) struct Complete<'a, A, O> {
+    pub(super) first_bin: usize,
+    pub(super) cells: &'a [A],
+    pub(super) received: Option<&'a [u64]>,
+    pub(super) out: Patch<'a, O>,
+}
+
+/// One call in progress.
+pub(super) struct Call<'a> {
+    pub(super) budget: Budget<'a>,
+    pub(super) initial: Initial,
+    /// The scratch that the caller holds throughout.
+    reserved: usize,
+    report: Report,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(
+        index: &'a dyn Indices,
+        bins: usize,
+        options: &Options,
+        output_bytes: usize,
+    ) -> Self {
+        Self {
+            budget: Budget {
+                index,
+                bins,
+                limit: options.scratch_for(output_bytes),
+                forced: options.strategy,
+            },
+            initial: options.initial,
+            reserved: 0,
+            report: Report {
+                passes: 0,
+                ..Report::DIRECT
+            },
+        }
+    }
+
+    /// Takes `bytes` out of the limit.
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        self.budget.limit -= bytes;
+        self.reserved += bytes;
+    }
+
+    /// Accumulates in the output itself, each of whose bins starts from `start` unless the options
+    /// keep its contents. Combining `start` with a value that began from it must change nothing.
+    pub(super) fn in_place<A: Copy + Send + Sync>(
+        mut self,
+        memory: &mut Memory,
+        source: &dyn Source<A>,
+        kernels: &dyn Kernels<A>,
+        start: Filler<A>,
+        out: &mut [A],
+    ) -> Result<Report, Error> {
+        let lanes = source.lanes();
+        let record = match self.initial {
+            Initial::Exclude => Record::Presence,
+            Initial::Ignore | Initial::Include => Record::Nothing,
+        };
+        for window in self.budget.windows(self.budget.rows_with(record))? {
+            let cells = &mut out[window.first_bin * lanes..][..window.rows * lanes];
+            if let Some(received) =
+                self.received(record, window, &mut memory.received, &mut memory.tables)?
+            {
+                received.restart(cells, lanes, start.value);
+            }
+            let start = (self.initial == Initial::Ignore).then_some(start);
+            let (job, destination) = (
+                Job {
+                    window,
+                    source,
+                    kernels,
+                },
+                Destination::InPlace { cells, start },
+            );
+            self.run(job, destination, record, &mut memory.tables)?;
+        }
+        Ok(self.report)
+    }
+
+    /// Accumulates a recipe's cells in scratch, and finishes them into the output.
+    pub(super) fn in_scratch<R: Recipe>(
+        self,
+        memory: &mut Memory,
+        recipe: R,
+        values: Rows,
+        out: &mut [u8],
+    ) -> Result<Report, Error> {
+        let initial = self.initial;
+        self.in_scratch_with(memory, recipe, values, out, |rows| {
+            finish(recipe, initial, rows.cells, rows.received, rows.out)
+        })
+    }
+
+    /// Like [`in_scratch`](Self::in_scratch), with the caller's own way to finish.
+    pub(super) fn in_scratch_with<R: Recipe>(
+        mut self,
+        memory: &mut Memory,
+        recipe: R,
+        values: Rows,
+        out: &mut [u8],
+        finish: impl Fn(Complete<Cell<R>, R::Out>) + Sync,
+    ) -> Result<Report, Error> {
+        let (width, needs) = (values.width(), recipe.needs(self.initial));
+        for columns in self
+            .budget
+            .columns(width, recipe.lanes() * size_of::<Cell<R>>())
+        {
+            let source = Encoded {
+                recipe,
+                values: values.columns(columns.clone()),
+            };
+            let finish =
+                |first_bin, cells: &[Cell<R>], received: Option<&[u64]>, rows: &mut [u8]| {
+                    let out = Patch {
+                        rows,
+                        width,
+                        columns: columns.clone(),
+                    }
+                    .cast();
+                    finish(Complete {
+                        first_bin,
+                        cells,
+                        received,
+                        out,
+                    });
+                };
+            self.each_window(memory, &source, &R::Op::default(), needs, &finish, out)?;
+        }
+        Ok(self.report)
+    }
+
+    fn each_window<A: Copy + Send + Sync>(
+        &mut self,
+        memory: &mut Memory,
+        source: &dyn Source<A>,
+        kernels: &dyn Kernels<A>,
+        needs: Needs,
+        finish: &Finish<A>,
+        out: &mut [u8],
+    ) -> Result<(), Error> {
+        let (budget, lanes) = (self.budget, source.lanes());
+        let (record, row_bytes) = (
+            Record::of(needs, budget.index.len()),
+            out.len() / budget.bins.max(1),
+        );
+        let job = |window| Job {
+            window,
+            source,
+            kernels,
+        };
+        let largest = budget.window(0..budget.rows_with(record));
+        for window in budget.windows(budget.rows_in_scratch(&job(largest), record)?)? {
+            let received =
+                self.received(record, window, &mut memory.received, &mut memory.tables)?;
+            let close = &|first_row, cells: &[A], out: &mut [u8]| {
+                let Some(received) = &received else {
+                    return finish(window.first_bin + first_row, cells, None, out);
+                };
+                let mut counts = [0; ROWS_AT_ONCE];
+                let parts = cells
+                    .chunks(ROWS_AT_ONCE * lanes)
+                    .zip(out.chunks_mut(ROWS_AT_ONCE * row_bytes));
+                for (row, (cells, out)) in (first_row..).step_by(ROWS_AT_ONCE).zip(parts) {
+                    let counts = &mut counts[..cells.len() / lanes];
+                    received.read(row, counts);
+                    finish(window.first_bin + row, cells, Some(counts), out);
+                }
+            };
+            let bytes = &mut out[window.first_bin * row_bytes..][..window.rows * row_bytes];
+            let output = Output {
+                first_row: 0,
+                bytes,
+                row_bytes,
+                close,
+            };
+            self.run(
+                job(window),
+                Destination::Scratch(output),
+                record,
+                &mut memory.tables,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Finds what each bin of a window receives, and keeps that in `own`.
+    fn received<'m>(
+        &mut self,
+        record: Record,
+        window: Window,
+        own: &'m mut Scratch,
+        tables: &mut Scratch,
+    ) -> Result<Option<Received<'m>>, Error> {
+        let bytes = record.bytes(window.rows);
+        if bytes > self.budget.limit {
+            return Err(too_small(bytes));
+        }
+        let mut room = own.room(bytes, bytes)?;
+        Ok(Some(match record {
+            Record::Nothing => return Ok(None),
+            Record::Presence => {
+                let bits = room.zeroed(window.rows.div_ceil(32));
+                received::mark(window, bits);
+                Received::Presence(bits)
+            }
+            Record::Counts => {
+                Received::Counts(self.count(window, room.zeroed(window.rows), record, tables)?)
+            }
+            Record::LongCounts => Received::LongCounts(self.count(
+                window,
+                room.zeroed(window.rows),
+                record,
+                tables,
+            )?),
+        }))
+    }
+
+    fn count<'m, N: Word>(
+        &mut self,
+        window: Window,
+        cells: &'m mut [N],
+        record: Record,
+        scratch: &mut Scratch,
+    ) -> Result<&'m [N], Error> {
+        let job = Job {
+            window,
+            source: &Constant(N::ONE),
+            kernels: &Add::<N>::default(),
+        };
+        self.run(
+            job,
+            Destination::InPlace { cells, start: None },
+            record,
+            scratch,
+        )?;
+        // It made no piece of the output.
+        self.report.passes -= 1;
+        Ok(cells)
+    }
+
+    fn run<A: Copy + Send + Sync>(
+        &mut self,
+        job: Job<A>,
+        destination: Destination<A>,
+        record: Record,
+        scratch: &mut Scratch,
+    ) -> Result<(), Error> {
+        let (budget, held) = (self.budget, record.bytes(job.window.rows));
+        let shape = budget.shape(&job, destination.storage(), held);
+        let choice = choice::choose(shape, &job.window, budget.forced)
+            .ok_or_else(|| too_small(shape.row_bytes))?;
+        self.report = Report {
+            strategy: choice.strategy,
+            threads: choice.threads,
+            scratch_bytes: self
+                .report
+                .scratch_bytes
+                .max(self.reserved + held + choice.bytes),
+            passes: self.report.passes + 1,
+        };
+        let room = scratch.room(choice.bytes, shape.budget)?;
+        let done = choice.method.run(job, choice.threads, destination, room);
+        done.map_err(|BadIndex| budget.index.explain(budget.bins))
+    }
+}
+
+/// [`Complete`]'s fields, with the output as bytes, so that windows are compiled once for each cell.
+type Finish<'a, A> = dyn Fn(usize, &[A], Option<&[u64]>, &mut [u8]) + Sync + 'a;

@@ -1,0 +1,183 @@
+//! The plain loop over the output, for inputs too small to repay a look at them.
+
+use crate::cpu::kernel::with_narrow_lanes;
+use crate::error::{BadIndex, Checked};
+use crate::reduction::{Combine, Extreme};
+use crate::runtime::filler::Filler;
+use crate::value::Number;
+use crate::view::{Indices, MOST_BINS};
+use crate::{Dtype, Error, Index, Initial, Options, Report, Value};
+
+/// The most values that are not worth choosing a strategy.
+const FEW: usize = 1 << 12;
+/// The most for which a choice still gains nothing, if it would come to the same loop.
+const MODERATE: usize = 1 << 16;
+
+/// Whether the plain loop should be the fastest. `in_place` says that the engine would work in the
+/// output too, and so not visit the bins that receive nothing.
+#[inline]
+pub(super) fn suits(options: &Options, index: &dyn Indices, output: usize, in_place: bool) -> bool {
+    let values = index.len() * options.width;
+    let few = values <= FEW || (in_place && values <= MODERATE && is_mixed(index));
+    let worth = match options.initial {
+        Initial::Ignore => few && output <= if in_place { 8 * MODERATE } else { MODERATE },
+        Initial::Include if in_place => few,
+        Initial::Include | Initial::Exclude => few || values <= output / 16,
+    };
+    worth && options.strategy.is_none()
+}
+
+/// Whether the input starts without the repeats that the engine has faster loops for.
+fn is_mixed(index: &dyn Indices) -> bool {
+    let bins = &mut [0; 32][..index.len().min(32)];
+    index.narrow(0..bins.len(), 0, bins);
+    bins.windows(2).filter(|pair| pair[0] == pair[1]).count() < 8
+}
+
+/// Runs a built-in reduction. `None` where it needs more state than the output holds.
+pub(super) fn built_in<T: Value>(
+    combine: Combine,
+    dtype: Dtype,
+    index: &dyn Indices,
+    values: &[T],
+    out: &mut [T],
+    options: &Options,
+) -> Option<Result<Report, Error>> {
+    let empty = Filler::plain(T::default());
+    if let Combine::Extreme(ranking) = combine {
+        let extreme = Extreme::<T>::new(ranking, dtype);
+        let combine = |a, b| extreme.value(extreme.key(a).max(extreme.key(b)));
+        let start = Some(extreme.loser());
+        return Direct {
+            empty,
+            start,
+            combine,
+        }
+        .run(index, values, out, options);
+    }
+    // Halves accumulate in `f32`.
+    if const { Dtype::of::<T>().is_float() && T::BITS < 32 } {
+        None
+    } else if combine == Combine::Sum {
+        let combine = |a: T, b: T| T::narrow(a.widen().plus(b.widen()));
+        Direct {
+            empty,
+            start: None,
+            combine,
+        }
+        .run(index, values, out, options)
+    } else if combine == Combine::Product {
+        let combine = |a: T, b: T| T::narrow(a.widen().times(b.widen()));
+        let start = Some(T::narrow(T::Wide::ONE));
+        Direct {
+            empty,
+            start,
+            combine,
+        }
+        .run(index, values, out, options)
+    } else {
+        None
+    }
+}
+
+/// A reduction that needs no state beyond the output.
+pub(super) struct Direct<T, F> {
+    /// What an empty bin holds without an initial value.
+    pub(super) empty: Filler<T>,
+    /// What other bins start from then: `empty` too, if `None`.
+    pub(super) start: Option<T>,
+    pub(super) combine: F,
+}
+
+impl<T: Copy, F: Fn(T, T) -> T> Direct<T, F> {
+    /// `None` if the index type is not one of the usual ones.
+    pub(super) fn run(
+        &self,
+        index: &dyn Indices,
+        values: &[T],
+        out: &mut [T],
+        options: &Options,
+    ) -> Option<Result<Report, Error>> {
+        let result = match (index.as_u32(), index.as_u64()) {
+            (Some(index), _) if out.len() <= MOST_BINS => self.loops(index, values, out, options),
+            (_, Some(index)) => self.loops(index, values, out, options),
+            _ => return None,
+        };
+        let explain = |BadIndex| index.explain(out.len() / options.width);
+        Some(result.map(|()| Report::DIRECT).map_err(explain))
+    }
+
+    fn loops<I: Index>(
+        &self,
+        index: &[I],
+        values: &[T],
+        out: &mut [T],
+        options: &Options,
+    ) -> Checked {
+        let start = match options.initial {
+            Initial::Ignore => {
+                self.empty.fill(out);
+                self.start
+            }
+            Initial::Exclude => self.start.or(Some(self.empty.value)),
+            Initial::Include => None,
+        };
+        if let Some(start) = start {
+            each(index, values, out, options.width, |_, _| start)?;
+        }
+        each(index, values, out, options.width, &self.combine)
+    }
+}
+
+#[inline(always)]
+fn each<I: Index, T: Copy>(
+    index: &[I],
+    values: &[T],
+    out: &mut [T],
+    width: usize,
+    combine: impl Fn(T, T) -> T,
+) -> Checked {
+    with_narrow_lanes!(width, N => rows::<I, T, N>(index, values, out, combine), long_rows(index, values, out, width, combine))
+}
+
+#[inline(always)]
+fn rows<I: Index, T: Copy, const N: usize>(
+    index: &[I],
+    values: &[T],
+    out: &mut [T],
+    combine: impl Fn(T, T) -> T,
+) -> Checked {
+    let out = out.as_chunks_mut::<N>().0;
+    let mut apply = |(bin, row): (&I, &[T; N])| {
+        let out = out.get_mut(bin.bin()).ok_or(BadIndex)?;
+        *out = std::array::from_fn(|lane| combine(out[lane], row[lane]));
+        Ok(())
+    };
+    // The compiler will not unroll a loop that can fail, and a short loop's speed hangs on its address.
+    let (groups, last_bins) = index.as_chunks::<4>();
+    let (row_groups, last_rows) = values.as_chunks::<N>().0.as_chunks::<4>();
+    for (bins, rows) in groups.iter().zip(row_groups) {
+        for place in 0..4 {
+            apply((&bins[place], &rows[place]))?;
+        }
+    }
+    last_bins.iter().zip(last_rows).try_for_each(apply)
+}
+
+#[inline(always)]
+fn long_rows<I: Index, T: Copy>(
+    index: &[I],
+    values: &[T],
+    out: &mut [T],
+    width: usize,
+    combine: impl Fn(T, T) -> T,
+) -> Checked {
+    let bins = out.len() / width;
+    for (bin, row) in index.iter().zip(values.chunks_exact(width)) {
+        let bin = Some(bin.bin()).filter(|&bin| bin < bins).ok_or(BadIndex)?;
+        for (out, &value) in out[bin * width..][..width].iter_mut().zip(row) {
+            *out = combine(*out, value);
+        }
+    }
+    Ok(())
+}

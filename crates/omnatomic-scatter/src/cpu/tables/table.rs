@@ -1,0 +1,121 @@
+//! Where cells go: the output itself, or a table in scratch that is then finished into it.
+
+use super::shape::Storage;
+use crate::runtime::filler::Filler;
+use crate::runtime::scratch::Room;
+
+/// Finishes the rows that start at the given one into the output's bytes.
+pub(super) type Close<'a, A> = &'a (dyn Fn(usize, &[A], &mut [u8]) + Sync);
+
+/// Rows of the output whose cells are kept elsewhere.
+pub(super) struct Output<'a, A> {
+    pub(super) first_row: usize,
+    pub(super) bytes: &'a mut [u8],
+    pub(super) row_bytes: usize,
+    pub(super) close: Close<'a, A>,
+}
+
+impl<A> Output<'_, A> {
+    fn split(&mut self, rows: usize) -> Self {
+        let bytes = take(&mut self.bytes, rows * self.row_bytes);
+        let first_row = self.first_row;
+        self.first_row += rows;
+        Self {
+            first_row,
+            bytes,
+            ..*self
+        }
+    }
+}
+
+fn take<'a, T>(slice: &mut &'a mut [T], len: usize) -> &'a mut [T] {
+    slice.split_off_mut(..len).expect("a planned size")
+}
+
+/// Rows that no thread has begun on. The thread that opens them pays for, and caches, the fill.
+pub(super) enum Destination<'a, A> {
+    /// The cells are the output. They are first set to `start`, if there is one.
+    InPlace {
+        cells: &'a mut [A],
+        start: Option<Filler<A>>,
+    },
+    Scratch(Output<'a, A>),
+}
+
+impl<'a, A: Copy> Destination<'a, A> {
+    /// Takes `rows` off the front.
+    pub(super) fn split(&mut self, rows: usize, lanes: usize) -> Self {
+        match self {
+            Self::InPlace { cells, start } => Self::InPlace {
+                cells: take(cells, rows * lanes),
+                start: *start,
+            },
+            Self::Scratch(output) => Self::Scratch(output.split(rows)),
+        }
+    }
+
+    pub(super) fn storage(&self) -> Storage {
+        match self {
+            Self::InPlace { start: None, .. } => Storage::Output,
+            Self::InPlace { start: Some(_), .. } => Storage::ClearedOutput,
+            Self::Scratch(_) => Storage::Scratch,
+        }
+    }
+
+    /// What further copies of the table may start from, in place of the identity.
+    pub(super) fn start(&self) -> Option<Filler<A>> {
+        match self {
+            Self::InPlace { start, .. } => *start,
+            Self::Scratch(_) => None,
+        }
+    }
+
+    /// Makes the cells, out of `room` unless they are in place.
+    pub(super) fn open<'b>(self, mut room: Room<'b>, lanes: usize, blank: Filler<A>) -> Table<'b, A>
+    where
+        'a: 'b,
+    {
+        match self {
+            Self::InPlace { cells, start } => {
+                if let Some(start) = start {
+                    start.fill(cells);
+                }
+                Table::bare(cells)
+            }
+            Self::Scratch(output) => Table {
+                cells: room.filled(output.bytes.len() / output.row_bytes * lanes, blank),
+                output: Some(output),
+            },
+        }
+    }
+}
+
+/// Rows that are being accumulated.
+pub(super) struct Table<'a, A> {
+    pub(super) cells: &'a mut [A],
+    output: Option<Output<'a, A>>,
+}
+
+impl<'a, A> Table<'a, A> {
+    /// Cells that need no finishing.
+    pub(super) fn bare(cells: &'a mut [A]) -> Self {
+        Self {
+            cells,
+            output: None,
+        }
+    }
+
+    /// Takes `rows` off the front.
+    pub(super) fn split(&mut self, rows: usize, lanes: usize) -> Self {
+        Self {
+            cells: take(&mut self.cells, rows * lanes),
+            output: self.output.as_mut().map(|output| output.split(rows)),
+        }
+    }
+
+    pub(super) fn close(self) {
+        if let Some(output) = self.output {
+            (output.close)(output.first_row, self.cells, output.bytes);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! A chosen value for bins that receive nothing. The output is filled with it first, and then
+//! treated as under [`Initial::Exclude`], so no engine needs to know of it.
+
+use crate::dtype::with_storage;
+use crate::options::Fill;
+use crate::value::{Scalar, Word};
+use crate::{Dtype, Error, Initial, Options};
+
+/// A fill, as one element of an output.
+#[derive(Clone, Copy)]
+pub(crate) struct Filled {
+    dtype: Dtype,
+    /// Of the real part.
+    bits: u64,
+}
+
+impl Filled {
+    /// What the contents of a filled output mean.
+    pub(crate) const INITIAL: Initial = Initial::Exclude;
+
+    /// The options' fill for a result of `dtype`, if they have one.
+    #[inline]
+    pub(crate) fn of(options: &Options, dtype: Dtype) -> Result<Option<Self>, Error> {
+        let convert = |fill| match options.initial {
+            Initial::Ignore => Self::new(fill, dtype),
+            Initial::Include | Initial::Exclude => Err(Error::Unsupported(
+                "an empty bin cannot both hold a fill and keep its initial value",
+            )),
+        };
+        options.fill.map(convert).transpose()
+    }
+
+    fn new(fill: Fill, dtype: Dtype) -> Result<Self, Error> {
+        let (float, integer) = match fill {
+            Fill::Integer(value) => (value as f64, Some(value)),
+            Fill::Float(bits) => {
+                let value = f64::from_bits(bits);
+                (value, (value.fract() == 0.0).then_some(value as i128))
+            }
+        };
+        if dtype.real().is_float() {
+            let bits = with_storage!(dtype, T => bits_of(T::from_double(float)));
+            return Ok(Self { dtype, bits });
+        }
+        let bits = if dtype == Dtype::Bool {
+            1
+        } else {
+            8 * dtype.size()
+        };
+        let least = -(i128::from(dtype.is_signed_integer()) << (bits - 1));
+        match integer.filter(|value| (least..least + (1 << bits)).contains(value)) {
+            Some(value) => Ok(Self {
+                dtype,
+                bits: value as u64,
+            }),
+            None => {
+                let shown = integer.map_or(float.to_string(), |value| value.to_string());
+                let expected = format_args!("one that holds the fill, {shown}");
+                Err(Error::dtype("the result", dtype, expected))
+            }
+        }
+    }
+
+    pub(crate) fn write(self, out: &mut [u8]) {
+        with_storage!(self.dtype, T => {
+            let (out, value) = (bytemuck::cast_slice_mut(out), T::from_word(Word::truncate(self.bits)));
+            match self.dtype == self.dtype.real() {
+                true => out.fill(value),
+                false => out.as_chunks_mut().0.fill([value, T::default()]),
+            }
+        });
+    }
+}
+
+fn bits_of(value: impl Scalar) -> u64 {
+    value.to_word().into()
+}

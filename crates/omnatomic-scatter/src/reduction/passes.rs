@@ -1,0 +1,224 @@
+//! The one table from what is asked to how it is made. A new reduction is a row here, and a recipe.
+
+use super::arithmetic::{IntegerMean, Mean, Product, Sum};
+use super::exact::Exact;
+use super::exponential::LogSumExp;
+use super::extreme::{Extreme, Ranking};
+use super::operation::{Arg, Operation, Reduction};
+use super::recipe::Recipe;
+use super::variance::Variance;
+use crate::options::NOT_EXACT;
+use crate::{Dtype, Error, Initial, Options, Value};
+
+/// The work behind one output.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Passes {
+    /// Combine each bin's values.
+    Values(Combine),
+    /// Find each bin's best value, and keep its position.
+    Positions(Ranking),
+    /// Count each bin's items.
+    Count,
+    /// Sum each bin's exponentials, and then divide each item's by that.
+    Softmax,
+}
+
+/// The ways to combine values into a result of their own type.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Combine {
+    Sum,
+    Product,
+    FloatMean,
+    IntegerMean,
+    Exact { mean: bool },
+    Extreme(Ranking),
+    Variance { root: bool, correction: f64 },
+    LogSumExp,
+}
+
+/// The dtypes that an operation takes.
+#[derive(Clone, Copy)]
+enum Takes {
+    Anything,
+    /// Integers, floats and complex numbers.
+    Numbers,
+    /// Integers and floats.
+    Reals,
+    /// Integers, floats and `bool`.
+    Ordered,
+    Floats,
+}
+
+impl Passes {
+    /// The passes of `operation` on values of `dtype`, in a call that makes `all`.
+    #[inline]
+    pub(crate) fn of(
+        operation: Operation,
+        all: &[Operation],
+        dtype: Dtype,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let adds = |operation: &Operation| {
+            matches!(
+                operation,
+                Operation::Reduce(Reduction::Sum | Reduction::Mean)
+            )
+        };
+        if options.exact && !all.iter().any(adds) {
+            return Err(NOT_EXACT);
+        }
+        let (takes, passes) = match operation {
+            Operation::Reduce(reduction) => {
+                let (takes, combine) = Combine::row(reduction, dtype, options);
+                (takes, Self::Values(combine))
+            }
+            Operation::Arg(arg) => (Takes::Ordered, Self::Positions(arg.into())),
+            Operation::Count => (Takes::Anything, Self::Count),
+            Operation::Softmax => (Takes::Floats, Self::Softmax),
+        };
+        takes.check(operation, dtype)?;
+        Err(Error::Unsupported(match passes {
+            Self::Positions(_) if options.initial == Initial::Include => {
+                "the output of argmin and argmax holds positions, which cannot take part as values"
+            }
+            Self::Softmax if options.initial != Initial::Ignore || options.fill.is_some() => {
+                "a softmax has a result for each item, so it takes no initial values and no fill"
+            }
+            Self::Values(Combine::Variance { correction, .. }) if !correction.is_finite() => {
+                "the correction of a variance must be finite"
+            }
+            _ => return Ok(passes),
+        }))
+    }
+}
+
+impl Ranking {
+    /// [`Passes::of`], for positions that are alone in their call.
+    pub(crate) fn of(arg: Arg, dtype: Dtype, options: &Options) -> Result<Self, Error> {
+        Passes::of(arg.into(), &[arg.into()], dtype, options).map(|_| arg.into())
+    }
+}
+
+impl From<Arg> for Ranking {
+    fn from(arg: Arg) -> Self {
+        let least_wins = match arg {
+            Arg::Min => true,
+            Arg::Max => false,
+        };
+        Self {
+            least_wins,
+            nan_wins: false,
+        }
+    }
+}
+
+impl Combine {
+    /// [`Passes::of`], for a reduction that is alone in its call.
+    pub(crate) fn of(reduction: Reduction, dtype: Dtype, options: &Options) -> Result<Self, Error> {
+        Passes::of(reduction.into(), &[reduction.into()], dtype, options)?;
+        Ok(Self::row(reduction, dtype, options).1)
+    }
+
+    #[inline]
+    fn row(reduction: Reduction, dtype: Dtype, options: &Options) -> (Takes, Self) {
+        let float = dtype.real().is_float();
+        let exact = float && options.exact;
+        let extreme = |least_wins, nan_wins| {
+            Self::Extreme(Ranking {
+                least_wins,
+                nan_wins,
+            })
+        };
+        let variance = |root| Self::Variance {
+            root,
+            correction: options.variance_correction(),
+        };
+        match reduction {
+            Reduction::Sum if exact => (Takes::Numbers, Self::Exact { mean: false }),
+            Reduction::Sum => (Takes::Numbers, Self::Sum),
+            Reduction::Mean if exact => (Takes::Numbers, Self::Exact { mean: true }),
+            Reduction::Mean if float => (Takes::Numbers, Self::FloatMean),
+            Reduction::Mean => (Takes::Numbers, Self::IntegerMean),
+            Reduction::Prod => (Takes::Reals, Self::Product),
+            Reduction::Min => (Takes::Ordered, extreme(true, false)),
+            Reduction::Max => (Takes::Ordered, extreme(false, false)),
+            Reduction::Minimum => (Takes::Ordered, extreme(true, true)),
+            Reduction::Maximum => (Takes::Ordered, extreme(false, true)),
+            Reduction::Var => (Takes::Floats, variance(false)),
+            Reduction::Std => (Takes::Floats, variance(true)),
+            Reduction::LogSumExp => (Takes::Floats, Self::LogSumExp),
+        }
+    }
+
+    /// Hands `user` the recipe for values of `dtype`, which `T` stores, and at most `addends` of
+    /// them a bin. An exact recipe spans the whole type.
+    #[inline]
+    pub(crate) fn with_recipe<T: Value, U: WithRecipe<T>>(
+        self,
+        dtype: Dtype,
+        addends: u64,
+        user: U,
+    ) -> U::Output {
+        // Each constant test keeps a recipe from being compiled for a type that it does not take.
+        if const { Dtype::of::<T>().is_float() } {
+            match self {
+                Self::FloatMean => return user.with(Mean::default()),
+                Self::Exact { mean } => return user.with(Exact::full(mean)),
+                Self::Variance { root, correction } => {
+                    return user.with(Variance::new(root, correction));
+                }
+                Self::LogSumExp => return user.with(LogSumExp::default()),
+                Self::Sum | Self::Product | Self::Extreme(_) | Self::IntegerMean => {}
+            }
+        } else if self == Self::IntegerMean {
+            return user.with(IntegerMean::new(dtype, addends));
+        }
+        match self {
+            Self::Sum => user.with(Sum::default()),
+            Self::Product => user.with(Product::default()),
+            Self::Extreme(ranking) => user.with(Extreme::new(ranking, dtype)),
+            Self::FloatMean
+            | Self::IntegerMean
+            | Self::Exact { .. }
+            | Self::Variance { .. }
+            | Self::LogSumExp => {
+                unreachable!("the table gives {self:?} to no {dtype}")
+            }
+        }
+    }
+}
+
+/// Something that works with any recipe: a closure with a type parameter.
+pub(crate) trait WithRecipe<T> {
+    type Output;
+    fn with<R: Recipe<In = T, Out = T>>(self, recipe: R) -> Self::Output;
+}
+
+impl Takes {
+    #[inline]
+    fn check(self, operation: Operation, dtype: Dtype) -> Result<(), Error> {
+        let (real, ordered) = (
+            dtype.is_integer() || dtype.is_float(),
+            dtype == dtype.real(),
+        );
+        let expected = match self {
+            Self::Numbers if dtype == Dtype::Bool => "a number type",
+            Self::Reals if !real => "an integer or real float type",
+            Self::Ordered if !ordered => "a type that has an order",
+            Self::Floats if !dtype.is_float() => "a real float type",
+            _ => return Ok(()),
+        };
+        Err(refusal(operation, dtype, expected))
+    }
+}
+
+#[cold]
+fn refusal(operation: Operation, dtype: Dtype, expected: &str) -> Error {
+    let name = match operation {
+        Operation::Reduce(reduction) => format!("{reduction:?}"),
+        Operation::Arg(arg) => format!("arg{arg:?}"),
+        other => format!("{other:?}"),
+    };
+    let name = name.to_lowercase();
+    Error::dtype("the values", dtype, format_args!("{expected}, for {name}"))
+}

@@ -1,0 +1,13 @@
+//! The caller's arrays, with their types erased, so that the engine is compiled once.
+
+mod axes;
+mod index;
+mod indices;
+mod rows;
+mod strided;
+
+pub(crate) use axes::elements;
+pub use index::Index;
+pub(crate) use indices::{IndexSlice, Indices, MOST_BINS};
+pub(crate) use rows::Rows;
+pub use strided::{View, ViewMut};
