@@ -7,6 +7,8 @@ use half::bf16;
 use omnatomic_examples::IMAGES;
 use omnatomic_examples::graph_layer::*;
 use omnatomic_launch::Device;
+use omnatomic_scatter::{Arg, Options, Plan, Problem, Reduction, Scatter, View, ViewMut};
+use std::time::Instant;
 
 /// What a serial loop finds at one element of the output.
 #[derive(Clone, Debug, Default)]
@@ -43,8 +45,8 @@ fn reference(edges: &[Edge], features: &[f32], width: usize) -> Vec<Expected> {
     out
 }
 
-/// An odd `width` makes rows share their words of bf16.
-fn run(device: &Device, nodes: u32, width: u32) -> Result<String> {
+/// Some edges, and a row of features for each node.
+fn graph(nodes: u32, width: u32) -> (Vec<Edge>, Vec<f32>) {
     let mut rng = fastrand::Rng::with_seed(1);
     let features: Vec<_> = (0..nodes * width).map(|_| rng.f32() - 0.5).collect();
     // Low-numbered nodes are hubs.
@@ -56,7 +58,56 @@ fn run(device: &Device, nodes: u32, width: u32) -> Result<String> {
             weight: rng.f32(),
         })
         .collect();
+    (edges, features)
+}
 
+/// The same layer with no kernel of one's own: what to use when the edges stay the same.
+fn planned(nodes: u32, width: u32) -> Result<String> {
+    let (edges, features) = graph(nodes, width);
+    let shape = [nodes as usize, width as usize];
+    let plan = Plan::new(
+        &Vec::from_iter(edges.iter().map(|edge| edge.target)),
+        shape[0],
+    )?
+    .with_sources(
+        &Vec::from_iter(edges.iter().map(|edge| edge.source)),
+        shape[0],
+    )?
+    .with_weights(&Vec::from_iter(edges.iter().map(|edge| edge.weight)), 1)?;
+
+    let len = features.len();
+    let (mut sums, mut greatest, mut winners) = (vec![0.0; len], vec![0.0; len], vec![0_i64; len]);
+    let outputs = &mut [
+        (Reduction::Sum.into(), ViewMut::new(&mut sums, &shape)?),
+        (Reduction::Max.into(), ViewMut::new(&mut greatest, &shape)?),
+        (Arg::Max.into(), ViewMut::new(&mut winners, &shape)?),
+    ];
+    let (problem, start) = (
+        Problem::by_plan(&plan, View::new(&features, &shape)?),
+        Instant::now(),
+    );
+    Scatter::new().run(&problem, outputs, &Options::new())?;
+    let time = start.elapsed();
+
+    for (i, expected) in reference(&edges, &features, shape[1]).iter().enumerate() {
+        let best = u32::try_from(winners[i])
+            .ok()
+            .map(|edge| (greatest[i], edge));
+        ensure!(
+            expected.allows(sums[i], f32::EPSILON) && best == expected.best,
+            "element {i} has the sum {} and the maximum {best:?}, against {expected:?}",
+            sums[i]
+        );
+    }
+    Ok(format!(
+        "{} edges of {width} values in {time:.1?}",
+        edges.len()
+    ))
+}
+
+/// An odd `width` makes rows share their words of bf16.
+fn run(device: &Device, nodes: u32, width: u32) -> Result<String> {
+    let (edges, features) = graph(nodes, width);
     // SAFETY: the images are built from these kernels.
     let (send, find) = unsafe {
         (
@@ -119,10 +170,12 @@ fn run(device: &Device, nodes: u32, width: u32) -> Result<String> {
 }
 
 fn main() -> Result<()> {
+    println!("a plan: {}", planned(8000, 63)?);
     common::on_devices(|device| run(device, 8000, 63))
 }
 
 #[test]
 fn sums_maxima_and_winning_edges_equal_a_serial_loop_s() {
+    planned(100, 7).unwrap();
     common::test_devices().for_each(|device| _ = run(&device, 100, 7).unwrap());
 }

@@ -3,23 +3,9 @@
 use anyhow::Context;
 use bytemuck::Pod;
 use memmap2::MmapMut;
-use std::fmt;
+use omnatomic_scatter::{View, ViewMut};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Dtype {
-    I8,
-    I16,
-    I32,
-    I64,
-    U8,
-    U16,
-    U32,
-    U64,
-    F16,
-    Bf16,
-    F32,
-    F64,
-}
+pub(crate) use omnatomic_scatter::Dtype;
 
 /// Evaluates `$body` with `$t` as the Rust type of an integer dtype, or else `$other`.
 macro_rules! with_integer {
@@ -29,11 +15,11 @@ macro_rules! with_integer {
     };
 }
 
-/// Evaluates `$body` with `$t` as the Rust type of a dtype.
+/// Evaluates `$body` with `$t` as the Rust type of an integer or real float dtype, or else `$other`.
 macro_rules! with_dtype {
-    ($dtype:expr, $t:ident => $body:expr) => {
+    ($dtype:expr, $t:ident => $body:expr, $other:expr) => {
         $crate::array::with_dtype!($dtype, $t => $body,
-            $crate::array::with_integer!($dtype, $t => $body, unreachable!());
+            $crate::array::with_integer!($dtype, $t => $body, $other);
             F16 omnatomic_scatter::f16, Bf16 omnatomic_scatter::bf16, F32 f32, F64 f64)
     };
     ($dtype:expr, $t:ident => $body:expr, $other:expr; $($variant:ident $type:ty),*) => {
@@ -47,22 +33,6 @@ macro_rules! with_dtype {
     };
 }
 pub(crate) use {with_dtype, with_integer};
-
-impl Dtype {
-    pub(crate) fn size(self) -> usize {
-        with_dtype!(self, T => size_of::<T>())
-    }
-
-    pub(crate) fn is_integer(self) -> bool {
-        !matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
-    }
-}
-
-impl fmt::Display for Dtype {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
 
 /// Elements in row-major order and this machine's byte order.
 pub(crate) struct Array {
@@ -113,8 +83,21 @@ impl Array {
         bytemuck::cast_slice_mut(&mut self.memory)
     }
 
-    /// The length of a row.
+    /// The elements of a row along the first axis.
     pub(crate) fn width(&self) -> usize {
-        self.shape.get(1).copied().unwrap_or(1)
+        self.shape
+            .iter()
+            .skip(1)
+            .fold(1, |width, &len| width.saturating_mul(len))
+    }
+
+    pub(crate) fn view(&self) -> View<'_> {
+        View::from_bytes(&self.memory, self.dtype, &self.shape).expect(WHOLE)
+    }
+
+    pub(crate) fn view_mut(&mut self) -> ViewMut<'_> {
+        ViewMut::from_bytes(&mut self.memory, self.dtype, &self.shape).expect(WHOLE)
     }
 }
+
+const WHOLE: &str = "an array's memory is aligned, and has the size of its shape";

@@ -6,6 +6,7 @@ mod check;
 mod demo;
 mod devices;
 mod engine;
+mod files;
 mod npy;
 mod output;
 mod peers;
@@ -17,7 +18,7 @@ use std::process::ExitCode;
 
 const EXAMPLES: &str = "\
 Examples:
-  omnatomic                  splat a particle cloud on every device, and draw it
+  omnatomic                  splat a particle cloud on every device, draw it, and run a graph layer
   omnatomic devices          list the devices
   omnatomic check            test every atomic operation
   omnatomic bench --json     time the standard workloads
@@ -50,12 +51,26 @@ fn run(command: Option<Command>) -> anyhow::Result<()> {
     }
 }
 
+/// The error and its causes, with the system's own in words alone.
+fn describe(error: &anyhow::Error) -> String {
+    let words = |cause: &(dyn std::error::Error + 'static)| {
+        let (text, code) = (
+            cause.to_string(),
+            cause.downcast_ref().and_then(io::Error::raw_os_error),
+        );
+        code.map_or(text.clone(), |code| {
+            text.replace(&format!(" (os error {code})"), "")
+        })
+    };
+    error.chain().map(words).collect::<Vec<_>>().join(": ")
+}
+
 fn main() -> ExitCode {
     match run(Cli::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // With standard error closed too, the exit status is all that is left.
-            let _ = writeln!(io::stderr(), "error: {error:#}");
+            let _ = writeln!(io::stderr(), "error: {}", describe(&error));
             ExitCode::FAILURE
         }
     }

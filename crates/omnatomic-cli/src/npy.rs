@@ -1,14 +1,17 @@
 //! NumPy's `.npy` files.
 
-use crate::array::{Array, Dtype, with_dtype};
+use crate::array::{Array, Dtype};
+use crate::files;
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
-use std::fs::{self, File};
-use std::io::{Read, Seek, Write};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
+use std::io::{Read, Write};
 use std::path::Path;
 
 /// NumPy has no bf16 of its own. `ml_dtypes`, which JAX uses, saves it as two raw bytes.
-const DTYPES: [(Dtype, TypeChar); 12] = [
+const DTYPES: [(Dtype, TypeChar); 15] = [
+    (Dtype::Bool, TypeChar::Bool),
+    (Dtype::Complex64, TypeChar::Complex),
+    (Dtype::Complex128, TypeChar::Complex),
     (Dtype::I8, TypeChar::Int),
     (Dtype::I16, TypeChar::Int),
     (Dtype::I32, TypeChar::Int),
@@ -23,16 +26,16 @@ const DTYPES: [(Dtype, TypeChar); 12] = [
     (Dtype::Bf16, TypeChar::RawData),
 ];
 
-/// Reads a vector or a matrix of numbers.
+/// Reads an array of numbers.
 pub(crate) fn read(path: &Path) -> Result<Array> {
-    let array = File::open(path).map_err(Into::into).and_then(read_file);
-    array.with_context(|| format!("cannot read {}", path.display()))
+    let array = files::open(path).and_then(|(reader, len)| read_from(reader, len));
+    array.with_context(|| format!("cannot read {}", files::name(path, "standard input")))
 }
 
-fn read_file(mut file: File) -> Result<Array> {
-    let metadata = file.metadata()?;
-    ensure!(!metadata.is_dir(), "it is a directory");
-    let header = NpyHeader::from_reader(&mut file).context(
+/// `len` is the length of the whole file, if that is known.
+fn read_from(reader: impl Read, len: Option<u64>) -> Result<Array> {
+    let mut reader = reader.take(u64::MAX);
+    let header = NpyHeader::from_reader(&mut reader).context(
         "it does not start with a .npy header (for .npz or text, save one array with numpy.save)",
     )?;
     let DType::Plain(descr) = header.dtype() else {
@@ -42,16 +45,15 @@ fn read_file(mut file: File) -> Result<Array> {
         kind == descr.type_char() && dtype.size() as u64 == descr.size_field()
     };
     let Some(&(dtype, _)) = DTYPES.iter().find(matches) else {
-        bail!("its dtype is {descr}, not an integer or a float of up to 64 bits");
+        bail!(
+            "it holds {}: save integers, floats of up to 64 bits, complex numbers or bool",
+            in_words(&descr)
+        );
     };
     let shape = header.shape().iter().map(|&len| usize::try_from(len));
     let shape = shape.collect::<Result<Vec<_>, _>>()?;
-    ensure!(
-        matches!(shape.len(), 1 | 2),
-        "its shape is {shape:?}, but it must have one or two dimensions"
-    );
-    if metadata.is_file() {
-        let present = metadata.len().saturating_sub(file.stream_position()?);
+    if let Some(len) = len {
+        let present = len.saturating_sub(u64::MAX - reader.limit());
         let whole = Array::bytes_for(dtype, &shape).is_some_and(|bytes| bytes as u64 <= present);
         ensure!(
             whole,
@@ -60,29 +62,71 @@ fn read_file(mut file: File) -> Result<Array> {
     }
 
     let mut array = Array::zeros(dtype, &shape)?;
-    file.read_exact(array.as_mut())
+    reader
+        .read_exact(array.as_mut())
         .context("its data is truncated or unreadable")?;
     if ![Endianness::of_machine(), Endianness::Irrelevant].contains(&descr.endianness()) {
-        array
-            .as_mut::<u8>()
-            .chunks_exact_mut(dtype.size())
-            .for_each(<[u8]>::reverse);
+        let parts = if descr.type_char() == TypeChar::Complex {
+            2
+        } else {
+            1
+        };
+        let numbers = array.as_mut::<u8>().chunks_exact_mut(dtype.size() / parts);
+        numbers.for_each(<[u8]>::reverse);
     }
-    if header.order() == Order::Fortran && shape[0] > 1 && array.width() > 1 {
-        let mut rows = Array::zeros(dtype, &shape)?;
-        with_dtype!(dtype, T => transpose::transpose::<T>(array.as_ref(), rows.as_mut(), shape[0], shape[1]));
-        return Ok(rows);
+    match header.order() {
+        Order::C => Ok(array),
+        Order::Fortran => to_row_major(array),
+    }
+}
+
+fn in_words(descr: &TypeStr) -> String {
+    let bits = 8 * descr.size_field();
+    match descr.type_char() {
+        TypeChar::Float => format!("floats of {bits} bits"),
+        TypeChar::Complex => format!("complex numbers of {bits} bits"),
+        TypeChar::ByteStr | TypeChar::UnicodeStr => "text".into(),
+        TypeChar::DateTime | TypeChar::TimeDelta => "dates or times".into(),
+        TypeChar::Object => "Python objects".into(),
+        _ => format!("raw elements of {bits} bits"),
+    }
+}
+
+/// Brings each axis in turn from the inside of the column-major elements to the outside.
+fn to_row_major(mut array: Array) -> Result<Array> {
+    fn transpose_each<const SIZE: usize>(from: &Array, to: &mut Array, len: usize, rest: usize) {
+        let (from, to) = (
+            from.as_ref::<u8>().as_chunks::<SIZE>().0,
+            to.as_mut::<u8>().as_chunks_mut().0,
+        );
+        for (from, to) in from.chunks(len * rest).zip(to.chunks_mut(len * rest)) {
+            transpose::transpose(from, to, len, rest);
+        }
+    }
+    let mut rest = array.as_ref::<u8>().len() / array.dtype.size();
+    for len in array.shape.clone() {
+        rest /= len.max(1);
+        if len > 1 && rest > 1 {
+            let mut moved = Array::zeros(array.dtype, &array.shape)?;
+            match array.dtype.size() {
+                1 => transpose_each::<1>(&array, &mut moved, len, rest),
+                2 => transpose_each::<2>(&array, &mut moved, len, rest),
+                4 => transpose_each::<4>(&array, &mut moved, len, rest),
+                8 => transpose_each::<8>(&array, &mut moved, len, rest),
+                _ => transpose_each::<16>(&array, &mut moved, len, rest),
+            }
+            array = moved;
+        }
     }
     Ok(array)
 }
 
 /// Writes the file whole or not at all.
 pub(crate) fn write(path: &Path, array: &Array) -> Result<()> {
-    replace(path, |file| write_file(file, array))
-        .with_context(|| format!("cannot write {}", path.display()))
+    files::replace(path, |file| write_to(file, array))
 }
 
-fn write_file(file: &mut File, array: &Array) -> Result<()> {
+fn write_to(file: &mut dyn Write, array: &Array) -> Result<()> {
     let (dtype, kind) = DTYPES
         .iter()
         .find(|known| known.0 == array.dtype)
@@ -100,24 +144,4 @@ fn write_file(file: &mut File, array: &Array) -> Result<()> {
         .writer(&mut *file)
         .write_header_only()?;
     Ok(file.write_all(array.as_ref())?)
-}
-
-/// Fills a file beside `path`, and then renames it.
-fn replace(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
-    let old = fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        // Renaming over a pipe or a device would destroy it.
-        return fill(&mut File::create(path)?);
-    }
-    // A symbolic link stays, and its target is replaced.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let directory = path.parent().context("it has no directory")?;
-    let mut file = tempfile::Builder::new().make_in(directory, |path| File::create_new(path))?;
-    if let Some(old) = old {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    fill(file.as_file_mut())?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
 }

@@ -209,9 +209,9 @@ fn bad_files_and_options_are_named_and_the_output_is_untouched() {
     files.refuses("--bf16", "16-bit integers");
     for (descr, shape, cause) in [
         ("<f4", "999999999999,", "truncated"),
-        ("<f4", "3, 1, 1", "one or two dimensions"),
-        ("<f4", "3, 0", "a row needs a column"),
-        ("<c8", "3,", "its dtype is <c8"),
+        ("<f4", "", "has no axis 0"),
+        ("<U2", "3,", "it holds text"),
+        ("<f16", "1,", "it holds floats of 128 bits"),
     ] {
         files.save_with("v", descr, "False", shape, &[0.0f64; 3]);
         files.refuses("", cause);
@@ -233,6 +233,245 @@ fn a_closed_pipe_is_no_panic() {
     assert!(
         output.status.success() && output.stderr.is_empty(),
         "{output:?}"
+    );
+}
+
+#[test]
+fn the_other_results_have_their_meaning() {
+    let files = small();
+    assert_eq!(
+        files.result("--reduce count"),
+        ("'<i8' [3]".into(), vec![1i64, 0, 2])
+    );
+    assert_eq!(
+        files.result::<f32>("--reduce var --fill -inf").1,
+        [0.0, f32::NEG_INFINITY, 1.0]
+    );
+    assert_eq!(
+        files.result::<f32>("--reduce std --correction 1.5").1[1..],
+        [0.0, 2.0]
+    );
+    assert_eq!(
+        files.result::<f32>("--reduce logsumexp").1[..2],
+        [-2.0, f32::NEG_INFINITY]
+    );
+    let shares = files.result::<f32>("--reduce softmax --bins 9").1;
+    for (share, expected) in shares.iter().zip([0.119_202_92, 1.0, 0.880_797_1]) {
+        assert!((share - expected).abs() < 2e-7, "{shares:?}");
+    }
+    assert!(
+        files
+            .command("scatter --index i --out o --reduce count")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert_eq!(load::<i64>(&files.path("o")).1, [1, 0, 2]);
+
+    files.save("v", "|b1", &[1u8, 1, 0]);
+    assert_eq!(
+        files.result("--reduce min --fill true"),
+        ("'|b1' [3]".into(), vec![1u8, 1, 0])
+    );
+    files.refuses(
+        "",
+        "the dtype of the values is bool: expected a number type, for sum",
+    );
+    files.save(
+        "v",
+        ">c8",
+        &[[1.0f32, 2.0], [3.0, 4.0], [5.0, 8.0]].map(|z| z.map(|x| x.to_bits().to_be())),
+    );
+    assert_eq!(
+        files.result("--reduce mean"),
+        ("'<c8' [3]".into(), vec![3.0f32, 4.0, 0.0, 0.0, 3.0, 5.0])
+    );
+    files.save("v", "<u8", &[1u64; 3]);
+    assert_eq!(
+        files.result::<u64>("--fill 18446744073709551615").1,
+        [1, u64::MAX, 2]
+    );
+    files.refuses("--fill 0.5", "one that holds the fill, 0.5");
+}
+
+#[test]
+fn an_ignored_index_sets_no_bins() {
+    let files = small();
+    for ignored in [-1, 1 << 30] {
+        files.save("i", "<i4", &[1, ignored, 0]);
+        for plan in ["", "--plan"] {
+            assert_eq!(
+                files
+                    .result::<f32>(&format!("--ignore-index {ignored} {plan}"))
+                    .1,
+                [5.0, 3.0]
+            );
+        }
+    }
+}
+
+#[test]
+fn sources_weights_and_offsets_give_the_same_with_a_plan() {
+    let files = small();
+    files.save_with("v", "<f4", "False", "2, 2", &[1.0f32, 2.0, 30.0, 40.0]);
+    files.save("s", "|u1", &[1u8, 1, 0]);
+    files.save_with(
+        "w",
+        "<f4",
+        "False",
+        "3, 2",
+        &[1.0f32, 2.0, 0.5, 0.0, -1.0, 3.0],
+    );
+    files.save("p", "<i8", &[1i64, 1, 3]);
+    for plan in ["", "--plan"] {
+        let args = format!("--source s --weights w {plan}");
+        assert_eq!(
+            files.result::<f32>(&args).1,
+            [15.0, 0.0, 0.0, 0.0, 29.0, 86.0]
+        );
+        let output = files
+            .command(&format!(
+                "scatter --offsets p --values v --out o --json {args}"
+            ))
+            .output()
+            .unwrap();
+        assert_eq!(
+            load(&files.path("o")),
+            ("'<f4' [2, 2]".into(), vec![0.0f32, 0.0, 14.0, 6.0])
+        );
+        let json: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert!(json["strategy"] == "planned" && json["items"] == 3 && json["bins"] == 2);
+        assert_eq!(json["plan_ms"].is_f64(), !plan.is_empty());
+    }
+    files.save("s", "|u1", &[1u8, 2, 0]);
+    files.refuses(
+        "--source s",
+        "source 2 at position 1 is out of range for 2 rows",
+    );
+}
+
+#[test]
+fn values_of_any_rank_and_order_reduce_along_any_axis() {
+    let files = small();
+    // Element [a, b, c] is 100a + 10b + c.
+    let fortran: Vec<i32> = (0..12)
+        .map(|at| at % 2 * 100 + at / 2 % 3 * 10 + at / 6)
+        .collect();
+    files.save_with("v", "<i4", "True", "2, 3, 2", &fortran);
+    for dim in ["1", "-2 --plan"] {
+        let sums = vec![10, 11, 0, 0, 20, 22, 110, 111, 0, 0, 220, 222];
+        assert_eq!(
+            files.result(&format!("--dim {dim}")),
+            ("'<i4' [2, 3, 2]".into(), sums)
+        );
+    }
+    files.refuses("--dim 3", "has no axis 3");
+    files.save_with("i", "<i4", "False", "2, 3", &[0, 0, 1, 1, 0, 0]);
+    assert_eq!(
+        files.result::<i32>("--dim 1 --reduce max").1,
+        [10, 11, 20, 21, 120, 121, 100, 101]
+    );
+    files.save("i", "<i4", &[2, 0, 2]);
+    files.save_with::<f32>("v", "<f4", "False", "3, 0", &[]);
+    assert_eq!(files.result::<f32>(""), ("'<f4' [3, 0]".into(), vec![]));
+}
+
+#[test]
+fn standard_input_and_output_carry_whole_files() {
+    let files = small();
+    files.result::<f32>("");
+    let names = ["-", "/dev/stdout"];
+    for out in &names[..if cfg!(unix) { 2 } else { 1 }] {
+        let mut command =
+            files.command(&format!("scatter --index i --values - --out {out} --json"));
+        let output = command
+            .stdin(fs::File::open(files.path("v")).unwrap())
+            .output()
+            .unwrap();
+        assert_eq!(output.stdout, fs::read(files.path("o")).unwrap());
+        let json: serde_json::Value = serde_json::from_slice(&output.stderr).unwrap();
+        assert!(json["items"] == 3 && !files.path("-").exists());
+    }
+    files.refuses(
+        "--source - --weights -",
+        "only one file can come from standard input",
+    );
+}
+
+#[test]
+fn a_write_protected_output_stays_as_it_is() {
+    let files = small();
+    fs::write(files.path("o"), "precious").unwrap();
+    let mut permissions = fs::metadata(files.path("o")).unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(files.path("o"), permissions).unwrap();
+    assert_eq!(
+        files.scatter("").stderr,
+        b"error: cannot write o: it is write-protected\n"
+    );
+    assert_eq!(fs::read(files.path("o")).unwrap(), b"precious");
+    let missing = String::from_utf8(files.scatter("--into missing").stderr).unwrap();
+    assert!(
+        missing.contains("cannot read missing: ") && !missing.contains("os error"),
+        "{missing}"
+    );
+}
+
+/// The limit on a file's size kills the program in the middle of writing, as an interrupt would.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_program_that_is_killed_while_writing_leaves_no_file() {
+    let (files, script) = (
+        small(),
+        "ulimit -c 0; ulimit -f 8; exec \"$0\" scatter --index i --values v --out o --bins 99999",
+    );
+    let mut command = Command::new("sh");
+    let command = command
+        .args(["-c", script, env!("CARGO_BIN_EXE_omnatomic")])
+        .current_dir(files.0.path());
+    assert_eq!(command.status().unwrap().code(), None);
+    assert_eq!(fs::read_dir(files.0.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn a_planned_gcn_layer_on_a_real_graph_equals_a_loop() {
+    let Some(path) = omnatomic_testing::data("github-graph.dst.npy") else {
+        return;
+    };
+    let (a, b) = (
+        load::<i32>(&path).1,
+        load::<i32>(&path.with_file_name("github-graph.src.npy")).1,
+    );
+    let (nodes, width, loops) = (37_700, 19, Vec::from_iter(0..37_700));
+    let (to, from) = ([&a[..], &b, &loops].concat(), [&b[..], &a, &loops].concat());
+    let mut degrees = vec![0.0f32; nodes];
+    to.iter().for_each(|&node| degrees[node as usize] += 1.0);
+    let edges = || {
+        to.iter()
+            .zip(&from)
+            .map(|(&to, &from)| (to as usize, from as usize))
+    };
+    let weights =
+        Vec::from_iter(edges().map(|(to, from)| (degrees[to] * degrees[from]).sqrt().recip()));
+    let features = Vec::from_iter((0..nodes * width).map(|at| (at * 7919 % 1009 + 1) as f32));
+    let mut expected = vec![0.0; features.len()];
+    for ((to, from), &weight) in edges().zip(&weights) {
+        for column in 0..width {
+            expected[to * width + column] += f64::from(weight * features[from * width + column]);
+        }
+    }
+    let files = Files::new();
+    files.save("i", "<i4", &to);
+    files.save("s", "<i4", &from);
+    files.save("w", "<f4", &weights);
+    files.save_with("v", "<f4", "False", &format!("{nodes}, {width}"), &features);
+    let sums = files.result::<f32>("--source s --weights w --plan").1;
+    assert_eq!(sums.len(), expected.len());
+    assert!(
+        sums.iter()
+            .zip(expected)
+            .all(|(&sum, expected)| (f64::from(sum) / expected - 1.0).abs() < 2e-6)
     );
 }
 

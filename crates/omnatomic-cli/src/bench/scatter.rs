@@ -2,12 +2,12 @@
 
 use super::workloads::{Name, Workload};
 use crate::array::{Array, Dtype};
-use crate::engine::{self, Engine, Operation, Task};
+use crate::engine::{self, Engine, Task};
 use crate::peers::{self, Items};
 use crate::{npy, output};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use omnatomic_scatter::{Arg, Options, Reduction};
+use omnatomic_scatter::{Arg, Operation, Options, Reduction};
 use std::hint::black_box;
 use std::path::PathBuf;
 
@@ -94,7 +94,7 @@ fn row(args: &Args, engine: &Engine, name: Name) -> Result<Row> {
         values,
         bins,
     } = &workload;
-    let shape = [*bins, values.width()];
+    let shape = [&[*bins], &values.shape[1..]].concat();
     let mut expected = Array::zeros(Dtype::F32, &shape)?;
     let peer_runs = (!args.no_cpu_peers).then_some(repeat);
     let peers = match dtype {
@@ -103,12 +103,10 @@ fn row(args: &Args, engine: &Engine, name: Name) -> Result<Row> {
     };
     let time = |operation: Operation, exact| {
         let task = Task {
-            operation,
-            index,
-            values,
             options: Options::new().exact(exact),
+            ..Task::plain(operation, index, *bins, values)
         };
-        let mut out = Array::zeros(operation.output_dtype(Dtype::F32), &shape)?;
+        let mut out = Array::zeros(operation.dtype(Dtype::F32), &shape)?;
         let measured = engine.measure(&task, &mut out, repeat)?;
         if let Operation::Reduce(Reduction::Sum) = operation {
             ensure!(

@@ -133,8 +133,8 @@ fn destinations(path: &Path) -> Result<(usize, Vec<u32>)> {
     fn narrow<I: Copy + Into<i128>>(index: &[I]) -> Vec<u32> {
         index.iter().map(|&node| node.into() as u32).collect()
     }
-    let index = scatter::read_index(path)?;
-    let greatest = scatter::greatest(&index)?.filter(|greatest| greatest.1 < 1 << 22);
+    let index = scatter::read_index(path, "the graph")?;
+    let greatest = scatter::greatest(&index, None)?.filter(|greatest| greatest.1 < 1 << 22);
     let (_, greatest) = greatest.context("the graph must have an edge, and at most 2^22 nodes")?;
     let index = with_integer!(index.dtype, I => narrow::<I>(index.as_ref()), unreachable!("an index holds integers"));
     Ok((greatest as usize + 1, index))

@@ -1,9 +1,8 @@
 //! The command line of `omnatomic scatter`.
 
-use crate::engine::Operation;
 use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use omnatomic_scatter::{Arg, Initial, Options, Reduction, Strategy};
+use omnatomic_scatter::{Arg, Initial, Operation, Options, Reduction, Strategy};
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
@@ -11,19 +10,38 @@ Examples:
   omnatomic scatter --index i.npy --values v.npy --out sums.npy
   omnatomic scatter --index i.npy --values v.npy --out best.npy --reduce argmax --bins 1000
   omnatomic scatter --index i.npy --values v.npy --out total.npy --into total.npy --exact
+  omnatomic scatter --index dst.npy --source src.npy --weights w.npy --values x.npy --out y.npy --plan
+  omnatomic scatter --offsets p.npy --values v.npy --out o.npy --reduce std --correction 1 --dim 1
   omnatomic scatter --index i.npy --values v.npy --out o.npy --device vulkan --repeat 9 --json";
 
 /// Reduce the values that share an index, from and to .npy files
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The bin of each item: [n] or [n, 1] integers
-    #[arg(long, value_name = "I.npy")]
-    pub(super) index: PathBuf,
-    /// The values of each item: [n] or [n, width] integers or floats
+    /// The bin of each item: [n] or [n, 1] integers, or more axes to broadcast against the values
+    #[arg(long, value_name = "I.npy", required_unless_present = "offsets")]
+    pub(super) index: Option<PathBuf>,
+    /// In place of --index: where each bin's items start, and the last one's end
+    #[arg(long, value_name = "P.npy", conflicts_with_all = ["index", "ignore_index"])]
+    pub(super) offsets: Option<PathBuf>,
+    /// The values of each item, of any rank. A count of an index needs none
     #[arg(long, value_name = "V.npy")]
-    pub(super) values: PathBuf,
-    /// Where the result goes, whole or not at all
+    pub(super) values: Option<PathBuf>,
+    /// Item i takes row S[i] of the values
+    #[arg(long, value_name = "S.npy", requires = "values")]
+    pub(super) source: Option<PathBuf>,
+    /// Scale each item's values: [n], or [n, heads] for equal runs of columns
+    #[arg(long, value_name = "W.npy", requires = "values")]
+    pub(super) weights: Option<PathBuf>,
+    /// The axis of the values along which the items lie; -1 is the last
+    #[arg(
+        long,
+        default_value_t = 0,
+        value_name = "D",
+        allow_negative_numbers = true
+    )]
+    pub(super) dim: isize,
+    /// Where the result goes, whole or not at all. For any file, - is standard input or output
     #[arg(long, value_name = "O.npy")]
     pub(super) out: PathBuf,
     /// The number of bins [default: the rows of --into, or the greatest index plus one]
@@ -35,13 +53,30 @@ pub(crate) struct Args {
     /// Keep an initial value only in a bin that receives nothing
     #[arg(long)]
     pub(super) exclude_self: bool,
+    /// Leave out the items that have this index
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub(super) ignore_index: Option<i128>,
+    /// What a bin that receives nothing holds
+    #[arg(long, value_name = "X", allow_hyphen_values = true, conflicts_with = "into", value_parser = Fill::parse)]
+    fill: Option<Fill>,
+    /// Subtracted from the count by which var and std divide
+    #[arg(
+        long,
+        default_value_t = 0.0,
+        value_name = "N",
+        allow_negative_numbers = true
+    )]
+    correction: f64,
+    /// Make a plan first, weights included, and time it by itself
+    #[arg(long)]
+    pub(super) plan: bool,
     /// How the values in a bin are combined
     #[arg(long, value_enum, default_value_t, value_name = "R")]
     reduce: Reduce,
     /// Give the true sum or mean, rounded once: the same bits in any order, on any device
     #[arg(long)]
     exact: bool,
-    /// Read 16-bit integer values as the bits of bfloat16, and write the result likewise
+    /// Read 16-bit integer values and weights as the bits of bfloat16, and write the result likewise
     #[arg(long)]
     pub(super) bf16: bool,
     /// cpu, vulkan[:N] or cuda[:N]
@@ -86,6 +121,38 @@ enum Reduce {
     Argmin,
     /// The lowest position of what max picks
     Argmax,
+    /// The items in each bin, as int64
+    Count,
+    /// See --correction
+    Var,
+    /// See --correction
+    Std,
+    /// An empty bin holds -inf
+    Logsumexp,
+    /// A result for each item
+    Softmax,
+}
+
+/// Integers are kept as such, since a float cannot hold them all.
+#[derive(Clone, Copy)]
+enum Fill {
+    Signed(i64),
+    Unsigned(u64),
+    Float(f64),
+}
+
+impl Fill {
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        let truth = text.to_lowercase().parse::<bool>().ok().map(i64::from);
+        let signed = truth
+            .or(text.parse().ok())
+            .filter(|_| text != "-0")
+            .map(Self::Signed);
+        let number = signed
+            .or(text.parse().ok().map(Self::Unsigned))
+            .or(text.parse().ok().map(Self::Float));
+        number.ok_or("expected a number, inf, -inf, nan, true or false")
+    }
 }
 
 fn strategies() -> impl TypedValueParser<Value = Option<Strategy>> {
@@ -111,6 +178,11 @@ impl Args {
             Reduce::Maximum => Operation::Reduce(Reduction::Maximum),
             Reduce::Argmin => Operation::Arg(Arg::Min),
             Reduce::Argmax => Operation::Arg(Arg::Max),
+            Reduce::Count => Operation::Count,
+            Reduce::Var => Operation::Reduce(Reduction::Var),
+            Reduce::Std => Operation::Reduce(Reduction::Std),
+            Reduce::Logsumexp => Operation::Reduce(Reduction::LogSumExp),
+            Reduce::Softmax => Operation::Softmax,
         }
     }
 
@@ -123,7 +195,17 @@ impl Args {
         let options = Options::new()
             .initial(initial)
             .exact(self.exact)
+            .correction(self.correction)
             .strategy(self.strategy);
+        let options = self
+            .ignore_index
+            .map_or(options, |index| options.ignore_index(index));
+        let options = match self.fill {
+            Some(Fill::Signed(value)) => options.fill(value),
+            Some(Fill::Unsigned(value)) => options.fill(value),
+            Some(Fill::Float(value)) => options.fill(value),
+            None => options,
+        };
         match self.scratch_limit {
             Some(limit) => options.scratch_limit(limit.as_u64().try_into().unwrap_or(usize::MAX)),
             None => options,

@@ -1,7 +1,9 @@
-//! The demo: splat a cloud of particles onto a grid, on every device.
+//! Splats a cloud of particles onto a grid, on every device. Particles move, so their index is used
+//! once, and is not worth a plan.
 
+use super::table::{self, REPEAT};
 use crate::array::{Array, Dtype};
-use crate::engine::{self, Engine, Operation, Task};
+use crate::engine::{self, Engine, Task};
 use crate::{output, peers};
 use anyhow::{Context, Result, ensure};
 use omnatomic_scatter::{Options, Reduction, Strategy};
@@ -12,14 +14,9 @@ use std::f32::consts::PI;
 
 const PARTICLES: usize = 1 << 22;
 const SIDE: usize = 768;
-const REPEAT: usize = 5;
 const PICTURE: &str = "omnatomic-demo.png";
 
-pub(crate) fn run() -> Result<()> {
-    engine::in_pool(None, demo)
-}
-
-fn demo() -> Result<()> {
+pub(super) fn run() -> Result<()> {
     output::line(format_args!(
         "Splatting {PARTICLES} particles onto a {SIDE} x {SIDE} grid (median of {REPEAT} runs)\n"
     ))?;
@@ -37,29 +34,16 @@ fn demo() -> Result<()> {
 
     let mut expected = vec![0.0; SIDE * SIDE];
     let serial = engine::measure(REPEAT, || items.serial(&mut expected));
-    let row = |device: &str, method: &str, ms: f64, note: &str| {
-        output::line(
-            format!(
-                "{device:10} {method:24} {ms:8.2} ms {:7.2}x  {note}",
-                serial / ms
-            )
-            .trim_end(),
-        )
-    };
+    let row =
+        |device: &str, method: &str, ms, note: &str| table::row(device, method, ms, serial, note);
     row("cpu", "serial loop", serial, "")?;
 
     let mut grid = Array::zeros(Dtype::F32, &[SIDE * SIDE])?;
     for engine in Engine::all() {
         for strategy in [Some(Strategy::Atomics), None] {
-            let (operation, options) = (
-                Operation::Reduce(Reduction::Sum),
-                Options::new().strategy(strategy),
-            );
             let task = Task {
-                operation,
-                index: &index,
-                values: &masses,
-                options,
+                options: Options::new().strategy(strategy),
+                ..Task::plain(Reduction::Sum, &index, SIDE * SIDE, &masses)
             };
             grid.as_mut().fill(f32::NAN);
             let device = engine.name();
