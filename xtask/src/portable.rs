@@ -50,7 +50,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         dir,
         features: &["plain-floats"],
     };
-    all.spirv(&["AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"])?;
+    all.spirv(&[
+        "AtomicFloat32AddEXT",
+        "ext:SPV_EXT_shader_atomic_float_add",
+        "GroupNonUniform",
+        "GroupNonUniformBallot",
+        "GroupNonUniformShuffle",
+    ])?;
     ptxas(&all.nvptx(90, 83)?, 90)?;
     all.amdgpu("gfx942")?;
 

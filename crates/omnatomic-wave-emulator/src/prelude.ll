@@ -53,6 +53,11 @@ define internal void @amd.step() {
   ret void
 }
 
+; The load that a sleeper polls with already lets other waves run.
+define internal void @amd.s.sleep(i32 %cycles) {
+  ret void
+}
+
 define internal i64 @amd.ballot.i64(i1 %vote) {
   %value = zext i1 %vote to i32
   %votes = call i64 @ask(i32 4, i32 %value, i32 0)

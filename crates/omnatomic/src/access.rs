@@ -5,7 +5,7 @@
 
 use core::marker::PhantomData;
 
-use crate::backend::{Code, Instruction, Place, emulate};
+use crate::backend::{Code, Instruction, Place, Wake, emulate};
 use crate::op::Operation;
 use crate::order::{LoadOrder, Order, Relaxed, StoreOrder};
 use crate::value::Encoded;
@@ -107,6 +107,23 @@ impl<T: Encoded, P: Place<Bits = T::Bits>> Access<T, P> {
             self.0
                 .update(set, fetch.for_load(), |bits| f(Self::decode(bits)).encode()),
         )
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn wait(self, old: T, order: impl LoadOrder) -> T {
+        let (place, old, order) = (self.0, old.encode(), order.for_load());
+        let mut seen = old;
+        place.wait_until(|| {
+            seen = place.load(order);
+            seen != old
+        });
+        Self::decode(seen)
+    }
+
+    #[inline(always)]
+    pub(crate) fn notify(self, wake: Wake) {
+        self.0.notify(wake);
     }
 
     pub(crate) const fn is_native<O: Operation<T>>() -> bool {
@@ -249,6 +266,51 @@ macro_rules! basics {
             f: impl FnMut(T) -> Option<T>,
         ) -> Result<T, T> {
             self.access().try_update(set_order, fetch_order, f)
+        }
+
+        /// Waits until the value has other bits than `old`, and returns it.
+        ///
+        /// Whoever changes it must then call [`notify_one`](Self::notify_one) or
+        /// [`notify_all`](Self::notify_all). A change that is soon undone may go unseen.
+        ///
+        /// With the `std` feature a CPU thread sleeps, and only its own process can wake it.
+        /// Otherwise, and in a kernel, it polls with [`backoff`](crate::backoff).
+        ///
+        /// ```
+        /// use omnatomic::{Atomic, order::{Acquire, Release}};
+        ///
+        /// let answer = Atomic::new(f32::NAN);
+        /// std::thread::scope(|threads| {
+        ///     threads.spawn(|| {
+        ///         answer.store(4.2, Release);
+        ///         answer.notify_one();
+        ///     });
+        ///     assert_eq!(answer.wait(f32::NAN, Acquire), 4.2);
+        /// });
+        /// ```
+        ///
+        /// # Forward progress
+        /// A kernel hangs if it waits for a workgroup that has not started, and on AMD, Vulkan and
+        /// NVIDIA's chips before sm_70, if it waits for what a lane of its own subgroup has yet to
+        /// do. Those three do not promise that a started workgroup keeps running either, though
+        /// desktop GPUs do.
+        #[inline(always)]
+        #[track_caller]
+        pub fn wait(&self, old: T, order: impl $crate::order::LoadOrder) -> T {
+            self.access().wait(old, order)
+        }
+
+        /// Wakes at least one thread that [waits](Self::wait) on this cell, if any does. Where
+        /// waiters poll it is no code at all, and with none asleep it makes no system call.
+        #[inline(always)]
+        pub fn notify_one(&self) {
+            self.access().notify($crate::backend::Wake::ONE)
+        }
+
+        /// Wakes every thread that [waits](Self::wait) on this cell.
+        #[inline(always)]
+        pub fn notify_all(&self) {
+            self.access().notify($crate::backend::Wake::ALL)
         }
 
         /// Applies the operation `O`, for code that is generic over [operations](crate::op).

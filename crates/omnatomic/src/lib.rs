@@ -18,6 +18,8 @@
 //! | update a value of any size | [`Locked`] |
 //! | update one field of a plain struct | [`field!`], [`field_raw!`] |
 //! | relieve a hot address | [`aggregate`] |
+//! | wait for another thread | [`Atomic::wait`], [`sync`] |
+//! | vote, shuffle, reduce and scan in a warp | [`subgroup`] |
 //! | port OpenCL C | [`opencl`] |
 //!
 //! # The memory model
@@ -31,7 +33,7 @@
 //!
 //! # Features
 //! `half`, `num-complex`, `glam` and `nalgebra` let cells hold those crates' types. `bytemuck` makes
-//! cells `Zeroable`. None is on by default.
+//! cells `Zeroable`. With `std`, a CPU thread that [waits](Atomic::wait) sleeps. None is on by default.
 
 #![no_std]
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -48,7 +50,7 @@
 #![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]
 #![cfg_attr(all(target_arch = "amdgpu", feature = "half"), feature(f16))]
 
-#[cfg(test)]
+#[cfg(any(test, all(feature = "std", not(gpu))))]
 extern crate std;
 
 mod access;
@@ -66,7 +68,9 @@ pub mod order;
 mod packed;
 pub mod scope;
 pub mod space;
+pub mod subgroup;
 mod sum;
+pub mod sync;
 pub mod value;
 pub mod workgroup;
 #[cfg(feature = "bytemuck")]
@@ -101,4 +105,26 @@ pub use value::Value;
 pub fn fence<S: scope::Scope>(order: impl order::FenceOrder, _scope: S) {
     assert!(!order.is_relaxed(), "a fence cannot be relaxed");
     backend::fence::<S>(order);
+}
+
+/// Pauses briefly. Call it on each turn of a loop that polls.
+///
+/// It is `nanosleep` on NVIDIA from sm_70 (with PTX 6.3), `s_sleep` on AMD, a spin hint on a CPU, and
+/// nothing elsewhere. In a kernel on the CPU it gives the workgroup's other threads their turn, so
+/// there a loop that polls without it never ends.
+///
+/// ```
+/// use omnatomic::{Atomic, backoff, order::{Acquire, Release}};
+///
+/// let stage = Atomic::new(0);
+/// std::thread::scope(|threads| {
+///     threads.spawn(|| stage.store(3, Release));
+///     while stage.load(Acquire) < 2 {
+///         backoff();
+///     }
+/// });
+/// ```
+#[inline(always)]
+pub fn backoff() {
+    backend::backoff();
 }

@@ -43,6 +43,26 @@ pub trait Operation<T>: sealed::Meaning<T> {
     fn prepare(operand: Self::Operand) -> T;
 }
 
+/// An operation whose operands can be combined with each other first, in any grouping.
+#[diagnostic::on_unimplemented(
+    message = "values of `{T}` cannot be combined by `{Self}`",
+    note = "use `Add`, `Mul`, `Min`, `Max`, `Minimum`, `Maximum`, `And`, `Or` or `Xor`"
+)]
+pub trait Associative<T>: Operation<T, Operand = T> {}
+
+macro_rules! associative {
+    ($($family:ident: $($name:ident)*;)*) => {$($(
+        impl<T: $family> Associative<T> for $name {}
+    )*)*};
+}
+
+associative! {
+    Arithmetic: Add Mul;
+    Real: Min Max;
+    Float: Minimum Maximum;
+    Bitwise: And Or Xor;
+}
+
 pub(crate) mod sealed {
     pub trait Meaning<T> {
         /// The instruction that does this, where a back end has it.

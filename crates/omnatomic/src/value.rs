@@ -3,7 +3,7 @@
 use crate::backend::Primitive;
 pub use crate::exact::ExactFloat;
 pub use crate::field::Field;
-pub use crate::number::{Arithmetic, Bitwise, Float, Integer, Real, Unsigned};
+pub use crate::number::{Arithmetic, Bitwise, Float, Integer, Numbers, Real, Unsigned};
 pub use crate::packed::Narrow;
 pub use crate::sum::{SumInPlace, Summand};
 
@@ -98,12 +98,24 @@ mod sealed {
 
     /// Raw contents of a cell or of a lane.
     pub trait Bits: Copy + PartialEq {
-        /// Zero-extended. Not for SPIR-V, where it would need `Int64`.
+        /// The low 64 bits, zero-extended. Not for SPIR-V, where it would need `Int64`.
         fn widen(self) -> u64;
         fn narrow(wide: u64) -> Self;
         /// The low 32 bits.
         fn to_word(self) -> u32;
         fn from_word(word: u32) -> Self;
+
+        /// Replaces each 32 bits by `f` of them, the lowest first.
+        #[inline(always)]
+        fn map_words(self, f: impl Fn(u32) -> u32) -> Self {
+            let low = f(self.to_word());
+            if const { size_of::<Self>() <= 4 } {
+                Self::from_word(low)
+            } else {
+                let high = f((self.widen() >> 32) as u32);
+                Self::narrow(u64::from(high) << 32 | u64::from(low))
+            }
+        }
     }
 
     /// A value with a bit pattern: a [`Value`](super::Value), or a lane that SPIR-V has no cell for.

@@ -1,11 +1,10 @@
 //! The lanes of a subgroup that have come with the same key.
 
-use crate::Value;
 use crate::backend::Active;
 use crate::backend::emulate::subgroup;
 use crate::backend::subgroup::{Lanes, Mask};
 use crate::backend::together::together;
-use crate::value::{Bits, Encoded};
+use crate::value::{Bits, Numbers};
 
 /// The caller and its peers.
 pub struct Group {
@@ -43,27 +42,31 @@ impl Group {
 
     /// The leader's `value`.
     #[inline(always)]
-    pub(super) fn broadcast<T: Value>(&self, value: T) -> T {
-        // SAFETY: the bits are those of the leader's valid `T`.
-        unsafe {
-            T::decode(subgroup::shuffle(
-                self.lanes,
-                value.encode(),
-                self.peers.first(),
-            ))
-        }
+    pub(super) fn broadcast<T: Numbers>(&self, value: T) -> T {
+        subgroup::shuffle(self.lanes, value, self.peers.first())
+    }
+
+    /// Whether the caller is the highest lane.
+    #[inline(always)]
+    pub(super) fn is_last(&self) -> bool {
+        self.peers.last() == Active::lane()
+    }
+
+    /// The highest lane's `value`.
+    #[inline(always)]
+    pub(super) fn broadcast_last<T: Numbers>(&self, value: T) -> T {
+        subgroup::shuffle(self.lanes, value, self.peers.last())
     }
 
     /// Gives the leader the total of everyone's `value`.
     #[inline(always)]
-    pub(super) fn fold<T: Value>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
-        // SAFETY: all the bits are those of some lane's valid `T`.
-        let decode = |bits| unsafe { T::decode(bits) };
-        decode(subgroup::fold(
-            self.lanes,
-            self.peers,
-            value.encode(),
-            |a, b| combine(decode(a), decode(b)).encode(),
-        ))
+    pub(super) fn fold<T: Numbers>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        subgroup::fold(self.lanes, self.peers, value, combine)
+    }
+
+    /// The total of the caller's `value` and of those of the lanes below it.
+    #[inline(always)]
+    pub(super) fn scan<T: Numbers>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        subgroup::scan(self.lanes, self.peers, value, combine)
     }
 }

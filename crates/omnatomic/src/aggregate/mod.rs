@@ -26,18 +26,32 @@ use crate::backend::together::together;
 use crate::order::Relaxed;
 use crate::scope::Scope;
 use crate::space::Space;
-use crate::value::{Arithmetic, Integer};
+use crate::value::{Integer, Numbers};
 use crate::{Atomic, Value, op};
 pub use accumulator::Accumulator;
 use group::Group;
 pub use tile::Tile;
+
+/// A slice of cells. rust-gpu cannot make one of an array in workgroup memory, so there it is either.
+#[cfg(not(target_arch = "spirv"))]
+macro_rules! cells {
+    ($cell:ty) => {
+        [$cell]
+    };
+}
+#[cfg(target_arch = "spirv")]
+macro_rules! cells {
+    ($cell:ty) => {
+        impl core::ops::Index<usize, Output = $cell> + ?Sized
+    };
+}
 
 /// Takes the next number from `counters[key]`, as `fetch_inc` does, with one atomic for each key in
 /// the subgroup.
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
-    counters: &[Atomic<T, S, M>],
+    counters: &cells!(Atomic<T, S, M>),
     key: usize,
 ) -> T {
     let counter = &counters[key];
@@ -50,9 +64,36 @@ pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
     T::sum_of(together!(group.broadcast(first)), T::of_count(rank))
 }
 
+/// Takes the next `n` numbers from `counters[key]` and returns the first, as `fetch_add` does, with
+/// one atomic for each key in the subgroup. Each lane may ask for another `n`.
+///
+/// ```
+/// use omnatomic::{Atomic, aggregate};
+///
+/// let ends = [Atomic::new(10_u32)];
+/// assert_eq!(aggregate::reserve(&ends, 0, 3), 10);
+/// assert_eq!(aggregate::reserve(&ends, 0, 1), 13);
+/// ```
+#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
-fn by_key<O, C: Accumulator<O>>(cells: &[C], key: usize, value: C::Value) {
-    let cell = &cells[key];
+pub fn reserve<T: Value + Integer, S: Scope, M: Space>(
+    counters: &cells!(Atomic<T, S, M>),
+    key: usize,
+    n: T,
+) -> T {
+    let counter = &counters[key];
+    let group = Group::at(counter, key);
+    let end = together!(group.scan(n, T::sum_of));
+    let mut first = T::NO_ADDEND;
+    if group.is_last() {
+        first = counter.fetch_add(end, Relaxed);
+    }
+    let start = T::sum_of(end, T::negative_of(n));
+    T::sum_of(together!(group.broadcast_last(first)), start)
+}
+
+#[inline(always)]
+fn by_key<O, C: Accumulator<O>>(cell: &C, key: usize, value: C::Value) {
     let group = Group::at(cell, key);
     let total = together!(cell.__fold(value, &group));
     if group.rank() == 0 {
@@ -63,26 +104,27 @@ fn by_key<O, C: Accumulator<O>>(cells: &[C], key: usize, value: C::Value) {
 /// Adds `value` to `cells[key]`, with one atomic for each key in the subgroup.
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
-pub fn add<C: Accumulator<op::Add>>(cells: &[C], key: usize, value: C::Value) {
-    by_key(cells, key, value);
+pub fn add<C: Accumulator<op::Add>>(cells: &cells!(C), key: usize, value: C::Value) {
+    by_key(&cells[key], key, value);
 }
 
 /// [`Atomic::min`] on `cells[key]`, with one atomic for each key in the subgroup.
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
-pub fn min<C: Accumulator<op::Min>>(cells: &[C], key: usize, value: C::Value) {
-    by_key(cells, key, value);
+pub fn min<C: Accumulator<op::Min>>(cells: &cells!(C), key: usize, value: C::Value) {
+    by_key(&cells[key], key, value);
 }
 
 /// [`Atomic::max`] on `cells[key]`, with one atomic for each key in the subgroup.
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
-pub fn max<C: Accumulator<op::Max>>(cells: &[C], key: usize, value: C::Value) {
-    by_key(cells, key, value);
+pub fn max<C: Accumulator<op::Max>>(cells: &cells!(C), key: usize, value: C::Value) {
+    by_key(&cells[key], key, value);
 }
 
 /// Combines the `value`s of the subgroup's lanes that have the same `key`, in any order, and calls
-/// `then` with the total on one of them. It is the general form of [`add`], [`min`] and [`max`].
+/// `then` with the total on one of them. It is the general form of [`add`], [`min`] and [`max`], for
+/// a number or an array of them.
 ///
 /// ```
 /// use omnatomic::{Atomic, aggregate, order::Relaxed};
@@ -93,12 +135,7 @@ pub fn max<C: Accumulator<op::Max>>(cells: &[C], key: usize, value: C::Value) {
 /// ```
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
-pub fn fold<T: Value + Arithmetic>(
-    key: u32,
-    value: T,
-    combine: impl Fn(T, T) -> T,
-    then: impl FnOnce(T),
-) {
+pub fn fold<T: Numbers>(key: u32, value: T, combine: impl Fn(T, T) -> T, then: impl FnOnce(T)) {
     let group = Group::with_key(key);
     let total = together!(group.fold(value, combine));
     if group.rank() == 0 {

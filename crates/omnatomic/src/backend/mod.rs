@@ -2,7 +2,7 @@
 //!
 //! Each supplies:
 //! - `Primitive`, for the types it can store, and [`Place`] for an [`Address`] of one;
-//! - `fence` and `barrier`;
+//! - `fence`, `barrier` and `backoff`;
 //! - `Active`, the lanes that run together;
 //! - off SPIR-V, [`Vectors`], its packed adds, and `with_workgroup_memory`.
 //!
@@ -17,11 +17,12 @@ pub(crate) mod half;
 mod place;
 pub(crate) mod subgroup;
 pub(crate) mod together;
+pub(crate) mod whole;
 
 pub(crate) use code::{Code, Codes};
 #[cfg(not(target_arch = "spirv"))]
 pub(crate) use place::Vectors;
-pub(crate) use place::{Address, Instruction, Place};
+pub(crate) use place::{Address, Instruction, Place, Wake};
 
 #[cfg_attr(not(gpu), path = "cpu/mod.rs")]
 #[cfg_attr(target_arch = "nvptx64", path = "nvptx/mod.rs")]

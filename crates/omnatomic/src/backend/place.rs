@@ -11,6 +11,16 @@ pub(crate) trait Instruction {
     const CODE: Code;
 }
 
+/// How many waiters to wake, at least.
+#[derive(Clone, Copy)]
+#[allow(dead_code, reason = "only threads that sleep are woken")]
+pub(crate) struct Wake(pub(crate) u32);
+
+impl Wake {
+    pub(crate) const ONE: Self = Self(1);
+    pub(crate) const ALL: Self = Self(u32::MAX);
+}
+
 /// A location that can be accessed atomically. Its orderings have been checked.
 pub(crate) trait Place: Copy {
     type Bits: Bits;
@@ -66,6 +76,18 @@ pub(crate) trait Place: Copy {
     fn back_off(self, seen: Self::Bits, _losses: u32, _order: impl LoadOrder) -> Self::Bits {
         seen
     }
+
+    /// Returns once `done`, which reads this place, holds. It may look again only when notified.
+    #[inline(always)]
+    fn wait_until(self, mut done: impl FnMut() -> bool) {
+        while !done() {
+            super::backoff();
+        }
+    }
+
+    /// Makes waiters look again.
+    #[inline(always)]
+    fn notify(self, _wake: Wake) {}
 
     #[inline(always)]
     fn try_update(

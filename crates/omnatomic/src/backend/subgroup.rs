@@ -1,17 +1,21 @@
 //! What a back end supplies of subgroups.
 
+use super::{Codes, Instruction};
 use crate::value::Bits;
 
 /// A set of lanes.
 pub(crate) trait Mask: Copy {
     /// `lane` and all below it.
     fn up_to(lane: u32) -> Self;
+    fn below(lane: u32) -> Self;
     fn and(self, other: Self) -> Self;
     fn without(self, other: Self) -> Self;
     fn count(self) -> u32;
     fn is_empty(self) -> bool;
     /// The lowest lane of a set that is not empty.
     fn first(self) -> u32;
+    /// The highest lane, or `u32::MAX` if there is none.
+    fn last(self) -> u32;
 }
 
 macro_rules! masks {
@@ -19,6 +23,10 @@ macro_rules! masks {
         impl Mask for $ty {
             #[inline(always)]
             fn up_to(lane: u32) -> Self { Self::MAX >> (Self::BITS - 1 - lane) }
+            #[inline(always)]
+            fn below(lane: u32) -> Self { !(Self::MAX << lane) }
+            #[inline(always)]
+            fn last(self) -> u32 { (Self::BITS - 1).wrapping_sub(self.leading_zeros()) }
             #[inline(always)]
             fn and(self, other: Self) -> Self { self & other }
             #[inline(always)]
@@ -40,13 +48,28 @@ masks!(u32 u64);
 pub(crate) trait Lanes: Copy {
     type Mask: Mask;
 
+    /// What [`reduce`](Self::reduce) takes.
+    const REDUCES: Codes = Codes::of(&[]);
+
     fn here() -> Self;
+    /// All lanes that have not returned, each of which makes this call.
+    #[inline(always)]
+    fn whole() -> Self {
+        Self::here()
+    }
+    /// The lanes in a full subgroup.
+    fn size() -> u32;
     /// The caller's lane.
     fn lane() -> u32;
     /// The lanes whose `vote` is true.
     fn ballot(self, vote: bool) -> Self::Mask;
-    /// The `value` of lane `from`, which is one of these.
+    /// The `value` of lane `from`, or any bits if that is not one of these.
     fn shuffle(self, value: u32, from: u32) -> u32;
+
+    /// Combines everyone's `value` by an instruction of [`REDUCES`](Self::REDUCES).
+    fn reduce<I: Instruction>(self, _value: u32) -> u32 {
+        unreachable!("not in `Lanes::REDUCES`")
+    }
 
     /// A key that is equal among lanes that hold the same cell, the one at `index` of its slice.
     /// SPIR-V has no addresses, but cannot choose a slice at run time, so there the index is enough.
@@ -78,6 +101,11 @@ impl Lanes for Alone {
     #[inline(always)]
     fn here() -> Self {
         Self
+    }
+
+    #[inline(always)]
+    fn size() -> u32 {
+        1
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ pub(crate) mod float;
 mod integer;
 
 use crate::backend::Code;
+use crate::value::{Bits, Encoded};
 
 /// A number with `add`, `sub`, `mul` and `div`: integers, floats and complex numbers.
 #[diagnostic::on_unimplemented(
@@ -37,10 +38,46 @@ pub trait Unsigned: Integer {}
 )]
 pub trait Float: Real + float::Format {}
 
+/// A number or an array of numbers: what lanes can pass to each other, since any bits are valid.
+#[diagnostic::on_unimplemented(
+    message = "lanes cannot exchange a `{Self}` on this target",
+    note = "they exchange the numbers that an `Atomic` holds, and arrays of them"
+)]
+pub trait Numbers: sealed::Numbers {}
+
+#[diagnostic::do_not_recommend]
+impl<T: sealed::Numbers> Numbers for T {}
+
+impl<T: Encoded + Arithmetic> sealed::Numbers for T {
+    #[inline(always)]
+    fn map_words(value: T, f: impl Fn(u32) -> u32 + Copy) -> T {
+        // SAFETY: any bits are a number.
+        unsafe { T::decode(value.encode().map_words(f)) }
+    }
+}
+
+impl<T: Numbers, const N: usize> sealed::Numbers for [T; N] {
+    #[inline(always)]
+    fn map_words(mut value: Self, f: impl Fn(u32) -> u32 + Copy) -> Self {
+        // rust-gpu cannot compile `map`.
+        let mut i = 0;
+        while i < N {
+            value[i] = T::map_words(value[i], f);
+            i += 1;
+        }
+        value
+    }
+}
+
 /// None of these take `self`, so that a bound on a public trait brings no method into scope.
 pub(crate) mod sealed {
     use super::Code;
     use core::ops::{BitAnd, BitOr, BitXor, Not};
+
+    pub trait Numbers: Copy {
+        /// Replaces each 32 bits, or each narrower number, by `f` of it.
+        fn map_words(value: Self, f: impl Fn(u32) -> u32 + Copy) -> Self;
+    }
 
     pub trait Arithmetic: Copy {
         const ADD_CODE: Code;

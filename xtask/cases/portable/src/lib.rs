@@ -69,6 +69,39 @@ kernel! {
         *out = seen + sum;
     }
 
+    pub fn shared_arrays<64>(at: Invocation, x: u32, out: &mut u32) shared(bins: [Atomic<u32, scope::Workgroup, space::Shared>; 8]) {
+        let key = at.local as usize % 8;
+        aggregate::add(bins, key, x);
+        *out = aggregate::ticket(bins, key) + aggregate::reserve(bins, key, x);
+    }
+
+    pub fn array_fold<64>(at: Invocation, x: f32, sums: &[AtomicSum<[f32; 2]>]) {
+        let sum = &sums[0];
+        aggregate::fold(at.local % 4, [x, 1.0], |a, b| [a[0] * b[0], a[1] + b[1]], move |total| sum.add(total, Relaxed));
+    }
+
+    pub fn shared_sync<64>(at: Invocation, x: u32, out: &mut u32)
+    shared(
+        gates: [sync::Latch<scope::Workgroup, space::Shared>; 1],
+        meetings: [sync::Barrier<scope::Workgroup, space::Shared>; 1],
+        permits: [sync::Semaphore<scope::Workgroup, space::Shared>; 1],
+        lanes: [Atomic<f32, scope::Workgroup, space::Shared>; 1],
+    ) {
+        gates[0].reset(x);
+        meetings[0].reset(x);
+        permits[0].reset(x);
+        gates[0].arrive_and_wait(1);
+        meetings[0].arrive_and_wait();
+        permits[0].acquire();
+        permits[0].release(1);
+        let seen = subgroup::reduce(op::Max, lanes[0].wait(0.0, Acquire)) as u32;
+        let votes = subgroup::ballot(seen > at.local);
+        *out = subgroup::scan(op::Add, subgroup::reduce(op::Or, seen)) + subgroup::shuffle(votes.count_below(x), subgroup::size() - 1);
+        if let Some(lane) = votes.last() {
+            *out += lane;
+        }
+    }
+
     pub fn integer_views<64>(_at: Invocation, x: i32, bodies: &[View<Body>], own: &mut i32) {
         Atomic::from_mut(own).max(field!(bodies[0], Body, hits).fetch_sub(x, Relaxed), Relaxed);
     }

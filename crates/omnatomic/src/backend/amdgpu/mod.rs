@@ -143,6 +143,12 @@ pub(crate) fn fence<S: Scope>(order: impl FenceOrder) {
     );
 }
 
+#[inline(always)]
+pub(crate) fn backoff() {
+    // About 64 cycles.
+    core::arch::amdgpu::s_sleep::<1>();
+}
+
 /// # Safety
 /// See [`crate::workgroup::barrier`].
 #[rustc_no_mir_inline]
@@ -187,6 +193,11 @@ impl Lanes for Active {
     }
 
     #[inline(always)]
+    fn size() -> u32 {
+        core::arch::amdgpu::wavefrontsize()
+    }
+
+    #[inline(always)]
     fn lane() -> u32 {
         use core::arch::amdgpu::{mbcnt_hi, mbcnt_lo, wavefrontsize};
         let low = mbcnt_lo(u32::MAX, 0);
@@ -213,7 +224,7 @@ impl Lanes for Active {
 
     #[inline(always)]
     fn shuffle(self, value: u32, from: u32) -> u32 {
-        // SAFETY: `from` is an active lane; the instruction addresses lanes in bytes.
-        unsafe { core::arch::amdgpu::ds_bpermute(4 * from, value) }
+        // SAFETY: the instruction addresses lanes in bytes, wraps round, and reads an idle one as zero.
+        unsafe { core::arch::amdgpu::ds_bpermute(from.wrapping_mul(4), value) }
     }
 }

@@ -2,6 +2,8 @@
 //! one thread.
 
 mod native;
+#[cfg(feature = "std")]
+mod sleep;
 pub(crate) mod workgroup;
 
 use core::sync::atomic::{self, Ordering};
@@ -159,6 +161,18 @@ impl<R: Repr, S: Scope, M: Space> Place for Address<R, S, M> {
         }
         self.load(order)
     }
+
+    #[cfg(feature = "std")]
+    #[inline(always)]
+    fn wait_until(self, done: impl FnMut() -> bool) {
+        sleep::wait_until(self.ptr.addr(), done);
+    }
+
+    #[cfg(feature = "std")]
+    #[inline(always)]
+    fn notify(self, wake: super::Wake) {
+        sleep::notify(self.ptr.addr(), wake);
+    }
 }
 
 impl<S: Scope, M: Space> Vectors for Address<u32, S, M> {}
@@ -174,4 +188,11 @@ fn mark_cold() {}
 )]
 pub(crate) fn fence<S: Scope>(order: impl FenceOrder) {
     atomic::fence(order.get());
+}
+
+#[inline]
+pub(crate) fn backoff() {
+    if !workgroup::yield_to_group() {
+        core::hint::spin_loop();
+    }
 }

@@ -41,7 +41,6 @@ impl Scheduler {
 /// Lets the rest of the caller's workgroup run. False if the caller is an ordinary thread, which is
 /// then free to sleep.
 #[inline]
-#[allow(dead_code)]
 pub(crate) fn yield_to_group() -> bool {
     Scheduler::installed().is_some_and(|scheduler| (scheduler.pause)())
 }

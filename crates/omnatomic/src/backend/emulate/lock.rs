@@ -58,6 +58,9 @@ pub(crate) unsafe fn run<L: Lanes, P: Place<Bits = u32>, T: Copy, R>(
                     0_u32,
                 ));
             } else {
+                // The holder may be an invocation that shares this thread.
+                #[cfg(not(gpu))]
+                crate::backend::backoff();
                 // Waiters only read until the lock looks free.
                 seen = word.back_off(word.load(Relaxed), losses, Relaxed);
                 losses = losses.wrapping_add(1);

@@ -5,6 +5,7 @@ pub(crate) mod lock;
 mod retry;
 pub(crate) mod subgroup;
 mod subword;
+pub(crate) mod sync;
 #[cfg(test)]
 mod tests;
 

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::backend::{Code, Codes, Instruction, Place};
+use crate::backend::{Code, Codes, Instruction, Place, Wake};
 use crate::order::{LoadOrder, Order, Relaxed};
 use crate::value::Bits;
 
@@ -125,6 +125,17 @@ impl<W: Place<Bits = u32>, B: Bits> Place for Subword<W, B> {
                 word & !mask | step::<I>(word, operand) & mask
             });
         }
+    }
+
+    #[inline(always)]
+    fn wait_until(self, done: impl FnMut() -> bool) {
+        self.word.wait_until(done);
+    }
+
+    // Any one of the word's waiters could be a neighbour's.
+    #[inline(always)]
+    fn notify(self, _wake: Wake) {
+        self.word.notify(Wake::ALL);
     }
 
     #[inline(always)]

@@ -173,6 +173,14 @@ impl<S: Scope, M: Space> Vectors for Address<u32, S, M> {
     }
 }
 
+#[inline(always)]
+pub(crate) fn backoff() {
+    if const { chip::SM >= 70 && chip::PTX >= 63 } {
+        // SAFETY: it only suspends the thread, for a fraction of a trip to global memory.
+        unsafe { asm!("nanosleep.u32 64;", options(nostack)) };
+    }
+}
+
 /// Link-time optimisation splits call sites once more, when the loop of `together!` is gone, and
 /// copies the few instructions before the call, convergent or not. LLVM counts each word of this
 /// comment as an instruction.

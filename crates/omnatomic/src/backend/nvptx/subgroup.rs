@@ -1,5 +1,5 @@
-//! Warps: `activemask`, `vote`, `shfl` and `match`. Before PTX 6.0 they take no member mask, and
-//! warps run in lock step.
+//! Warps: `activemask`, `vote`, `shfl`, `match` and `redux`. Before PTX 6.0 they take no member
+//! mask, and warps run in lock step.
 //!
 //! These are intrinsics because rustc does not mark `asm!` convergent, so LLVM would copy it into
 //! branches and split the lanes that must meet there.
@@ -9,7 +9,7 @@ use core::arch::asm;
 use super::chip::{PTX, SM};
 use super::space;
 use crate::backend::subgroup::Lanes;
-use crate::backend::{emulate, gpu};
+use crate::backend::{Code, Codes, Instruction, emulate, gpu};
 use crate::value::Bits;
 
 unsafe extern "unadjusted" {
@@ -27,6 +27,34 @@ unsafe extern "unadjusted" {
     fn match_32(members: u32, key: u32) -> u32;
     #[link_name = "llvm.nvvm.match.any.sync.i64"]
     fn match_64(members: u32, key: u64) -> u32;
+}
+
+macro_rules! reductions {
+    ($($code:ident $name:literal)*) => {
+        /// Rust-CUDA's LLVM lacks them, so its `compute_80` does not count.
+        const REDUX: Codes = Codes::of(&[$(Code::$code),*]).when(cfg!(target_feature = "sm_80"));
+
+        /// # Safety
+        /// Every lane of `members` makes this call.
+        #[inline(always)]
+        unsafe fn redux<I: Instruction>(value: u32, members: u32) -> u32 {
+            $(if const { matches!(I::CODE, Code::$code) } {
+                unsafe extern "unadjusted" {
+                    #[link_name = concat!("llvm.nvvm.redux.sync.", $name)]
+                    fn call(value: u32, members: u32) -> u32;
+                }
+                // SAFETY: the caller's promise.
+                unsafe { call(value, members) }
+            } else)* {
+                unreachable!("not in `Lanes::REDUCES`")
+            }
+        }
+    };
+}
+
+reductions! {
+    Add "add" And "and" Or "or" Xor "xor"
+    SignedMin "min" SignedMax "max" UnsignedMin "umin" UnsignedMax "umax"
 }
 
 /// The running lanes whose `vote` is true, before PTX 6.2.
@@ -53,6 +81,8 @@ pub(crate) struct Active(u32);
 impl Lanes for Active {
     type Mask = u32;
 
+    const REDUCES: Codes = REDUX;
+
     #[inline(always)]
     fn here() -> Self {
         if cfg!(target_feature = "compute_60") {
@@ -65,6 +95,29 @@ impl Lanes for Active {
         } else {
             Self(unmasked_ballot(true))
         }
+    }
+
+    // From sm_70 lanes drift apart at will, and a full mask waits for all that have not exited.
+    // Older chips keep them together, and want no lane named that is not running.
+    #[inline(always)]
+    fn whole() -> Self {
+        super::padding();
+        if const { SM >= 70 } {
+            Self(u32::MAX)
+        } else {
+            Self::here()
+        }
+    }
+
+    #[inline(always)]
+    fn size() -> u32 {
+        32
+    }
+
+    #[inline(always)]
+    fn reduce<I: Instruction>(self, value: u32) -> u32 {
+        // SAFETY: every lane of the mask makes this call; see `Lanes`.
+        unsafe { redux::<I>(value, self.0) }
     }
 
     #[inline(always)]
@@ -88,7 +141,7 @@ impl Lanes for Active {
     #[inline(always)]
     fn shuffle(self, value: u32, from: u32) -> u32 {
         if const { PTX >= 60 } {
-            // SAFETY: every lane of the mask makes this call, and `from` is one of them; see `Lanes`.
+            // SAFETY: every lane of the mask makes this call; see `Lanes`.
             unsafe { shfl_sync(self.0, value, from, 31) }
         } else {
             shfl(value, from, 31)

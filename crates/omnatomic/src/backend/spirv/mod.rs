@@ -161,6 +161,10 @@ pub(crate) fn fence<S: Scope>(order: impl FenceOrder) {
     emit::<S, _>(order);
 }
 
+/// SPIR-V has no way to pause.
+#[inline(always)]
+pub(crate) fn backoff() {}
+
 /// # Safety
 /// See [`crate::workgroup::barrier`].
 #[inline(always)]

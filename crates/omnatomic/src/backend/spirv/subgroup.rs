@@ -37,7 +37,40 @@ mod capable {
         }
     }
 
+    /// The bits of `Ballot::below(lane)` in the word that starts at lane `start`.
+    #[inline(always)]
+    fn word_below(lane: u32, start: u32) -> u32 {
+        if lane == 0 {
+            0
+        } else {
+            word_up_to(lane - 1, start)
+        }
+    }
+
     impl Mask for Ballot {
+        #[inline(always)]
+        fn below(lane: u32) -> Self {
+            Self(
+                word_below(lane, 0),
+                word_below(lane, 32),
+                word_below(lane, 64),
+                word_below(lane, 96),
+            )
+        }
+
+        #[inline(always)]
+        fn last(self) -> u32 {
+            if self.3 != 0 {
+                96 + self.3.last()
+            } else if self.2 != 0 {
+                64 + self.2.last()
+            } else if self.1 != 0 {
+                32 + self.1.last()
+            } else {
+                self.0.last()
+            }
+        }
+
         #[inline(always)]
         fn up_to(lane: u32) -> Self {
             Self(
@@ -88,6 +121,27 @@ mod capable {
         }
     }
 
+    /// Counts the lanes of a full mask: all, or those below the caller. The built-in variables cannot
+    /// be used: the entry point may declare them too, and Vulkan allows each once.
+    macro_rules! count_lanes {
+        ($which:literal) => {{
+            let all = Ballot(u32::MAX, u32::MAX, u32::MAX, u32::MAX);
+            let mut count = 0;
+            // SAFETY: it writes the caller's own variable.
+            unsafe {
+                asm!(
+                    "%u32 = OpTypeInt 32 0",
+                    "%subgroup = OpConstant %u32 3",
+                    "%all = OpLoad _ {}",
+                    concat!("%count = OpGroupNonUniformBallotBitCount %u32 %subgroup ", $which, " %all"),
+                    "OpStore {} %count",
+                    in(reg) &all, in(reg) &mut count,
+                );
+            }
+            count
+        }};
+    }
+
     /// The instructions act on whichever invocations are active.
     #[derive(Clone, Copy)]
     pub(crate) struct Active;
@@ -100,24 +154,14 @@ mod capable {
             Self
         }
 
-        // Counts the bits below the caller's in a full mask. The built-in variable cannot be used:
-        // the entry point may declare it too, and Vulkan allows it once.
+        #[inline(always)]
+        fn size() -> u32 {
+            count_lanes!("Reduce")
+        }
+
         #[inline(always)]
         fn lane() -> u32 {
-            let all = Ballot(u32::MAX, u32::MAX, u32::MAX, u32::MAX);
-            let mut lane = 0;
-            // SAFETY: it writes the caller's own variable.
-            unsafe {
-                asm!(
-                    "%u32 = OpTypeInt 32 0",
-                    "%subgroup = OpConstant %u32 3",
-                    "%all = OpLoad _ {}",
-                    "%lane = OpGroupNonUniformBallotBitCount %u32 %subgroup ExclusiveScan %all",
-                    "OpStore {} %lane",
-                    in(reg) &all, in(reg) &mut lane,
-                );
-            }
-            lane
+            count_lanes!("ExclusiveScan")
         }
 
         #[inline(always)]
@@ -141,7 +185,7 @@ mod capable {
         #[inline(always)]
         fn shuffle(self, value: u32, from: u32) -> u32 {
             let mut read = 0;
-            // SAFETY: `from` is an active invocation; see `Lanes`.
+            // SAFETY: it writes the caller's own variable.
             unsafe {
                 asm!(
                     "%u32 = OpTypeInt 32 0",

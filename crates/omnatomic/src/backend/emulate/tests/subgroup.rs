@@ -63,6 +63,10 @@ impl Lanes for Warp {
         Self
     }
 
+    fn size() -> u32 {
+        32
+    }
+
     fn lane() -> u32 {
         LANE.get()
     }
@@ -103,6 +107,25 @@ fn each_key_s_lowest_lane_gets_its_total_when_lanes_have_diverged() {
             if rank == 0 {
                 assert_eq!(total, peers.map(|peer| 1 << (2 * peer)).sum());
             }
+        }
+    }
+}
+
+#[test]
+fn each_lane_scans_its_own_peers_in_order() {
+    for keys in [1, 2, 3, 32] {
+        // Composing the maps x -> ax + b is associative, and not commutative.
+        let map = |lane: u32| [2 * lane + 3, lane + 1];
+        let then = |[a, b]: [u32; 2], [c, d]: [u32; 2]| {
+            [a.wrapping_mul(c), b.wrapping_mul(c).wrapping_add(d)]
+        };
+        let results = Warp::run(&DIVERGED, |lane| {
+            subgroup::scan(Warp, Warp.matching(lane % keys), map(lane), then)
+        });
+        for (&lane, result) in DIVERGED.iter().zip(results) {
+            let peers = DIVERGED.into_iter();
+            let peers = peers.filter(|&peer| peer % keys == lane % keys && peer <= lane);
+            assert_eq!(Some(result), peers.map(map).reduce(then), "lane {lane}");
         }
     }
 }
