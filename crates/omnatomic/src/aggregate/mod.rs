@@ -19,6 +19,8 @@
 //! ```
 
 mod accumulator;
+#[macro_use]
+mod cells;
 mod group;
 mod tile;
 
@@ -29,22 +31,10 @@ use crate::space::Space;
 use crate::value::{Integer, Numbers};
 use crate::{Atomic, Value, op};
 pub use accumulator::Accumulator;
+#[cfg(not(target_arch = "spirv"))]
+use cells::Cells as _;
 use group::Group;
 pub use tile::Tile;
-
-/// A slice of cells. rust-gpu cannot make one of an array in workgroup memory, so there it is either.
-#[cfg(not(target_arch = "spirv"))]
-macro_rules! cells {
-    ($cell:ty) => {
-        [$cell]
-    };
-}
-#[cfg(target_arch = "spirv")]
-macro_rules! cells {
-    ($cell:ty) => {
-        impl core::ops::Index<usize, Output = $cell> + ?Sized
-    };
-}
 
 /// Takes the next number from `counters[key]`, as `fetch_inc` does, with one atomic for each key in
 /// the subgroup.
@@ -54,7 +44,7 @@ pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
     counters: &cells!(Atomic<T, S, M>),
     key: usize,
 ) -> T {
-    let counter = &counters[key];
+    let counter = counters.at(key);
     let group = Group::at(counter, key);
     let rank = group.rank();
     let mut first = T::NO_ADDEND;
@@ -81,7 +71,7 @@ pub fn reserve<T: Value + Integer, S: Scope, M: Space>(
     key: usize,
     n: T,
 ) -> T {
-    let counter = &counters[key];
+    let counter = counters.at(key);
     let group = Group::at(counter, key);
     let end = together!(group.scan(n, T::sum_of));
     let mut first = T::NO_ADDEND;
@@ -105,21 +95,21 @@ fn by_key<O, C: Accumulator<O>>(cell: &C, key: usize, value: C::Value) {
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn add<C: Accumulator<op::Add>>(cells: &cells!(C), key: usize, value: C::Value) {
-    by_key(&cells[key], key, value);
+    by_key(cells.at(key), key, value);
 }
 
 /// [`Atomic::min`] on `cells[key]`, with one atomic for each key in the subgroup.
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn min<C: Accumulator<op::Min>>(cells: &cells!(C), key: usize, value: C::Value) {
-    by_key(&cells[key], key, value);
+    by_key(cells.at(key), key, value);
 }
 
 /// [`Atomic::max`] on `cells[key]`, with one atomic for each key in the subgroup.
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn max<C: Accumulator<op::Max>>(cells: &cells!(C), key: usize, value: C::Value) {
-    by_key(&cells[key], key, value);
+    by_key(cells.at(key), key, value);
 }
 
 /// Combines the `value`s of the subgroup's lanes that have the same `key`, in any order, and calls
