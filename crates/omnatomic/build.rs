@@ -1,4 +1,5 @@
-//! Sets `cfg(gpu)`, asks the compiler how it treats barriers, and on AMDGPU links the bitcode shim.
+//! Sets `cfg(gpu)` and `cfg(has_128)`, asks the compiler how it treats barriers, and on AMDGPU links
+//! the bitcode shim.
 
 use std::path::Path;
 use std::process::Command;
@@ -23,10 +24,13 @@ const PROBE: &str = r#"
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(gpu, copies_calls)");
+    println!("cargo::rustc-check-cfg=cfg(gpu, has_128, copies_calls)");
     let (arch, flags) = (var("CARGO_CFG_TARGET_ARCH"), var("CARGO_ENCODED_RUSTFLAGS"));
     if matches!(&*arch, "nvptx64" | "amdgpu" | "spirv") {
         println!("cargo::rustc-cfg=gpu");
+    }
+    if has_128(&arch) {
+        println!("cargo::rustc-cfg=has_128");
     }
     // Rust-CUDA brings a code generator of its own, which rustc's LLVM flags do not reach.
     if matches!(&*arch, "nvptx64" | "amdgpu") && !flags.contains("codegen-backend") {
@@ -35,6 +39,21 @@ fn main() {
     if arch == "amdgpu" {
         amdgpu(&flags);
     }
+}
+
+/// Whether the build has a 128-bit compare-exchange.
+fn has_128(arch: &str) -> bool {
+    let features = var("CARGO_CFG_TARGET_FEATURE");
+    let has = |name| features.split(',').any(|feature| feature == name);
+    let usual =
+        var("CARGO_CFG_TARGET_ENDIAN") == "little" && var("CARGO_CFG_TARGET_POINTER_WIDTH") == "64";
+    usual
+        && match arch {
+            "x86_64" => has("cmpxchg16b"),
+            "aarch64" => true,
+            "nvptx64" => has("sm_90") && has("ptx83") || has("sm_100") || has("compute_100"),
+            _ => false,
+        }
 }
 
 /// Warns where calls can be copied; see `src/backend/together.rs`.

@@ -20,6 +20,10 @@ aliases! {
     AtomicI32 = i32;
     AtomicU64 = u64;
     AtomicI64 = i64;
+    #[cfg(has_128)]
+    AtomicU128 = u128;
+    #[cfg(has_128)]
+    AtomicI128 = i128;
     AtomicUsize = usize;
     AtomicIsize = isize;
     AtomicF32 = f32;

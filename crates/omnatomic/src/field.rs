@@ -85,6 +85,7 @@ impl<T: Copy, S: Scope, M: Space> View<T, S, M> {
 #[diagnostic::on_unimplemented(
     message = "a field of type `{Self}` cannot be updated atomically on this target",
     note = "project down to a number, an array or a vector",
+    note = "another crate's vector needs that crate's feature, and the same version of it as omnatomic: see `cargo tree --duplicates`",
     note = "on SPIR-V, a plain float needs the `AtomicFloat32AddEXT` or `AtomicFloat64AddEXT` capability; or declare the field as an `AtomicSum`"
 )]
 pub trait Field: sealed::Field {
@@ -126,6 +127,8 @@ macro_rules! fields {
 }
 
 fields!(Atomic: [] u32, [] i32, [] usize, [] isize, #[cfg(any(target_has_atomic = "64", target_feature = "Int64Atomics"))] [] u64, #[cfg(any(target_has_atomic = "64", target_feature = "Int64Atomics"))] [] i64);
+#[cfg(has_128)]
+fields!(Atomic: [] u128, [] i128);
 
 #[cfg(not(target_arch = "spirv"))]
 const _: () = {
@@ -182,7 +185,8 @@ const _: () = {
 
 /// Projects a field of a shared [`View`] as an atomic: `field!(view, Type, path.to.field)`.
 ///
-/// [`Field`](crate::value::Field) lists what each type of field becomes. The path cannot go through
+/// [`Field`](crate::value::Field) lists what each type of field becomes. The path may end in indices
+/// into arrays, which panic when out of range. It cannot go through
 /// a pointer, a `Deref` or a union, nor end on a misaligned field. Inside `unsafe` code the compiler
 /// lets a union through, and what that allows is then yours to answer for.
 ///
@@ -195,18 +199,26 @@ const _: () = {
 /// let mut nodes = [Node::default(); 8];
 /// let grid = View::from_mut_slice(&mut nodes);
 /// field!(grid[2], Node, mass).add(2.0, Relaxed);
-/// field!(grid[2], Node, momentum).add([2.0, 0.0, -4.0], Relaxed);
+/// field!(grid[2], Node, momentum).add([2.0, 0.0, -3.0], Relaxed);
+/// field!(grid[2], Node, momentum[2]).dec(Relaxed);
 ///
 /// // The next pass needs no atomics.
 /// assert_eq!(nodes[2].momentum[2] / nodes[2].mass, -2.0);
 /// ```
 #[macro_export]
 macro_rules! field {
-    ($view:expr, $ty:ty, $($path:tt).+ $(,)?) => {{
+    ($view:expr, $ty:ty, $($path:tt).+ $([$index:expr])* $(,)?) => {{
         let view: &$crate::View<$ty, _, _> = &$view;
         $crate::__check_field_path!($ty, $($path).+);
         // SAFETY: the path was checked to name a field within the struct, and forms no reference.
-        unsafe { view.__project(&raw mut (*view.as_ptr()).$($path).+) }
+        let field = unsafe { &raw mut (*view.as_ptr()).$($path).+ };
+        $(
+            let index: usize = $index;
+            // SAFETY: the array lies within the struct.
+            let field = unsafe { $crate::__element(field, index) };
+        )*
+        // SAFETY: it lies within the struct.
+        unsafe { view.__project(field) }
     }};
 }
 
@@ -235,14 +247,28 @@ macro_rules! field {
 /// On NVPTX and AMDGPU, that covers the whole 32-bit word around an 8 or 16-bit field.
 #[macro_export]
 macro_rules! field_raw {
-    ($ptr:expr, $ty:ty, $($path:tt).+ $(,)?) => {
-        $crate::field_raw!($ptr, $ty, $($path).+, $crate::scope::Device, $crate::space::Generic)
+    ($ptr:expr, $ty:ty, $($path:tt).+ $([$index:expr])* $(,)?) => {
+        $crate::field_raw!($ptr, $ty, $($path).+ $([$index])*, $crate::scope::Device, $crate::space::Generic)
     };
-    ($ptr:expr, $ty:ty, $($path:tt).+, $scope:ty, $space:ty $(,)?) => {{
+    ($ptr:expr, $ty:ty, $($path:tt).+ $([$index:expr])*, $scope:ty, $space:ty $(,)?) => {{
         let ptr: *mut $ty = $ptr;
         $crate::__check_field_path!($ty, $($path).+);
-        $crate::value::Field::project::<$scope, $space>(&raw mut (*ptr).$($path).+)
+        let field = &raw mut (*ptr).$($path).+;
+        $(let field = $crate::__element(field, $index);)*
+        $crate::value::Field::project::<$scope, $space>(field)
     }};
+}
+
+/// The element at `index`, which is checked. It takes no other type that can be indexed.
+///
+/// # Safety
+/// `array` points into an allocation that holds it.
+#[doc(hidden)]
+#[inline(always)]
+#[track_caller]
+pub unsafe fn __element<E, const N: usize>(array: *mut [E; N], index: usize) -> *mut E {
+    // SAFETY: the caller's promise. It forms no reference.
+    unsafe { &raw mut (*array)[index] }
 }
 
 /// Compiles only if the path stays inside the struct (`offset_of!`), and a safe reference to its

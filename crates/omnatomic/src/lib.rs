@@ -11,7 +11,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | update a value of up to 8 bytes | [`Atomic`] |
+//! | update a value of up to 8 bytes, or [on some targets](Atomic#128-bit-cells) 16 | [`Atomic`] |
 //! | add floats natively on Vulkan, or add vectors | [`AtomicSum`] |
 //! | get the same float sum in any order | [`ExactSum`] |
 //! | update 8 and 16-bit values on Vulkan | [`Packed`] |
@@ -66,12 +66,15 @@ pub mod op;
 pub mod opencl;
 pub mod order;
 mod packed;
+#[cfg(not(target_arch = "spirv"))]
+mod pointer;
 pub mod scope;
 pub mod space;
 pub mod subgroup;
 mod sum;
 pub mod sync;
 pub mod value;
+mod widen;
 pub mod workgroup;
 #[cfg(feature = "bytemuck")]
 mod zeroable;
@@ -79,6 +82,8 @@ mod zeroable;
 pub use alias::*;
 pub use atomic::Atomic;
 pub use exact::ExactSum;
+#[doc(hidden)]
+pub use field::__element;
 pub use field::View;
 pub use lock::Locked;
 pub use packed::{Lane, Packed, PackedSlice};
@@ -86,6 +91,7 @@ pub use sum::AtomicSum;
 #[cfg(target_arch = "spirv")]
 pub use sum::SumRef;
 pub use value::Value;
+pub use widen::Widen;
 
 /// Orders the caller's accesses before and after it, as the threads of `scope` see them.
 ///

@@ -87,6 +87,19 @@ impl<T: Copy, S: Scope, M: Space> Locked<T, S, M> {
         self.replace(move |_| new)
     }
 
+    /// Writes `new` if the value equals `current`. Returns the value it found: `Ok` if it wrote.
+    ///
+    /// A `T` may have padding, so unlike [`Atomic::compare_exchange`] this goes by `==`, not by bits,
+    /// and NaN matches nothing. In place of a loop around it, call [`with`](Self::with).
+    #[inline(always)]
+    pub fn compare_exchange(&self, current: T, new: T) -> Result<T, T>
+    where
+        T: PartialEq,
+    {
+        let old = self.replace(move |old| if old == current { new } else { old });
+        if old == current { Ok(old) } else { Err(old) }
+    }
+
     /// Sets up a cell in memory that held anything, as workgroup memory does at first.
     ///
     /// # Safety

@@ -16,7 +16,7 @@
 //! ```
 
 use crate::backend::Code;
-use crate::number::float::extremum;
+use crate::number::float::{extremum, magnitude};
 use crate::order::Order;
 use crate::scope::Scope;
 use crate::space::Space;
@@ -116,16 +116,19 @@ macro_rules! operations {
         /// The operations, each in three forms.
         impl<T: Value, S: Scope, M: Space> Atomic<T, S, M> {
             $(forms!($(#[$doc])* $name $family [$plain $fetch $after] ($($arg: $ty)?) order);)*
+            single_bits!(order);
         }
 
         /// The operations, each in three forms.
         impl<T: Narrow, S: Scope, M: Space> Lane<'_, T, S, M> {
             $(forms!($(#[$doc])* $name $family [$plain $fetch $after] ($($arg: $ty)?) order);)*
+            single_bits!(order);
         }
 
         /// The operations, each in three forms.
         impl<T: Copy, S: Scope, M: Space> Locked<T, S, M> {
             $(forms!($(#[$doc])* $name $family [$plain $fetch $after] ($($arg: $ty)?));)*
+            single_bits!();
         }
     };
 }
@@ -149,6 +152,22 @@ macro_rules! forms {
         #[inline(always)]
         pub fn $after(&self $(, $arg: $ty)? $(, $order: impl Order)?) -> T where T: $family {
             self.apply_fetch::<$name>(($($arg)?) $(, $order)?)
+        }
+    };
+}
+
+macro_rules! single_bits {
+    ($($order:ident)?) => {
+        single_bits!(@ "Sets" bit_set Or [] $($order)?);
+        single_bits!(@ "Clears" bit_clear And [!] $($order)?);
+        single_bits!(@ "Flips" bit_toggle Xor [] $($order)?);
+    };
+    (@ $verb:literal $method:ident $name:ident [$($not:tt)?] $($order:ident)?) => {
+        #[doc = concat!($verb, " one bit, and returns whether it was set. `bit` wraps at the width.")]
+        #[inline(always)]
+        pub fn $method(&self, bit: u32 $(, $order: impl Order)?) -> bool where T: Integer {
+            let mask = Shl::apply(T::UNIT, bit);
+            self.fetch_apply::<$name>($($not)? mask $(, $order)?) & mask != T::NO_ADDEND
         }
     };
 }
@@ -211,6 +230,18 @@ operations! {
     /// Like `max`, but NaN wins.
     Maximum<T: Float>(value: T) [maximum fetch_maximum maximum_fetch] unless < =>
         Code::None, value, |old, x| extremum::<T, true, true>(old, x);
+
+    /// Stores `-old`. Integers wrap, and a float changes only in its sign bit.
+    Neg<T: Real>() [neg fetch_neg neg_fetch] =>
+        T::NEG_CODE, T::NO_ADDEND, |old, _sign| T::negated(old);
+
+    /// Clears the sign bit.
+    Abs<T: Float>() [abs fetch_abs abs_fetch] =>
+        Code::And, T::of_word(!T::SIGN_MASK), |old, _rest| T::of_word(magnitude(old));
+
+    /// Stores `!old`.
+    Not<T: Bitwise>() [not fetch_not not_fetch] =>
+        Code::Xor, T::ONES, |old, ones| old ^ ones;
 
     /// Stores `old & value`.
     And<T: Bitwise>(value: T) [and fetch_and and_fetch] =>

@@ -75,8 +75,8 @@ pub(crate) mod sealed {
     }
 }
 
-/// The weakest ordering that covers both of a compare-exchange's: a GPU's instruction has one.
-#[cfg(any(gpu, test))]
+/// The weakest ordering that covers both of a compare-exchange's: an instruction has only one.
+#[cfg(any(gpu, has_128, test))]
 #[inline(always)]
 pub(crate) const fn join(success: Ordering, failure: Ordering) -> Ordering {
     match (success, failure) {

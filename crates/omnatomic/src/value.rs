@@ -34,7 +34,8 @@ pub use crate::sum::{SumInPlace, Summand};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be held in an `Atomic` on this target",
     note = "implement `Value` for a padding-free type of up to 8 bytes, or use `Locked` for any size",
-    note = "halves and complex numbers need the `half` and `num-complex` features",
+    note = "16 bytes need AArch64, x86-64 with `+cmpxchg16b`, or sm_90 with `+ptx83`",
+    note = "halves and complex numbers need the `half` and `num-complex` features, and the same version of that crate as omnatomic: see `cargo tree --duplicates`",
     note = "on SPIR-V, 8 and 16-bit values go in `Packed`, and 64-bit ones need the `Int64Atomics` capability"
 )]
 pub unsafe trait Value: Copy {
@@ -62,7 +63,8 @@ pub unsafe trait Value: Copy {
 /// A type that this target accesses atomically: an integer, or `*mut ()`.
 #[diagnostic::on_unimplemented(
     message = "this target has no atomics on `{Self}`",
-    note = "use an integer type; on SPIR-V, `u32` or `i32`, or 64 bits with the `Int64Atomics` capability"
+    note = "use an integer type; on SPIR-V, `u32` or `i32`, or 64 bits with the `Int64Atomics` capability",
+    note = "128 bits need AArch64, x86-64 with `+cmpxchg16b`, or sm_90 with `+ptx83`; elsewhere use `Locked`"
 )]
 pub trait Repr: Bits + Primitive<Bits = Self> {}
 
@@ -105,9 +107,22 @@ mod sealed {
         fn to_word(self) -> u32;
         fn from_word(word: u32) -> Self;
 
+        /// The bits above the low 64.
+        #[inline(always)]
+        fn high(self) -> u64 {
+            0
+        }
+        #[inline(always)]
+        fn of_halves(low: u64, _high: u64) -> Self {
+            Self::narrow(low)
+        }
+
         /// Replaces each 32 bits by `f` of them, the lowest first.
         #[inline(always)]
-        fn map_words(self, f: impl Fn(u32) -> u32) -> Self {
+        fn map_words(self, f: impl Fn(u32) -> u32 + Copy) -> Self {
+            if const { size_of::<Self>() > 8 } {
+                return Self::of_halves(self.widen().map_words(f), self.high().map_words(f));
+            }
             let low = f(self.to_word());
             if const { size_of::<Self>() <= 4 } {
                 Self::from_word(low)
@@ -181,8 +196,9 @@ pub(crate) const unsafe fn reinterpret<A, B>(from: A) -> B {
 }
 
 macro_rules! bits {
-    ($($ty:ty as $unsigned:ty),*) => {$(
+    ($($ty:ty as $unsigned:ty $({ $($more:tt)* })?),*) => {$(
         impl Bits for $ty {
+            $($($more)*)?
             #[inline(always)]
             fn widen(self) -> u64 { self as $unsigned as u64 }
             #[inline(always)]
@@ -199,6 +215,20 @@ bits!(u8 as u8, u16 as u16, u32 as u32, u64 as u64, usize as usize);
 bits!(i8 as u8, i16 as u16, i32 as u32, i64 as u64, isize as usize);
 #[cfg(not(target_arch = "spirv"))]
 bits!(*mut () as usize);
+
+#[cfg(has_128)]
+macro_rules! wide_bits {
+    ($($ty:ty),*) => {$(
+        bits!($ty as u128 {
+            #[inline(always)]
+            fn high(self) -> u64 { (self >> 64) as u64 }
+            #[inline(always)]
+            fn of_halves(low: u64, high: u64) -> Self { Self::from(high) << 64 | Self::from(low) }
+        });
+    )*};
+}
+#[cfg(has_128)]
+wide_bits!(u128, i128);
 
 /// Rows of `type as representation: encode, decode`. `$trait` is `Encoded` for a type that has
 /// lanes but no cell on this target.
@@ -267,6 +297,18 @@ values! { Value;
     f64 as u64: f64::to_bits, f64::from_bits;
     #[cfg(feature = "num-complex")]
     num_complex::Complex<f32> as u64: complex::pack, complex::unpack;
+}
+
+#[cfg(has_128)]
+values! { Value;
+    u128 as u128: same, same;
+    i128 as i128: same, same;
+}
+
+#[cfg(all(has_128, feature = "num-complex"))]
+// SAFETY: two floats in a `#[repr(C)]` struct, with no padding.
+unsafe impl Value for num_complex::Complex<f64> {
+    type Repr = u128;
 }
 
 #[cfg(not(target_arch = "spirv"))]

@@ -29,5 +29,9 @@ unsafe impl<T: Narrow> Zeroable for Packed<T> {}
 unsafe impl<T: ExactFloat> Zeroable for ExactSum<T> {}
 // SAFETY: a zero lock is free.
 unsafe impl<T: Copy + Zeroable> Zeroable for Locked<T> {}
+// SAFETY: zero is open.
+unsafe impl Zeroable for crate::sync::Latch {}
+// SAFETY: zero is no permit.
+unsafe impl Zeroable for crate::sync::Semaphore {}
 // SAFETY: zero is clear.
 unsafe impl Zeroable for AtomicFlag {}

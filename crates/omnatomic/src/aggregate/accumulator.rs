@@ -1,6 +1,7 @@
 //! The cells that can be aggregated into.
 
 use super::group::Group;
+use crate::number::sealed::{Arithmetic as _, Real as _};
 use crate::op::{self, Operation};
 use crate::order::Relaxed;
 use crate::scope::Scope;
@@ -8,11 +9,11 @@ use crate::space::Space;
 use crate::value::{Arithmetic, Encoded, Real, Summand};
 use crate::{Atomic, AtomicSum, Value};
 
-/// A cell in which values can be combined by `O` in any order: an [`Atomic`] with [`op::Add`],
-/// [`op::Min`] or [`op::Max`], or an [`AtomicSum`] with [`op::Add`].
+/// A cell in which values can be combined by `O` in any order: an [`Atomic`] or an [`AtomicSum`],
+/// with [`op::Add`], [`op::Min`] or [`op::Max`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot aggregate by `{O}`",
-    note = "an `Atomic` number aggregates by `Add`, `Min` and `Max`, and an `AtomicSum` by `Add`"
+    note = "an `Atomic` number and an `AtomicSum` aggregate by `Add`, `Min` and `Max`"
 )]
 pub trait Accumulator<O>: sealed::Accumulator<O> {
     /// What is combined.
@@ -57,6 +58,31 @@ macro_rules! accumulators {
                 (value, value.encode() != T::$identity.encode())
             }
         }
+
+        impl<T: Summand, S: Scope, M: Space> sealed::Accumulator<op::$op> for AtomicSum<T, S, M> {}
+
+        impl<T: Summand, S: Scope, M: Space> Accumulator<op::$op> for AtomicSum<T, S, M> {
+            type Value = T;
+
+            #[inline(always)]
+            fn __accumulate(&self, value: T) { self.cells().accumulate::<op::$op, false>(value, Relaxed); }
+            #[inline(always)]
+            fn __fold(&self, value: T, group: &Group) -> T {
+                self.cells().map(value, #[inline(always)] |_, x| group.fold(x, op::$op::apply))
+            }
+            #[inline(always)]
+            fn __reset(&self) { self.store(self.cells().map(T::BLANK, |_, _| T::Lane::$identity), Relaxed) }
+            #[inline(always)]
+            fn __total(&self) -> (T, bool) {
+                let mut touched = false;
+                let value = self.cells().map(T::BLANK, |lane, _| {
+                    let x = lane.load(Relaxed);
+                    touched |= x.encode() != T::Lane::$identity.encode();
+                    x
+                });
+                (value, touched)
+            }
+        }
     )*};
 }
 
@@ -64,45 +90,4 @@ accumulators! {
     Add: Arithmetic, NO_ADDEND;
     Min: Real, NO_MIN;
     Max: Real, NO_MAX;
-}
-
-impl<T: Summand, S: Scope, M: Space> sealed::Accumulator<op::Add> for AtomicSum<T, S, M> {}
-
-impl<T: Summand, S: Scope, M: Space> Accumulator<op::Add> for AtomicSum<T, S, M> {
-    type Value = T;
-
-    #[inline(always)]
-    fn __accumulate(&self, value: T) {
-        self.add(value, Relaxed);
-    }
-
-    #[inline(always)]
-    fn __fold(&self, value: T, group: &Group) -> T {
-        self.cells().map(
-            value,
-            #[inline(always)]
-            |_, x| group.fold(x, op::Add::apply),
-        )
-    }
-
-    #[inline(always)]
-    fn __reset(&self) {
-        self.store(self.cells().map(T::BLANK, |_, _| no_addend()), Relaxed);
-    }
-
-    #[inline(always)]
-    fn __total(&self) -> (T, bool) {
-        let mut touched = false;
-        let value = self.cells().map(T::BLANK, |lane, _| {
-            let x = lane.load(Relaxed);
-            touched |= x.encode() != no_addend::<T::Lane>().encode();
-            x
-        });
-        (value, touched)
-    }
-}
-
-#[inline(always)]
-fn no_addend<T: Arithmetic>() -> T {
-    T::NO_ADDEND
 }

@@ -20,6 +20,8 @@ macro_rules! primitives {
 }
 
 primitives!(u8, i8, u16, i16, u32, i32, u64, i64, usize, isize, *mut ());
+#[cfg(has_128)]
+primitives!(u128, i128);
 
 /// `Lanes::identify` by address. Every lane's stack lies at the same addresses, so a cell there is
 /// keyed by the lane instead, which no address equals.

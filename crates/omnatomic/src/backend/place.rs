@@ -154,7 +154,7 @@ impl<R, S, M> Address<R, S, M> {
 }
 
 /// The result of a compare-exchange instruction that returns only what it saw.
-#[cfg(gpu)]
+#[cfg(any(gpu, has_128))]
 #[inline(always)]
 pub(super) fn outcome<B: Bits>(seen: B, current: B) -> Result<B, B> {
     if seen == current { Ok(seen) } else { Err(seen) }

@@ -185,12 +185,15 @@ macro_rules! floats {
             impl sealed::Real for $ty {
                 const MIN_CODE: Code = Code::FloatMin;
                 const MAX_CODE: Code = Code::FloatMax;
+                const NEG_CODE: Code = Code::Xor;
                 const UNIT: Self = $one;
                 const NO_MIN: Self = Self::NAN;
                 const NO_MAX: Self = Self::NAN;
 
                 #[inline(always)]
                 fn remainder_of(a: Self, b: Self) -> Self { remainder(a, b) }
+                #[inline(always)]
+                fn negated(a: Self) -> Self { Self::of_word(Self::word_of(a) ^ Self::SIGN_MASK) }
                 #[inline(always)]
                 fn min_of(old: Self, new: Self) -> Self { extremum::<_, false, false>(old, new) }
                 #[inline(always)]

@@ -27,6 +27,7 @@ macro_rules! integers {
         impl sealed::Real for $ty {
             const MIN_CODE: Code = Code::$min;
             const MAX_CODE: Code = Code::$max;
+            const NEG_CODE: Code = Code::None;
             const UNIT: Self = 1;
             const NO_MIN: Self = Self::MAX;
             const NO_MAX: Self = Self::MIN;
@@ -34,6 +35,8 @@ macro_rules! integers {
             // Not `%`, which Vulkan leaves undefined for negative operands.
             #[inline(always)]
             fn remainder_of(a: Self, b: Self) -> Self { a.wrapping_sub(a.wrapping_div(b).wrapping_mul(b)) }
+            #[inline(always)]
+            fn negated(a: Self) -> Self { a.wrapping_neg() }
             #[inline(always)]
             fn min_of(old: Self, new: Self) -> Self { if new < old { new } else { old } }
             #[inline(always)]
@@ -51,6 +54,7 @@ macro_rules! integers {
 
         impl sealed::Bitwise for $ty {
             const NAND_CODE: Code = Code::Nand;
+            const ONES: Self = !0;
         }
 
         impl Arithmetic for $ty {}
@@ -72,5 +76,6 @@ impl Unsigned for usize {}
 
 impl sealed::Bitwise for bool {
     const NAND_CODE: Code = Code::None;
+    const ONES: Self = true;
 }
 impl Bitwise for bool {}

@@ -15,15 +15,15 @@ use crate::value::{Bits, Encoded};
 )]
 pub trait Arithmetic: sealed::Arithmetic {}
 
-/// An integer or a float: it also has `rem`, `min`, `max`, `inc` and `dec`.
+/// An integer or a float: it also has `rem`, `min`, `max`, `neg`, `inc` and `dec`.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer or a float")]
 pub trait Real: Arithmetic + sealed::Real {}
 
-/// An integer or `bool`: it has `and`, `or`, `xor` and `nand`.
+/// An integer or `bool`: it has `and`, `or`, `xor`, `nand` and `not`.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer or `bool`")]
 pub trait Bitwise: sealed::Bitwise {}
 
-/// An integer: it also has `shl` and `shr`.
+/// An integer: it also has `shl`, `shr`, and `bit_set` and its kin.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
 pub trait Integer: Real + Bitwise + sealed::Integer {}
 
@@ -31,7 +31,7 @@ pub trait Integer: Real + Bitwise + sealed::Integer {}
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an unsigned integer")]
 pub trait Unsigned: Integer {}
 
-/// A float: it also has `minimum` and `maximum`.
+/// A float: it also has `minimum`, `maximum` and `abs`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a float",
     note = "integers have no NaN: use `min` and `max`"
@@ -99,6 +99,8 @@ pub(crate) mod sealed {
     pub trait Real: Arithmetic + PartialOrd {
         const MIN_CODE: Code;
         const MAX_CODE: Code;
+        /// What negates a cell, given [`NO_ADDEND`](Arithmetic::NO_ADDEND): a float's is its sign.
+        const NEG_CODE: Code;
         const UNIT: Self;
         /// Loses every `min`: NaN for floats.
         const NO_MIN: Self;
@@ -107,6 +109,8 @@ pub(crate) mod sealed {
 
         /// Takes a divisor that has passed `checked_divisor`.
         fn remainder_of(a: Self, b: Self) -> Self;
+        /// `negative_of`, but a float changes only in its sign bit, whatever the target's arithmetic.
+        fn negated(a: Self) -> Self;
         /// `old` unless `new` wins.
         fn min_of(old: Self, new: Self) -> Self;
         /// `old` unless `new` wins.
@@ -122,6 +126,8 @@ pub(crate) mod sealed {
     {
         /// A whole-byte nand would leave a `bool` that is neither true nor false.
         const NAND_CODE: Code;
+        /// Flips every value's bits in an `xor`.
+        const ONES: Self;
     }
 
     pub trait Integer: Real {

@@ -7,7 +7,7 @@ use super::vector::{lanes_of, map_lanes};
 use super::{AtomicSum, Summand};
 use crate::access::Access;
 use crate::backend::Address;
-use crate::op::Operation;
+use crate::op::{self, Operation};
 use crate::order::Order;
 use crate::scope::Scope;
 use crate::space::Space;
@@ -42,6 +42,17 @@ impl<T: Summand, S: Scope, M: Space> SumRef<'_, T, S, M> {
         LaneAccess::<T::Lane, S, M>::is_native::<O>()
     }
 
+    /// Where SPIR-V adds floats natively it stores them as floats, which have no compare-exchange.
+    const fn assert_possible<O: Operation<T::Lane>>() {
+        let stores_floats = cfg!(target_arch = "spirv")
+            && Self::is_native::<op::Add>()
+            && !Self::is_native::<op::Min>();
+        assert!(
+            !stores_floats || Self::is_native::<O>(),
+            "with SPIR-V's native float add, an `AtomicSum` has no `min` or `max`: use an array of `Atomic`s"
+        );
+    }
+
     /// Replaces each lane of `value` by `f` of it and of the sum's lane.
     #[inline(always)]
     pub(crate) fn map(
@@ -65,12 +76,13 @@ impl<T: Summand, S: Scope, M: Space> SumRef<'_, T, S, M> {
         )
     }
 
-    /// Adds or subtracts `value`. The result is the old value if `FETCH`, and otherwise meaningless.
+    /// Applies `O` to each lane. The result is the old value if `FETCH`, and otherwise meaningless.
     #[inline(always)]
     pub(crate) fn accumulate<O, const FETCH: bool>(&self, value: T, order: impl Order) -> T
     where
         O: Operation<T::Lane, Operand = T::Lane>,
     {
+        const { Self::assert_possible::<O>() };
         #[cfg(not(target_arch = "spirv"))]
         if let Some(old) = self.accumulate_packed::<O, FETCH>(value, order) {
             return old;
@@ -99,12 +111,13 @@ impl<T: Summand, S: Scope, M: Space> SumRef<'_, T, S, M> {
         }
     }
 
-    /// Adds or subtracts `value`, and returns the new value.
+    /// Applies `O` to each lane, and returns the new value.
     #[inline(always)]
     pub(super) fn accumulate_fetch<O>(&self, value: T, order: impl Order) -> T
     where
         O: Operation<T::Lane, Operand = T::Lane>,
     {
+        const { Self::assert_possible::<O>() };
         #[cfg(not(target_arch = "spirv"))]
         if let Some(old) = self.accumulate_packed::<O, true>(value, order) {
             let mut value = value;
@@ -144,9 +157,11 @@ macro_rules! sum_methods {
 
         sum_methods!("Adds", Add: add fetch_add add_fetch);
         sum_methods!("Subtracts", Sub: sub fetch_sub sub_fetch);
+        sum_methods!("Takes the minimum with", Min: min fetch_min min_fetch);
+        sum_methods!("Takes the maximum with", Max: max fetch_max max_fetch);
     };
     ($verb:literal, $op:ident: $plain:ident $fetch:ident $after:ident) => {
-        #[doc = concat!($verb, " `value`, lane by lane. Integers wrap.")]
+        #[doc = concat!($verb, " `value`, lane by lane, as [`", stringify!($op), "`](crate::op::", stringify!($op), ") does.")]
         #[inline(always)]
         pub fn $plain(&self, value: T, order: impl $crate::order::Order) {
             self.cells().accumulate::<$crate::op::$op, false>(value, order);

@@ -1,4 +1,4 @@
-//! Cells that only add.
+//! Cells that gather sums and extremes, lane by lane.
 
 mod cells;
 mod summand;
@@ -22,11 +22,12 @@ use cells::sum_methods;
 pub(crate) use summand::Scalar;
 pub use summand::{SumInPlace, Summand};
 
-/// A number or a vector that threads add to.
+/// A number or a vector that threads add to, or keep the lanes' minima or maxima in.
 ///
 /// It has fewer operations than an [`Atomic`](crate::Atomic), and gains two things:
 /// - On Vulkan it uses the native float add if the build has the `AtomicFloat32AddEXT` or
-///   `AtomicFloat64AddEXT` capability, and a retry loop if not.
+///   `AtomicFloat64AddEXT` capability, and a retry loop if not. With the capability, floats have no
+///   `min` or `max`.
 /// - It holds arrays, complex numbers, and glam and nalgebra vectors. Each lane is atomic, and the
 ///   whole is not. A GPU's packed and vector adds are used wherever the address is aligned for them.
 ///

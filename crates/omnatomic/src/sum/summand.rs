@@ -10,6 +10,7 @@ use crate::value::{Real, Value};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be held in an `AtomicSum` on this target",
     note = "it holds integers, floats and arrays of them; the `num-complex`, `glam` and `nalgebra` features add those crates' types",
+    note = "if the feature is on, your crate has another version of that crate than omnatomic: `cargo tree --duplicates` shows both, and `cargo update --precise` joins them",
     note = "on SPIR-V, 8 and 16-bit values go in `Packed`, and 64-bit ones need the `Int64Atomics` capability"
 )]
 pub trait Summand: sealed::Lanes {}

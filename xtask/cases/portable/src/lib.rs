@@ -35,6 +35,7 @@ pub struct Body {
     mass: f32,
     force: glam::Vec3,
     hits: i32,
+    sides: [[i32; 2]; 2],
 }
 
 kernel! {
@@ -100,6 +101,31 @@ kernel! {
         if let Some(lane) = votes.last() {
             *out += lane;
         }
+    }
+
+    pub fn lock_decides<64>(_at: Invocation, x: u32, slots: &[Locked<u32>], out: &mut u32) {
+        if slots[0].with(move |value| { *value += x; *value > 9 }) {
+            *out = match slots[1].compare_exchange(0, x) { Ok(_) => 0, Err(seen) => seen };
+        }
+    }
+
+    pub fn widened<64>(_at: Invocation, x: u32, cells: &[Atomic<u32, scope::Device, space::Global>])
+    shared(own: [Atomic<u32, scope::Workgroup, space::Shared>; 2]) {
+        fn count(cell: &Atomic<u32>, all: &[Atomic<u32>]) {
+            all[1].add(cell.bit_set(3, Relaxed) as u32, Relaxed);
+        }
+        own[1].store(x, Relaxed);
+        count(own[1].widen(), cells.widen());
+    }
+
+    pub fn indexed_fields<64>(at: Invocation, x: i32, bodies: &[View<Body>], bounds: &[AtomicSum<[i32; 3]>]) {
+        let hits = field!(bodies[0], Body, sides[at.local as usize % 2][1]).fetch_neg(Relaxed);
+        bounds[0].max([hits, x, 0], Relaxed);
+    }
+
+    #[cfg(any(not(target_arch = "spirv"), not(target_feature = "AtomicFloat32AddEXT")))]
+    pub fn vector_bounds<64>(_at: Invocation, x: f32, bounds: &[AtomicSum<glam::Vec3>]) {
+        bounds[0].min(glam::Vec3::splat(x), Relaxed);
     }
 
     pub fn integer_views<64>(_at: Invocation, x: i32, bodies: &[View<Body>], own: &mut i32) {

@@ -4,6 +4,8 @@
 mod native;
 #[cfg(feature = "std")]
 mod sleep;
+#[cfg(has_128)]
+mod wide;
 pub(crate) mod workgroup;
 
 use core::sync::atomic::{self, Ordering};
@@ -16,7 +18,7 @@ use crate::scope::Scope;
 use crate::space::Space;
 use crate::value::{Bits, Repr};
 
-/// A type that `core` has an atomic for.
+/// A type that the CPU has atomics for.
 pub trait Primitive: Copy {
     type Bits: Bits;
     type Cell;
@@ -77,8 +79,12 @@ macro_rules! primitives {
         }
     };
     (@pointer) => {
-        fn fetch(_: &Self::Cell, _: Code, _: Self, _: Ordering) -> Self {
-            unreachable!("no operation is defined on pointers")
+        // `AtomicPtr::fetch_byte_add` is newer than the oldest Rust that this crate supports.
+        #[inline(always)]
+        fn fetch(cell: &Self::Cell, code: Code, bytes: Self, order: Ordering) -> Self {
+            // SAFETY: the same size and alignment, and the same width of access.
+            let address = unsafe { atomic::AtomicUsize::from_ptr(cell.as_ptr().cast()) };
+            core::ptr::with_exposed_provenance_mut(usize::fetch(address, code, bytes.addr(), order))
         }
     };
 }
@@ -107,7 +113,7 @@ const MAX_BACK_OFF: u32 = 6;
 impl<R: Repr, S: Scope, M: Space> Place for Address<R, S, M> {
     type Bits = R;
 
-    const DIRECT: Codes = native::direct(R::EXTREMA);
+    const DIRECT: Codes = native::direct(R::EXTREMA).when(size_of::<R>() <= 8);
     const NATIVE: Codes = native::native(size_of::<R>(), R::EXTREMA);
 
     #[inline(always)]

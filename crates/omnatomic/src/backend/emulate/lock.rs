@@ -40,7 +40,8 @@ pub(crate) unsafe fn run<L: Lanes, P: Place<Bits = u32>, T: Copy, R>(
     let original = &*core::mem::ManuallyDrop::new(critical);
     #[cfg(target_arch = "spirv")]
     let original = &critical;
-    // With a `u32`, since rust-gpu cannot unwrap a `MaybeUninit` of size zero.
+    // With two words, since rust-gpu cannot unwrap a `MaybeUninit` of size zero, and takes a `bool`
+    // for a byte in one that is small enough for registers.
     let mut result = MaybeUninit::uninit();
 
     let lanes = L::here();
@@ -55,6 +56,7 @@ pub(crate) unsafe fn run<L: Lanes, P: Place<Bits = u32>, T: Copy, R>(
                 // SAFETY: the lock is held, and this runs once.
                 result = MaybeUninit::new((
                     unsafe { with_guarded(data, core::ptr::read(original)) },
+                    0_u32,
                     0_u32,
                 ));
             } else {

@@ -20,7 +20,7 @@ pub(crate) const SUBWORD_CODES: Codes = Codes::of(&[Code::And, Code::Or, Code::X
 impl<W: Place<Bits = u32>, B: Bits> Subword<W, B> {
     /// The codes that have a shorter retry loop of their own.
     pub(crate) const LOOPS: Codes = Codes::of(&[Code::Add, Code::Sub]);
-    const ONES: u32 = ((1_u128 << (8 * size_of::<B>())) - 1) as u32;
+    const ONES: u32 = (u128::MAX >> (128 - 8 * size_of::<B>())) as u32;
 
     #[inline(always)]
     pub(crate) fn new(word: W, shift: u32) -> Self {

@@ -18,7 +18,8 @@ pub(super) const SM: u32 = highest! {
 /// The PTX version, likewise. `ptxNN` is set only when passed, so a chip stands for the first
 /// version that knew it. Rust-CUDA emits 7.0 or later.
 pub(super) const PTX: u32 = highest! {
-    81: "ptx81" "sm_100" "compute_100";
+    84: "ptx84" "sm_100" "compute_100";
+    81: "ptx81";
     63: "ptx63" "ptx70" "sm_75" "compute_60";
     60: "ptx60" "sm_70";
 };

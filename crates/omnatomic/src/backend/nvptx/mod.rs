@@ -10,6 +10,8 @@ mod qualify;
 mod space;
 mod subgroup;
 mod table;
+#[cfg(has_128)]
+mod wide;
 mod word;
 
 use core::arch::asm;

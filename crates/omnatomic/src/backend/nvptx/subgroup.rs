@@ -97,16 +97,11 @@ impl Lanes for Active {
         }
     }
 
-    // From sm_70 lanes drift apart at will, and a full mask waits for all that have not exited.
-    // Older chips keep them together, and want no lane named that is not running.
+    // From sm_70 lanes drift apart at will. A full mask waits for all that have not exited.
     #[inline(always)]
     fn whole() -> Self {
         super::padding();
-        if const { SM >= 70 } {
-            Self(u32::MAX)
-        } else {
-            Self::here()
-        }
+        Self(u32::MAX)
     }
 
     #[inline(always)]

@@ -4,6 +4,8 @@ use core::sync::atomic::Ordering;
 
 use super::qualify::{self, ordered};
 use super::space;
+#[cfg(has_128)]
+use super::wide;
 use crate::backend::Address;
 use crate::scope::Scope;
 use crate::space::Space;
@@ -18,6 +20,10 @@ macro_rules! by_width {
 
 #[inline(always)]
 pub(super) fn load<R: Repr, S: Scope, M: Space>(cell: Address<R, S, M>, order: Ordering) -> R {
+    #[cfg(has_128)]
+    if const { wide::applies::<R, S>() } {
+        return wide::load(cell, order);
+    }
     let at = space::within::<_, M>(cell.ptr);
     ordered::<S, true, _>(
         order,
@@ -41,6 +47,10 @@ pub(super) fn store<R: Repr, S: Scope, M: Space>(
     value: R,
     order: Ordering,
 ) {
+    #[cfg(has_128)]
+    if const { wide::applies::<R, S>() } {
+        return wide::store(cell, value, order);
+    }
     let at = space::within::<_, M>(cell.ptr);
     ordered::<S, false, _>(
         order,
@@ -56,12 +66,16 @@ pub(super) fn store<R: Repr, S: Scope, M: Space>(
     )
 }
 
-/// An `atom` with every ordering.
+/// An `atom` with every ordering. `$head` is the text up to and including that word.
 macro_rules! atom {
     ($sem:ident, $($rest:tt)*) => {
-        ptx!("atom" scoped [Acquire ".acquire" Release ".release" AcqRel ".acq_rel"] $sem, $($rest)*)
+        atom!("atom" $sem, $($rest)*)
+    };
+    ($head:literal $sem:ident, $($rest:tt)*) => {
+        ptx!($head scoped [Acquire ".acquire" Release ".release" AcqRel ".acq_rel"] $sem, $($rest)*)
     };
 }
+#[cfg(has_128)]
 pub(super) use atom;
 
 #[inline(always)]
@@ -70,6 +84,10 @@ pub(super) fn swap<R: Repr, S: Scope, M: Space>(
     value: R,
     order: Ordering,
 ) -> R {
+    #[cfg(has_128)]
+    if const { wide::applies::<R, S>() } {
+        return wide::swap(cell, value, order);
+    }
     let at = space::within::<_, M>(cell.ptr);
     ordered::<S, true, _>(
         order,
@@ -95,6 +113,10 @@ pub(super) fn compare_exchange<R: Repr, S: Scope, M: Space>(
     new: R,
     order: Ordering,
 ) -> R {
+    #[cfg(has_128)]
+    if const { wide::applies::<R, S>() } {
+        return wide::compare_exchange(cell, current, new, order);
+    }
     let at = space::within::<_, M>(cell.ptr);
     ordered::<S, true, _>(
         order,
