@@ -35,6 +35,7 @@ omnatomic_kernel::on_host! {
 #[doc = include_str!("../../docs/memory-model.md")]
 #[doc = include_str!("../../docs/porting.md")]
 #[doc = include_str!("../../docs/backends.md")]
+#[doc = include_str!("../../docs/streams.md")]
 #[doc = include_str!("../../docs/scatter.md")]
 #[doc = include_str!("../../docs/scatter-gpu.md")]
 struct Manual;

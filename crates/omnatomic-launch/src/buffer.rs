@@ -1,12 +1,17 @@
 //! Memory on a device.
 
-use crate::{Device, Error, Result, driver::Handle};
+use crate::driver::Handle;
+use crate::ledger::Id;
+use crate::{Binding, Device, Error, Result, Stream};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 
-/// An array in a device's own memory, freed when dropped.
+/// An array in a device's own memory. Once dropped, it is freed when the work that uses it has ended.
 ///
-/// A kernel may view it as any element type. It sees the length rounded up to whole 32-bit words.
+/// Its methods block. Each comes after all the work on this buffer that any stream has been given.
+///
+/// A kernel may view it as any element type. It sees the length rounded up to whole 32-bit words,
+/// unless the buffer is borrowed.
 ///
 /// Vulkan can bind an empty buffer only with the `nullDescriptor` feature, which MoltenVK lacks.
 /// Without it one byte is bound, in which a kernel finds no element of two bytes or more.
@@ -17,37 +22,121 @@ pub struct Buffer<T> {
     element: PhantomData<T>,
 }
 
-/// A buffer of any element type, as an argument of a launch.
-#[derive(Clone, Copy, Debug)]
-pub struct Binding<'a>(pub(crate) &'a Raw);
-
 #[derive(Debug)]
 pub(crate) struct Raw {
     pub(crate) device: Device,
-    pub(crate) handle: Handle,
-    pub(crate) bytes: usize,
+    pub(crate) id: Id,
+    pub(crate) address: Handle,
+    bytes: usize,
+    borrowed: bool,
 }
 
 impl Device {
     /// Allocates `len` zeroed elements.
     pub fn zeroed<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        let raw = Raw::zeroed(self, len as u128 * size_of::<T>() as u128)?;
-        Ok(Buffer {
-            raw,
-            len,
-            element: PhantomData,
-        })
+        let stream = self.stream();
+        let buffer = stream.zeroed(len)?;
+        stream.wait_for_fill()?;
+        Ok(buffer)
     }
 
     /// Allocates a copy of `data`.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        let buffer = self.zeroed(data.len())?;
+        // Only bytes that `data` does not cover need zeroing.
+        let buffer = if size_of_val(data) > 0 && size_of_val(data).is_multiple_of(4) {
+            Buffer::allocate(self, data.len())?
+        } else {
+            self.zeroed(data.len())?
+        };
         buffer.write(0, data)?;
         Ok(buffer)
     }
+
+    /// Uses `len` elements of another library's CUDA or HIP memory, and never frees them. This makes
+    /// no call to the driver. A kernel is given exactly their length, and their
+    /// [alignment](Binding::alignment) may be no more than that of `T`.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] on any other device, and [`Error::Invalid`] if `address` is null or
+    /// not aligned for `T`. With no elements, any address will do.
+    ///
+    /// # Safety
+    /// This device's context can reach the elements until the buffer has been dropped and the work
+    /// that uses it has ended. The owner's work on them is ordered with that work, as it is when
+    /// both are on one [stream](Self::borrow_stream).
+    pub unsafe fn borrow_buffer<T: Pod>(&self, address: u64, len: usize) -> Result<Buffer<T>> {
+        self.require_borrowing()?;
+        let bytes = self.within_limit(len as u128 * size_of::<T>() as u128)?;
+        let aligned = address.is_multiple_of(align_of::<T>() as u64);
+        if bytes > 0 && (address == 0 || !aligned || address.checked_add(bytes as u64).is_none()) {
+            return Err(Error::Invalid(format!(
+                "{address:#x} cannot be the address of {len} elements aligned to {}",
+                align_of::<T>()
+            )));
+        }
+        Ok(Buffer::new(self, address, len, bytes, Owner::Caller))
+    }
+
+    fn within_limit(&self, bytes: u128) -> Result<usize> {
+        let info = self.info();
+        let limit = info.limits.buffer_bytes.min(isize::MAX as u64);
+        if bytes > limit.into() {
+            let id = &info.id;
+            return Err(Error::Unsupported(format!(
+                "a buffer of {bytes} bytes is past the limit of {limit} on {id}"
+            )));
+        }
+        Ok(bytes as usize)
+    }
+
+    fn alloc(&self, bytes: usize) -> Result<Handle> {
+        let state = &mut *self.state();
+        state.ledger.reclaim();
+        match state.call(|backend| backend.alloc(bytes)) {
+            Err(Error::OutOfMemory(_)) if state.ledger.holds_memory() => {
+                state.ledger.drain()?;
+                state.call(|backend| backend.alloc(bytes))
+            }
+            other => other,
+        }
+    }
+}
+
+#[derive(PartialEq)]
+enum Owner {
+    Launcher,
+    Caller,
 }
 
 impl<T: Pod> Buffer<T> {
+    fn new(device: &Device, address: Handle, len: usize, bytes: usize, owner: Owner) -> Self {
+        let raw = Raw {
+            device: device.clone(),
+            id: device.state().ledger.new_id(),
+            address,
+            bytes,
+            borrowed: owner == Owner::Caller,
+        };
+        Self {
+            raw,
+            len,
+            element: PhantomData,
+        }
+    }
+
+    /// The caller writes all of [`bind_allocation`](Self::bind_allocation) before anything reads it.
+    pub(crate) fn allocate(device: &Device, len: usize) -> Result<Self> {
+        let bytes = (len as u128 * size_of::<T>() as u128).next_multiple_of(4);
+        let bytes = device.within_limit(bytes)?;
+        let address = device.alloc(bytes.max(4))?;
+        Ok(Self::new(device, address, len, bytes, Owner::Launcher))
+    }
+
+    /// Even an empty buffer has a word.
+    pub(crate) fn bind_allocation(&self) -> Binding<'_> {
+        Binding::new(&self.raw, self.raw.bytes.max(4))
+    }
+
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.len
@@ -58,36 +147,33 @@ impl<T: Pod> Buffer<T> {
         self.len == 0
     }
 
-    /// The buffer as an argument of [`Kernel::launch`](crate::Kernel::launch).
+    /// The buffer as an argument of a launch, a fill or a copy.
     pub fn bind(&self) -> Binding<'_> {
-        Binding(&self.raw)
+        Binding::new(&self.raw, self.raw.bytes)
+    }
+
+    /// Its device pointer, on CUDA and HIP. The launcher cannot see work that uses it.
+    pub fn address(&self) -> Option<u64> {
+        self.raw.device.can_borrow.then_some(self.raw.address)
     }
 
     /// Sets every 32-bit word to `word`.
     pub fn fill_words(&self, word: u32) -> Result<()> {
-        self.raw.fill(word)
+        let stream = self.stream()?;
+        stream.fill(self.bind(), word)?;
+        stream.wait_for_fill()
     }
 
     /// Copies `data` over the elements from `start` on.
     pub fn write(&self, start: usize, data: &[T]) -> Result<()> {
-        let Some(offset) = self.offset(start, data.len())? else {
-            return Ok(());
-        };
-        self.raw
-            .device
-            .state()
-            .call(|driver| driver.write(self.raw.handle, offset, bytemuck::cast_slice(data)))
+        let part = self.part(start, data.len())?;
+        self.stream()?.write(part, data)
     }
 
     /// Fills `data` with the elements from `start` on.
     pub fn read(&self, start: usize, data: &mut [T]) -> Result<()> {
-        let Some(offset) = self.offset(start, data.len())? else {
-            return Ok(());
-        };
-        self.raw
-            .device
-            .state()
-            .call(|driver| driver.read(self.raw.handle, offset, bytemuck::cast_slice_mut(data)))
+        let part = self.part(start, data.len())?;
+        self.stream()?.read(part, data)
     }
 
     /// Copies all the elements to the host.
@@ -97,49 +183,28 @@ impl<T: Pod> Buffer<T> {
         Ok(data)
     }
 
-    /// The byte offset of a range, or `None` if it is empty, which drivers refuse to copy.
-    fn offset(&self, start: usize, count: usize) -> Result<Option<usize>> {
+    fn stream(&self) -> Result<Stream> {
+        self.raw.device.stream_after(&[self.bind()])
+    }
+
+    fn part(&self, start: usize, count: usize) -> Result<Binding<'_>> {
         if start > self.len || count > self.len - start {
             let len = self.len;
             return Err(Error::Invalid(format!(
                 "{count} elements from {start} do not fit a buffer of {len}"
             )));
         }
-        Ok((count * size_of::<T>() > 0).then_some(start * size_of::<T>()))
-    }
-}
-
-impl Raw {
-    fn zeroed(device: &Device, bytes: u128) -> Result<Self> {
-        let info = device.info();
-        let limit = info.limits.buffer_bytes.min(isize::MAX as u64);
-        let bytes = bytes.next_multiple_of(4);
-        if bytes > limit.into() {
-            let id = &info.id;
-            return Err(Error::Unsupported(format!(
-                "a buffer of {bytes} bytes is past the limit of {limit} on {id}"
-            )));
-        }
-        let bytes = bytes as usize;
-        let handle = device.state().call(|driver| driver.alloc(bytes.max(4)))?;
-        let raw = Self {
-            device: device.clone(),
-            handle,
-            bytes,
-        };
-        raw.fill(0)?;
-        Ok(raw)
-    }
-
-    fn fill(&self, word: u32) -> Result<()> {
-        self.device
-            .state()
-            .call(|driver| driver.fill(self.handle, (self.bytes / 4).max(1), word))
+        (self.bind()).slice(start * size_of::<T>(), count * size_of::<T>())
     }
 }
 
 impl Drop for Raw {
     fn drop(&mut self) {
-        self.device.state().free(self.handle);
+        let ledger = &mut self.device.state().ledger;
+        if self.borrowed {
+            ledger.return_buffer(self.id);
+        } else {
+            ledger.drop_buffer(self.id, self.address);
+        }
     }
 }

@@ -1,6 +1,10 @@
 //! An open device.
 
+use crate::backend::Backend;
+use crate::connection::{Connection, DEFAULT_TIMEOUT};
 use crate::driver::{Driver, Handle};
+use crate::immediate::Immediate;
+use crate::ledger::Ledger;
 use crate::{Error, Info, Limits, Result, image::Manifest};
 use std::collections::HashMap;
 use std::fmt;
@@ -12,13 +16,14 @@ use std::time::Duration;
 pub struct Device {
     info: Arc<Info>,
     pub(crate) timeout: Duration,
+    pub(crate) own_stream: Handle,
+    /// Whether its streams and addresses mean anything to other libraries.
+    pub(crate) can_borrow: bool,
     state: Arc<Mutex<State>>,
 }
 
 pub(crate) struct State {
-    /// `None` after a time-out.
-    driver: Option<Box<dyn Driver>>,
-    lost: bool,
+    pub(crate) ledger: Ledger,
     /// By the address and length of the image.
     pub(crate) modules: HashMap<(usize, usize), Module>,
 }
@@ -39,14 +44,20 @@ impl Device {
     /// Wraps a driver from outside this crate.
     #[doc(hidden)]
     pub fn from_driver(info: Info, driver: impl Driver + 'static) -> Self {
+        Self::from_backend(info, Immediate::new(driver))
+    }
+
+    pub(crate) fn from_backend(info: Info, backend: impl Backend + 'static) -> Self {
+        let own_stream = backend.own_stream();
         let state = State {
-            driver: Some(Box::new(driver)),
-            lost: false,
+            ledger: Ledger::new(Connection::new(backend), own_stream),
             modules: HashMap::new(),
         };
         Self {
             info: Arc::new(info),
-            timeout: Duration::from_secs(60),
+            timeout: DEFAULT_TIMEOUT,
+            own_stream,
+            can_borrow: false,
             state: Arc::new(Mutex::new(state)),
         }
     }
@@ -59,10 +70,11 @@ impl Device {
     /// Whether a time-out, a trap or a reset has ended it. The call that met the fault reported the
     /// cause, and every later one gives [`Error::Lost`].
     pub fn is_lost(&self) -> bool {
-        self.state().lost
+        self.state().ledger.connection.is_lost()
     }
 
-    /// Sets how long a launch may take before it ends in [`Error::TimedOut`]. The default is a minute.
+    /// Sets how long the host waits for a launch, a stream or an event before it gives
+    /// [`Error::TimedOut`]. The default is a minute.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
@@ -90,33 +102,31 @@ impl Device {
         Arc::ptr_eq(&self.state, &other.state)
     }
 
+    pub(crate) fn require_own(&self, owner: &Self, what: &str) -> Result<()> {
+        if self.is(owner) {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!("{what} is on another device")))
+    }
+
+    pub(crate) fn require_borrowing(&self) -> Result<()> {
+        if self.can_borrow {
+            return Ok(());
+        }
+        let id = &self.info.id;
+        Err(Error::Unsupported(format!(
+            "{id} cannot borrow streams or memory: only CUDA and HIP can"
+        )))
+    }
+
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl State {
-    pub(crate) fn call<R>(&mut self, f: impl FnOnce(&mut dyn Driver) -> Result<R>) -> Result<R> {
-        let driver = self.driver.as_deref_mut().filter(|_| !self.lost);
-        let driver = driver.ok_or(Error::Lost)?;
-        let result = f(driver);
-        match result {
-            Ok(_) => {}
-            Err(Error::TimedOut(_)) => {
-                self.lost = true;
-                // The kernel still uses its buffers, and tearing a driver down waits for it to end.
-                std::mem::forget(self.driver.take());
-            }
-            Err(_) => self.lost = driver.is_lost(),
-        }
-        result
-    }
-
-    /// After a time-out the memory is left to the kernel that still runs.
-    pub(crate) fn free(&mut self, buffer: Handle) {
-        if let Some(driver) = &mut self.driver {
-            driver.free(buffer);
-        }
+    pub(crate) fn call<R>(&mut self, f: impl FnOnce(&mut dyn Backend) -> Result<R>) -> Result<R> {
+        self.ledger.connection.call(f)
     }
 }
 

@@ -4,7 +4,7 @@
 use crate::{Entry, Image, Result};
 use std::time::Duration;
 
-/// A driver's own name for a buffer, a module or a kernel.
+/// A driver's own name for a module or a kernel, or an address in a buffer.
 pub type Handle = u64;
 
 /// One launch, already checked against the kernel's signature and the device's limits.
@@ -33,6 +33,7 @@ pub struct Launch<'a> {
 /// An open device. Every method returns once the device has finished.
 ///
 /// [`Device`](crate::Device) passes only live handles and ranges that lie inside their buffers.
+/// A buffer's handle is its address: adding an offset to it names the rest of that buffer.
 /// After a time-out it makes no further call, and never drops the driver. Once the driver
 /// [is lost](Self::is_lost), it only frees buffers.
 pub trait Driver: Send {

@@ -1,6 +1,7 @@
 //! Listing devices, and opening one by name.
 
-use crate::{Device, Error, Info, Result, cpu, cuda, vulkan};
+use crate::runtime::cuda;
+use crate::{Device, Error, Info, Result, cpu, vulkan};
 
 /// The devices of this machine.
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use crate::device::{Module, State};
 use crate::driver::{Handle, Launch};
 use crate::image::{self, Manifest};
-use crate::{Binding, Device, Entry, Error, Image, Result, Target};
+use crate::{Binding, Device, Entry, Error, Image, Result, Stream, Target};
 use std::collections::{HashMap, hash_map};
 use std::time::Duration;
 
@@ -147,20 +147,23 @@ impl Kernel {
         params: &P,
         buffers: &[Binding<'_>],
     ) -> Result<Duration> {
-        // SAFETY: `P` has no padding, and the rest is the caller's promise too.
+        // SAFETY: the caller's promise.
         unsafe {
-            let params =
-                std::slice::from_raw_parts(std::ptr::from_ref(params).cast(), size_of::<P>());
-            self.launch_bytes(groups, params, buffers)
+            self.submit(groups, bytes_of(params), buffers, |launch| {
+                let stream = self.device.stream_after(buffers)?;
+                stream.time(buffers, |backend, stream| backend.launch(stream, launch))
+            })
         }
     }
 
-    unsafe fn launch_bytes(
+    /// Checks a launch, and gives it to `run` unless it is empty.
+    fn submit<R: Default>(
         &self,
         groups: u32,
         params: &[u8],
         buffers: &[Binding<'_>],
-    ) -> Result<Duration> {
+        run: impl FnOnce(&Launch<'_>) -> Result<R>,
+    ) -> Result<R> {
         let (entry, name) = (&self.entry, self.entry.name);
         if (params.len(), buffers.len()) != (entry.params_bytes, entry.buffers) {
             return Err(Error::Invalid(format!(
@@ -173,10 +176,16 @@ impl Kernel {
         }
         if let Some(n) = buffers
             .iter()
-            .position(|buffer| !buffer.0.device.is(&self.device))
+            .position(|buffer| !buffer.device().is(&self.device))
         {
             return Err(Error::Invalid(format!(
                 "buffer {n} of {name} is on another device"
+            )));
+        }
+        if let Some(n) = buffers.iter().position(|part| !part.can_be_an_argument()) {
+            return Err(Error::Invalid(format!(
+                "buffer {n} of {name} must start a multiple of {} bytes into its allocation",
+                Binding::ALIGN
             )));
         }
         if groups > self.max_groups() {
@@ -187,11 +196,11 @@ impl Kernel {
             )));
         }
         if groups == 0 {
-            return Ok(Duration::ZERO);
+            return Ok(R::default());
         }
         let buffers: Vec<_> = buffers
             .iter()
-            .map(|buffer| (buffer.0.handle, buffer.0.bytes))
+            .map(|buffer| (buffer.address(), buffer.bytes()))
             .collect();
         let launch = Launch {
             kernel: self.handle,
@@ -201,9 +210,38 @@ impl Kernel {
             buffers: &buffers,
             timeout: self.device.timeout,
         };
-        // SAFETY: the caller's promise.
-        self.device
-            .state()
-            .call(|driver| unsafe { driver.launch(&launch) })
+        run(&launch)
     }
+}
+
+impl Stream {
+    /// Enqueues `groups` workgroups of a kernel. The parameters are copied at once, and the kernel
+    /// and the buffers may be dropped as soon as this returns.
+    ///
+    /// # Safety
+    /// As for [`Kernel::launch`]. Also, events order it with any work on another stream that writes
+    /// what it uses, or uses what it writes, unless both use only atomics.
+    pub unsafe fn launch<P: Copy>(
+        &self,
+        kernel: &Kernel,
+        groups: u32,
+        params: &P,
+        buffers: &[Binding<'_>],
+    ) -> Result<()> {
+        self.device().require_own(&kernel.device, "the kernel")?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            kernel.submit(groups, bytes_of(params), buffers, |launch| {
+                self.enqueue(buffers, |backend, stream| backend.launch(stream, launch))?;
+                Ok(())
+            })
+        }
+    }
+}
+
+/// # Safety
+/// `P` has no padding.
+unsafe fn bytes_of<P: Copy>(params: &P) -> &[u8] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(params).cast(), size_of::<P>()) }
 }

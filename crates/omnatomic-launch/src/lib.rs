@@ -1,7 +1,7 @@
 //! Runs one kernel on the CPU, on Vulkan or on CUDA.
 //!
 //! The drivers are loaded at run time, so a program builds and starts with neither installed.
-//! Every call waits for the device: when it returns, its effects are visible to the next.
+//! The calls of [`Device`], [`Buffer`] and [`Kernel`] wait for the device. A [`Stream`] only enqueues.
 //!
 //! ```
 //! use omnatomic_launch::Device;
@@ -12,23 +12,33 @@
 //! # Ok::<(), omnatomic_launch::Error>(())
 //! ```
 
+mod backend;
+mod binding;
 mod buffer;
+mod connection;
 mod cpu;
-mod cuda;
 mod device;
 #[doc(hidden)]
 pub mod driver;
 mod error;
+mod event;
 mod find;
 mod image;
+mod immediate;
 mod info;
 mod kernel;
+mod ledger;
+mod runtime;
+mod stream;
 mod vulkan;
 
-pub use buffer::{Binding, Buffer};
+pub use binding::Binding;
+pub use buffer::Buffer;
 pub use device::Device;
 pub use error::{Error, Result};
+pub use event::Event;
 pub use find::{Found, find};
 pub use info::{Info, Limits, Target};
 pub use kernel::Kernel;
 pub use omnatomic_kernel::{Entry, Image};
+pub use stream::Stream;

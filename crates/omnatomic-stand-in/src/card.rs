@@ -1,43 +1,47 @@
-//! One device: its memory, and the objects that a caller makes on it.
+//! One device: the objects that a caller makes on it, and what the host may know of its progress.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use omnatomic_launch::Error;
-use omnatomic_ptx_interpreter::{Interpreter, Machine, Schedule};
-
-use crate::jit;
+use crate::chip::Chip;
+use crate::counts::tally;
 use crate::refusal::Refusal::{self, BadValue, DeadHandle};
 use crate::refusal::{Fault, Result, require};
-use crate::settings::{SETTINGS, trace};
-use crate::stream::{Mark, Stream};
+use crate::settings::SETTINGS;
+use crate::stream::{Mark, Streams, Work};
 
 pub(crate) const MAX_THREADS: u32 = 1024;
 pub(crate) const MAX_BLOCKS: u32 = i32::MAX as u32;
+const MAX_ROWS: u32 = 65_535;
 pub(crate) const SHARED_BYTES: u32 = 48 << 10;
+
+/// A host that asks this many times, and submits nothing meanwhile, is waiting. Fewer are only looks.
+pub const POLLS_IN_A_WAIT: u32 = 50;
 
 /// Never 0, and never used twice, even for another kind of object.
 pub(crate) type Handle = usize;
 
+thread_local! {
+    /// Whether this thread has said that its calls have nothing to do with any capture.
+    pub(crate) static RELAXED: Cell<bool> = const { Cell::new(false) };
+}
+
 pub(crate) struct Card {
-    machine: Machine,
+    chip: Chip,
+    pub streams: Streams,
     last_handle: Handle,
     allocations: usize,
     allocated_bytes: usize,
-    streams: HashMap<Handle, Stream>,
-    /// Once recorded, each has a stream and a point in it.
-    events: HashMap<Handle, Option<(Handle, Mark)>>,
-    /// The interpreter's number for each.
-    modules: HashMap<Handle, usize>,
-    functions: HashMap<Handle, Function>,
+    /// Once recorded, each has a mark.
+    events: HashMap<Handle, Option<Mark>>,
+    graphs: HashMap<Handle, Vec<Work>>,
+    /// Since the last submission or wait.
+    polls: u32,
+    /// Whether a kernel has started that never ends.
+    hung: bool,
     /// A kernel's fault, once the host has seen it.
     pub fault: Option<Fault>,
-}
-
-struct Function {
-    name: String,
-    module: Handle,
-    kernel: usize,
 }
 
 fn live<T>(objects: &mut HashMap<Handle, T>, handle: Handle) -> Result<&mut T> {
@@ -50,31 +54,24 @@ fn destroy<T>(objects: &mut HashMap<Handle, T>, handle: Handle) -> Result {
 
 impl Card {
     pub(crate) fn new() -> Self {
-        let interpreter = Interpreter {
-            sm: SETTINGS.sm,
-            schedule: match SETTINGS.sm {
-                ..70 => Schedule::LockStep,
-                _ => Schedule::Independent,
-            },
-            step_budget: SETTINGS.steps,
-            ..Interpreter::default()
-        };
         Self {
-            machine: Machine::new(interpreter),
+            chip: Chip::new(),
+            streams: Streams::new(),
             last_handle: 0,
             allocations: 0,
             allocated_bytes: 0,
-            streams: HashMap::new(),
             events: HashMap::new(),
-            modules: HashMap::new(),
-            functions: HashMap::new(),
+            graphs: HashMap::new(),
+            polls: 0,
+            hung: false,
             fault: None,
         }
     }
 
     /// How many things were made and not destroyed.
     pub(crate) fn objects(&self) -> usize {
-        self.allocations + self.streams.len() + self.events.len() + self.modules.len()
+        let others = self.events.len() + self.graphs.len() + self.chip.modules.len();
+        self.allocations + self.streams.made() + others
     }
 
     fn new_handle(&mut self) -> Handle {
@@ -82,56 +79,137 @@ impl Card {
         self.last_handle
     }
 
-    fn note_fault<T>(&mut self, outcome: std::result::Result<T, Fault>) -> Result<T> {
-        outcome.map_err(|fault| Refusal::Fault(*self.fault.get_or_insert(fault)))
+    /// Guards the calls that a graph could not repeat.
+    fn spare_captures(&self) -> Result {
+        let harmless = RELAXED.get() || !self.streams.any_is_capturing();
+        require(harmless, Refusal::Capturing)
     }
 
     pub(crate) fn allocate(&mut self, bytes: usize) -> Result<u64> {
+        self.spare_captures()?;
         require(bytes > 0, BadValue("an allocation of no bytes"))?;
         let free = SETTINGS.free - self.allocated_bytes;
         require(bytes <= free, Refusal::OutOfMemory)?;
         self.allocations += 1;
         self.allocated_bytes += bytes;
-        Ok(self.machine.allocate(bytes))
+        tally(|counts| counts.allocations += 1);
+        Ok(self.chip.machine.allocate(bytes))
     }
 
+    /// A driver may wait for the device first, and need not. This one never does.
     pub(crate) fn free(&mut self, address: u64) -> Result {
-        let freed = self.machine.release(address);
+        self.spare_captures()?;
+        let freed = self.chip.machine.release(address);
         self.allocated_bytes -= freed.ok_or(BadValue("not the start of an allocation"))?;
         self.allocations -= 1;
+        tally(|counts| counts.frees += 1);
         Ok(())
     }
 
-    /// Submits a copy or a fill of these bytes.
-    pub(crate) fn transfer(
+    pub(crate) fn submit(&mut self, stream: Handle, work: Work) -> Result {
+        let mut inside = |address, bytes| {
+            let found = self.chip.machine.memory(address, bytes).is_some();
+            require(found, BadValue("a range outside any allocation"))
+        };
+        match work {
+            Work::Fill { to, words, .. } => {
+                require(to.is_multiple_of(4), BadValue("a misaligned word"))?;
+                inside(to, words.saturating_mul(4))?;
+            }
+            Work::Copy { from, to, bytes } => inside(from, bytes).and(inside(to, bytes))?,
+            Work::FromHost { to, bytes, .. } => {
+                inside(to, bytes)?;
+                tally(|counts| counts.copies_from_host += 1);
+            }
+            Work::ToHost { from, bytes, .. } => {
+                inside(from, bytes)?;
+                tally(|counts| counts.copies_to_host += 1);
+            }
+            Work::Launch { .. } => tally(|counts| counts.launches += 1),
+        }
+        self.polls = 0;
+        self.streams.submit(stream, work)
+    }
+
+    /// `argument` is given a parameter's position and size, and returns its bytes.
+    pub(crate) fn launch(
         &mut self,
         stream: Handle,
-        address: u64,
-        bytes: usize,
-        work: impl FnOnce(&mut [u8]),
+        function: Handle,
+        grid: [u32; 3],
+        threads: u32,
+        argument: impl Fn(usize, usize) -> Result<Vec<u8>>,
     ) -> Result {
-        let memory = self.machine.memory(address, bytes);
-        let memory = memory.ok_or(BadValue("a range outside any allocation"))?;
-        live(&mut self.streams, stream)?.submit(|| {
-            work(memory);
-            Ok(())
-        });
-        Ok(())
+        let sizes = self.chip.parameter_sizes(function)?.into_iter();
+        let limits = [MAX_BLOCKS, MAX_ROWS, MAX_ROWS, MAX_THREADS];
+        let mut asked = grid.into_iter().chain([threads]).zip(limits);
+        let fits = asked.all(|(size, limit)| (1..=limit).contains(&size));
+        require(fits, BadValue("an empty or oversized grid or block"))?;
+        let arguments = sizes.enumerate().map(|(n, size)| argument(n, size));
+        let arguments = arguments.collect::<Result<_>>()?;
+        self.submit(
+            stream,
+            Work::Launch {
+                function,
+                grid,
+                threads,
+                arguments,
+            },
+        )
     }
 
     pub(crate) fn create_stream(&mut self) -> Handle {
         let handle = self.new_handle();
-        self.streams.insert(handle, Stream::default());
+        self.streams.create(handle);
         handle
     }
 
-    pub(crate) fn wait(&mut self, stream: Handle) -> Result {
-        let outcome = live(&mut self.streams, stream)?.wait();
-        self.note_fault(outcome)
+    /// It is not ready only if a kernel never ends.
+    fn reach(&mut self, mark: &Mark) -> Result {
+        self.polls = 0;
+        require(!self.hung, Refusal::NotReady)?;
+        match self.streams.reach(mark, &mut |work| self.chip.run(work)) {
+            Ok(()) => Ok(()),
+            Err(Fault::Watchdog) => {
+                self.hung = true;
+                Err(Refusal::NotReady)
+            }
+            Err(fault) => Err(self.fail(fault)),
+        }
     }
 
-    pub(crate) fn destroy_stream(&mut self, stream: Handle) -> Result {
-        destroy(&mut self.streams, stream)
+    fn fail(&mut self, fault: Fault) -> Refusal {
+        Refusal::Fault(*self.fault.insert(fault))
+    }
+
+    pub(crate) fn wait(&mut self, stream: Handle) -> Result {
+        self.spare_captures()?;
+        if !self.streams.is_only_copying(stream)? {
+            tally(|counts| counts.waits += 1);
+        }
+        let end = self.streams.mark(stream)?;
+        match self.reach(&end) {
+            Err(Refusal::NotReady) => Err(self.fail(Fault::Watchdog)),
+            other => other,
+        }
+    }
+
+    /// Counts one more look at something unfinished, and refuses it unless that makes a wait.
+    fn keep_polling(&mut self) -> Result {
+        self.polls += 1;
+        require(self.polls >= POLLS_IN_A_WAIT, Refusal::NotReady)?;
+        tally(|counts| counts.waits += 1);
+        Ok(())
+    }
+
+    pub(crate) fn poll_stream(&mut self, stream: Handle) -> Result {
+        self.spare_captures()?;
+        if self.streams.is_idle(stream)? {
+            return Ok(());
+        }
+        self.keep_polling()?;
+        let end = self.streams.mark(stream)?;
+        self.reach(&end)
     }
 
     pub(crate) fn create_event(&mut self) -> Handle {
@@ -141,27 +219,36 @@ impl Card {
     }
 
     pub(crate) fn record(&mut self, event: Handle, stream: Handle) -> Result {
-        let mark = live(&mut self.streams, stream)?.mark();
-        *live(&mut self.events, event)? = Some((stream, mark));
+        *live(&mut self.events, event)? = Some(self.streams.mark(stream)?);
+        self.polls = 0;
         Ok(())
     }
 
-    pub(crate) fn poll(&mut self, event: Handle) -> Result {
-        let Some((stream, mark)) = *live(&mut self.events, event)? else {
-            return Ok(());
-        };
-        let outcome = live(&mut self.streams, stream)?.poll(mark);
-        require(self.note_fault(outcome)?, Refusal::NotReady)
+    pub(crate) fn wait_for(&mut self, stream: Handle, event: Handle) -> Result {
+        let mark = live(&mut self.events, event)?.clone();
+        self.streams.wait_for(stream, mark)
     }
 
-    pub(crate) fn elapsed(&mut self, start: Handle, end: Handle) -> Result<Duration> {
+    pub(crate) fn poll(&mut self, event: Handle) -> Result {
+        self.spare_captures()?;
+        match live(&mut self.events, event)?.clone() {
+            Some(mark) if mark.time().is_none() => {
+                self.keep_polling()?;
+                self.reach(&mark)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// In milliseconds, and negative if the events are the wrong way round.
+    pub(crate) fn elapsed(&mut self, start: Handle, end: Handle) -> Result<f32> {
         let mut time = |event| {
-            let (stream, mark) = live(&mut self.events, event)?.ok_or(DeadHandle)?;
-            let passed = live(&mut self.streams, stream)?.has_passed(mark);
-            require(passed, Refusal::NotReady).map(|()| mark.time)
+            let mark = live(&mut self.events, event)?.as_ref().ok_or(DeadHandle)?;
+            mark.time().ok_or(Refusal::NotReady)
         };
-        let start = time(start)?;
-        Ok(time(end)? - start)
+        let (start, end) = (time(start)?, time(end)?);
+        let milliseconds = |time: Duration| time.as_secs_f32() * 1e3;
+        Ok(milliseconds(end - start) - milliseconds(start - end))
     }
 
     pub(crate) fn destroy_event(&mut self, event: Handle) -> Result {
@@ -169,73 +256,42 @@ impl Card {
     }
 
     pub(crate) fn load(&mut self, ptx: &str) -> Result<Handle> {
-        let module = self.machine.parse(jit::accept(ptx)?).map_err(bad_code)?;
         let handle = self.new_handle();
-        self.modules.insert(handle, module);
-        Ok(handle)
+        self.chip.load(handle, ptx).map(|()| handle)
     }
 
     pub(crate) fn function(&mut self, module: Handle, name: &str) -> Result<Handle> {
-        let kernel = match self.machine.decode(*live(&mut self.modules, module)?, name) {
-            Err(Error::Invalid(_)) => return Err(Refusal::NotFound),
-            decoded => decoded.map_err(bad_code)?,
-        };
-        let fits = self.machine.shared_bytes(kernel) <= SHARED_BYTES as usize;
-        require(fits, Refusal::BadCode("too much shared data".into()))?;
-        let (handle, name) = (self.new_handle(), name.into());
-        let function = Function {
-            name,
-            module,
-            kernel,
-        };
-        self.functions.insert(handle, function);
-        Ok(handle)
+        let handle = self.new_handle();
+        self.chip.find(handle, module, name).map(|()| handle)
     }
 
     pub(crate) fn unload(&mut self, module: Handle) -> Result {
-        self.functions
-            .retain(|_, function| function.module != module);
-        destroy(&mut self.modules, module)
+        self.chip.unload(module)
     }
 
-    /// `argument` is given a parameter's position and size, and returns its bytes.
-    pub(crate) fn launch(
-        &mut self,
-        stream: Handle,
-        function: Handle,
-        blocks: u32,
-        threads: u32,
-        argument: impl Fn(usize, usize) -> Result<Vec<u8>>,
-    ) -> Result {
-        let Function { name, kernel, .. } = &*live(&mut self.functions, function)?;
-        let fits = (1..=MAX_BLOCKS).contains(&blocks) && (1..=MAX_THREADS).contains(&threads);
-        require(fits, BadValue("an empty or oversized grid or block"))?;
-        let sizes = self.machine.parameter_sizes(*kernel).into_iter();
-        let arguments = sizes.enumerate().map(|(n, size)| argument(n, size));
-        let arguments = arguments.collect::<Result<Vec<_>>>()?;
-        live(&mut self.streams, stream)?.submit(|| {
-            trace(format_args!("launched {name}, {blocks} of {threads}"));
-            self.machine
-                .run(*kernel, blocks, threads, &arguments, Duration::MAX)
-                .map(drop)
-                .map_err(|error| fault(name, &error))
-        });
-        Ok(())
+    pub(crate) fn end_capture(&mut self, stream: Handle) -> Result<Handle> {
+        let work = self.streams.end_capture(stream)?;
+        Ok(self.add_graph(work))
     }
-}
 
-fn bad_code(error: Error) -> Refusal {
-    Refusal::BadCode(error.to_string())
-}
+    /// A graph that can be launched is a copy of the one that was captured.
+    pub(crate) fn instantiate(&mut self, graph: Handle) -> Result<Handle> {
+        let work = live(&mut self.graphs, graph)?.clone();
+        Ok(self.add_graph(work))
+    }
 
-/// A card says only what kind of fault it was. The interpreter's own account is worth printing.
-fn fault(kernel: &str, error: &Error) -> Fault {
-    let account = error.to_string();
-    eprintln!("stand-in: {kernel}: {account}");
-    match error {
-        Error::TimedOut(_) => Fault::Watchdog,
-        _ if account.contains("misaligned") => Fault::Misaligned,
-        _ if account.contains("out-of-bounds") => Fault::IllegalAddress,
-        _ => Fault::Other,
+    fn add_graph(&mut self, work: Vec<Work>) -> Handle {
+        let handle = self.new_handle();
+        self.graphs.insert(handle, work);
+        handle
+    }
+
+    pub(crate) fn launch_graph(&mut self, graph: Handle, stream: Handle) -> Result {
+        let mut work = live(&mut self.graphs, graph)?.iter();
+        work.try_for_each(|work| self.streams.submit(stream, work.clone()))
+    }
+
+    pub(crate) fn destroy_graph(&mut self, graph: Handle) -> Result {
+        destroy(&mut self.graphs, graph)
     }
 }

@@ -10,6 +10,8 @@ pub(crate) enum Refusal {
     NoContext,
     DeadHandle,
     BadValue(&'static str),
+    /// It would spoil a capture that is under way.
+    Capturing,
     /// A real driver would accept it, and this one has yet to learn it.
     NotModelled(&'static str),
 
@@ -44,6 +46,7 @@ impl Refusal {
                 | Self::NoContext
                 | Self::DeadHandle
                 | Self::BadValue(_)
+                | Self::Capturing
                 | Self::NotModelled(_)
         )
     }

@@ -1,60 +1,180 @@
-//! What the host can know of a stream's progress.
+//! Streams whose work is put off for as long as a driver may put it off.
 //!
-//! Work is done as it is submitted, but the host learns of that only by waiting or polling, as on a
-//! card. So a first poll says "not ready", and a kernel's fault is not the launch's error.
+//! Nothing runs until the host waits, and then only what that wait depends on. So a caller that reads
+//! or frees too early always meets the consequence, which on a card it would only now and then.
 
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use crate::refusal::Fault;
+use crate::card::Handle;
+use crate::refusal::{Fault, Refusal, Result, require};
 
-#[derive(Default)]
-pub(crate) struct Stream {
-    submitted: u64,
-    /// How much of that work the host has seen finish.
-    finished: u64,
-    /// What stopped the stream. Later work does not run.
-    stopped: Option<Fault>,
+/// The stream that every context has.
+const DEFAULT: Handle = 0;
+
+/// What a stream asks of the device. The host's addresses are used only when it runs.
+#[derive(Clone)]
+pub(crate) enum Work {
+    Fill {
+        to: u64,
+        words: usize,
+        word: u32,
+    },
+    Copy {
+        from: u64,
+        to: u64,
+        bytes: usize,
+    },
+    FromHost {
+        from: usize,
+        to: u64,
+        bytes: usize,
+    },
+    ToHost {
+        from: u64,
+        to: usize,
+        bytes: usize,
+    },
+    Launch {
+        function: Handle,
+        grid: [u32; 3],
+        threads: u32,
+        arguments: Vec<Vec<u8>>,
+    },
+}
+
+impl Work {
+    fn involves_the_host(&self) -> bool {
+        matches!(self, Self::FromHost { .. } | Self::ToHost { .. })
+    }
 }
 
 /// A point in a stream: what an event records.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Mark {
-    position: u64,
-    pub time: Instant,
+    stream: Handle,
+    passed: Arc<OnceLock<Instant>>,
 }
 
-impl Stream {
-    /// Every copy and launch goes through here.
-    pub(crate) fn submit(&mut self, work: impl FnOnce() -> Result<(), Fault>) {
-        self.submitted += 1;
-        if self.stopped.is_none() {
-            self.stopped = work().err();
-        }
+impl Mark {
+    /// When the stream passed it, if it has.
+    pub(crate) fn time(&self) -> Option<Instant> {
+        self.passed.get().copied()
+    }
+}
+
+enum Step {
+    Do(Work),
+    Pass(Mark),
+    WaitFor(Mark),
+}
+
+#[derive(Default)]
+struct Stream {
+    steps: VecDeque<Step>,
+    /// While this is there, work goes into it and not to the device.
+    capture: Option<Vec<Work>>,
+    /// Its handle is dead, but its steps remain.
+    destroyed: bool,
+}
+
+pub(crate) struct Streams(HashMap<Handle, Stream>);
+
+impl Streams {
+    pub(crate) fn new() -> Self {
+        Self(HashMap::from([(DEFAULT, Stream::default())]))
     }
 
-    pub(crate) fn mark(&self) -> Mark {
-        Mark {
-            position: self.submitted,
-            time: Instant::now(),
-        }
+    /// How many were made and not destroyed.
+    pub(crate) fn made(&self) -> usize {
+        self.0.values().filter(|stream| !stream.destroyed).count() - 1
     }
 
-    pub(crate) fn has_passed(&self, mark: Mark) -> bool {
-        mark.position <= self.finished
+    pub(crate) fn create(&mut self, handle: Handle) {
+        self.0.insert(handle, Stream::default());
     }
 
-    pub(crate) fn wait(&mut self) -> Result<(), Fault> {
-        self.stopped.map_or(Ok(()), Err)?;
-        self.finished = self.submitted;
+    pub(crate) fn destroy(&mut self, handle: Handle) -> Result {
+        require(handle != DEFAULT, Refusal::DeadHandle)?;
+        self.uncaptured(handle)?.destroyed = true;
         Ok(())
     }
 
-    /// Whether the mark had been passed before this call.
-    pub(crate) fn poll(&mut self, mark: Mark) -> Result<bool, Fault> {
-        let passed = self.has_passed(mark);
-        if !passed && self.stopped != Some(Fault::Watchdog) {
-            self.wait()?;
+    fn live(&mut self, handle: Handle) -> Result<&mut Stream> {
+        let stream = self.0.get_mut(&handle).filter(|stream| !stream.destroyed);
+        stream.ok_or(Refusal::DeadHandle)
+    }
+
+    fn uncaptured(&mut self, handle: Handle) -> Result<&mut Stream> {
+        let stream = self.live(handle)?;
+        require(stream.capture.is_none(), Refusal::Capturing).map(|()| stream)
+    }
+
+    pub(crate) fn submit(&mut self, handle: Handle, work: Work) -> Result {
+        match &mut self.live(handle)?.capture {
+            Some(graph) if !work.involves_the_host() => graph.push(work),
+            _ => self.uncaptured(handle)?.steps.push_back(Step::Do(work)),
         }
-        Ok(passed)
+        Ok(())
+    }
+
+    pub(crate) fn mark(&mut self, stream: Handle) -> Result<Mark> {
+        let passed = Arc::default();
+        let mark = Mark { stream, passed };
+        let steps = &mut self.uncaptured(stream)?.steps;
+        steps.push_back(Step::Pass(mark.clone()));
+        Ok(mark)
+    }
+
+    pub(crate) fn wait_for(&mut self, handle: Handle, mark: Option<Mark>) -> Result {
+        let steps = &mut self.uncaptured(handle)?.steps;
+        steps.extend(mark.map(Step::WaitFor));
+        Ok(())
+    }
+
+    pub(crate) fn is_idle(&mut self, handle: Handle) -> Result<bool> {
+        Ok(self.uncaptured(handle)?.steps.is_empty())
+    }
+
+    /// Whether all that is left is a copy to or from the host.
+    pub(crate) fn is_only_copying(&mut self, handle: Handle) -> Result<bool> {
+        let steps = self.uncaptured(handle)?.steps.make_contiguous();
+        Ok(matches!(steps, [Step::Do(work)] if work.involves_the_host()))
+    }
+
+    /// Runs what `mark` depends on, and nothing else.
+    pub(crate) fn reach(
+        &mut self,
+        mark: &Mark,
+        run: &mut dyn FnMut(Work) -> std::result::Result<(), Fault>,
+    ) -> std::result::Result<(), Fault> {
+        while mark.time().is_none() {
+            let stream = self.0.get_mut(&mark.stream).expect("no stream is removed");
+            match stream.steps.pop_front().expect("the mark is among them") {
+                Step::Do(work) => run(work)?,
+                Step::Pass(mark) => _ = mark.passed.set(Instant::now()),
+                Step::WaitFor(other) => self.reach(&other, run)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_capturing(&mut self, handle: Handle) -> Result<bool> {
+        Ok(self.live(handle)?.capture.is_some())
+    }
+
+    pub(crate) fn any_is_capturing(&self) -> bool {
+        self.0.values().any(|stream| stream.capture.is_some())
+    }
+
+    pub(crate) fn begin_capture(&mut self, handle: Handle) -> Result {
+        self.uncaptured(handle)?.capture = Some(Vec::new());
+        Ok(())
+    }
+
+    pub(crate) fn end_capture(&mut self, handle: Handle) -> Result<Vec<Work>> {
+        let graph = self.live(handle)?.capture.take();
+        graph.ok_or(Refusal::BadValue("the stream is not being captured"))
     }
 }

@@ -4,7 +4,7 @@
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
-use omnatomic_stand_in::cuda::*;
+use omnatomic_stand_in::{POLLS_IN_A_WAIT, cuda::*};
 
 const STORE: &CStr = c"
 .version 8.0
@@ -97,10 +97,18 @@ fn each_misuse_gets_the_drivers_error() {
         cuEventElapsedTime(&mut time, event, event) => CUDA_ERROR_INVALID_HANDLE;
         cuEventRecord(event, stream) => CUDA_SUCCESS;
         cuEventElapsedTime(&mut time, event, event) => CUDA_ERROR_NOT_READY;
-        cuEventQuery(event) => CUDA_ERROR_NOT_READY;
+        (1..POLLS_IN_A_WAIT).fold(CUDA_SUCCESS, |_, _| cuEventQuery(event)) => CUDA_ERROR_NOT_READY;
         cuEventQuery(event) => CUDA_SUCCESS;
         cuMemcpyDtoHAsync_v2(host, memory, 8, stream) => CUDA_SUCCESS;
         cuStreamSynchronize(stream) => CUDA_SUCCESS;
+
+        cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL) => CUDA_SUCCESS;
+        cuMemAlloc_v2(&mut freed, 8) => CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+        cuMemFree_v2(memory) => CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+        cuEventQuery(event) => CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+        cuStreamSynchronize(stream) => CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+        cuMemcpyDtoHAsync_v2(host, memory, 8, stream) => CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+        cuStreamEndCapture(stream, &mut CUgraph(0)) => CUDA_SUCCESS;
 
         launch(function, 1, stream, memory.0 + 8) => CUDA_SUCCESS;
         cuStreamSynchronize(stream) => CUDA_ERROR_ILLEGAL_ADDRESS;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{fs, slice};
+use std::{fs, ptr};
 
 use libloading::Library;
 use omnatomic_launch::driver::{Driver, Handle, Launch};
@@ -22,8 +22,8 @@ pub(crate) struct Emulator {
     library: Library,
     signatures: HashMap<String, Vec<String>>,
     scheduler: Scheduler,
-    /// A handle is an index. The elements give the alignment that drivers promise.
-    buffers: Vec<Vec<u128>>,
+    /// By address. The elements give the alignment that drivers promise.
+    buffers: HashMap<Handle, Vec<u128>>,
 }
 
 fn failure(error: impl Display) -> Error {
@@ -53,7 +53,7 @@ impl Emulator {
             library: unsafe { Library::new(object) }.map_err(failure)?,
             signatures: module.signatures,
             scheduler: Scheduler::new(wave_size),
-            buffers: Vec::new(),
+            buffers: HashMap::new(),
         })
     }
 
@@ -63,23 +63,22 @@ impl Emulator {
         // SAFETY: the caller's promise.
         Ok(*unsafe { self.library.get::<T>(name.as_bytes()) }.map_err(failure)?)
     }
+}
 
-    fn bytes(&mut self, buffer: Handle) -> &mut [u8] {
-        let buffer = &mut self.buffers[buffer as usize][..];
-        // SAFETY: the same memory, and any bytes are a `u128`.
-        unsafe { slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), size_of_val(buffer)) }
-    }
+fn pointer(buffer: Handle, offset: usize) -> *mut u8 {
+    ptr::with_exposed_provenance_mut(buffer as usize + offset)
 }
 
 impl Driver for Emulator {
     fn alloc(&mut self, bytes: usize) -> Result<Handle> {
-        let garbage = u128::from_ne_bytes([GARBAGE; 16]);
-        self.buffers.push(vec![garbage; bytes.div_ceil(16)]);
-        Ok(self.buffers.len() as Handle - 1)
+        let mut buffer = vec![u128::from_ne_bytes([GARBAGE; 16]); bytes.div_ceil(16)];
+        let address = buffer.as_mut_ptr().expose_provenance() as Handle;
+        self.buffers.insert(address, buffer);
+        Ok(address)
     }
 
     fn free(&mut self, buffer: Handle) {
-        self.buffers[buffer as usize] = Vec::new();
+        self.buffers.remove(&buffer);
     }
 
     fn fill(&mut self, buffer: Handle, words: usize, word: u32) -> Result<()> {
@@ -87,12 +86,14 @@ impl Driver for Emulator {
     }
 
     fn write(&mut self, buffer: Handle, offset: usize, data: &[u8]) -> Result<()> {
-        self.bytes(buffer)[offset..][..data.len()].copy_from_slice(data);
+        // SAFETY: the range lies in a live buffer.
+        unsafe { pointer(buffer, offset).copy_from(data.as_ptr(), data.len()) };
         Ok(())
     }
 
     fn read(&mut self, buffer: Handle, offset: usize, data: &mut [u8]) -> Result<()> {
-        data.copy_from_slice(&self.bytes(buffer)[offset..][..data.len()]);
+        // SAFETY: the range lies in a live buffer.
+        unsafe { pointer(buffer, offset).copy_to(data.as_mut_ptr(), data.len()) };
         Ok(())
     }
 
@@ -129,10 +130,7 @@ impl Driver for Emulator {
             _ => vec![params[0]],
         };
         for &(buffer, bytes) in launch.buffers {
-            arguments.extend([
-                self.buffers[buffer as usize].as_mut_ptr() as u64,
-                bytes as u64,
-            ]);
+            arguments.extend([buffer, bytes as u64]);
         }
         arguments.push(launch.grid[0].into());
 

@@ -100,7 +100,7 @@ impl Allocation {
     }
 
     pub(super) fn destroy(self, device: &ash::Device) {
-        // SAFETY: both are this device's or null, and the queue is idle.
+        // SAFETY: both are this device's or null, and no work uses them.
         unsafe {
             device.destroy_buffer(self.buffer, None);
             device.free_memory(self.memory, None);

@@ -5,17 +5,19 @@ mod memory;
 mod physical;
 mod pipeline;
 mod queue;
+mod timeline;
 
 pub(crate) use physical::{Physical, list};
 
-use crate::driver::{Driver, Handle, Launch};
-use crate::{Device, Entry, Error, Image, Result};
-use ash::vk::{self, Handle as _};
+use crate::backend::Backend;
+use crate::driver::{Handle, Launch};
+use crate::{Binding, Device, Entry, Error, Image, Result};
+use ash::vk;
 use features::NULL_DESCRIPTOR;
 use memory::{Allocation, Staging};
 use pipeline::{Pipeline, Shader};
 use queue::Queue;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// Names the call in a Vulkan error.
@@ -41,8 +43,9 @@ struct Vulkan {
     memory_types: vk::PhysicalDeviceMemoryProperties,
     queue: Queue,
     staging: Staging,
-    /// By the raw `VkBuffer`.
-    buffers: HashMap<Handle, Allocation>,
+    /// By an address made up for each, so that a part of a buffer is named as on other devices.
+    buffers: BTreeMap<Handle, Allocation>,
+    next_address: Handle,
     shaders: Vec<Shader>,
     pipelines: Vec<Pipeline>,
 }
@@ -54,99 +57,95 @@ pub(crate) fn open(physical: Physical) -> Result<Device> {
         memory_types: physical.memory_types,
         queue: Queue::default(),
         staging: Staging::default(),
-        buffers: HashMap::new(),
+        buffers: BTreeMap::new(),
+        next_address: 0,
         shaders: Vec::new(),
         pipelines: Vec::new(),
     };
     vulkan.queue.create(&vulkan.device, &physical)?;
-    Ok(Device::from_driver(physical.info, vulkan))
+    Ok(Device::from_backend(physical.info, vulkan))
 }
 
+/// A buffer, and an offset in it.
+type Place = (vk::Buffer, u64);
+
 impl Vulkan {
+    fn place(&self, address: Handle) -> Place {
+        let holder = self.buffers.range(..=address).next_back();
+        let (start, allocation) = holder.expect("the address is in a live buffer");
+        (allocation.buffer, address - start)
+    }
+
     /// A range cannot be empty, and RADV rounds one byte up to a word. A null descriptor has length 0.
-    fn range(&self, buffer: Handle, bytes: usize) -> vk::DescriptorBufferInfo {
-        let range = vk::DescriptorBufferInfo::default();
-        if bytes == 0 && self.features.contains(NULL_DESCRIPTOR) {
-            range.range(vk::WHOLE_SIZE)
-        } else {
-            range
-                .buffer(vk::Buffer::from_raw(buffer))
-                .range(bytes.max(1) as u64)
+    fn range(&self, address: Handle, bytes: usize) -> vk::DescriptorBufferInfo {
+        let ((buffer, offset), range) = (self.place(address), vk::DescriptorBufferInfo::default());
+        match bytes {
+            0 if self.features.contains(NULL_DESCRIPTOR) => range.range(vk::WHOLE_SIZE),
+            0 => range.buffer(buffer).range(1),
+            _ => range.buffer(buffer).offset(offset).range(bytes as u64),
         }
     }
 
-    fn copy(
-        &self,
-        from: vk::Buffer,
-        from_offset: usize,
-        to: vk::Buffer,
-        to_offset: usize,
-        bytes: usize,
-    ) -> Result<()> {
+    fn submit_copy(&mut self, from: Place, to: Place, bytes: usize) -> Result<()> {
         let region = vk::BufferCopy {
-            src_offset: from_offset as u64,
-            dst_offset: to_offset as u64,
+            src_offset: from.1,
+            dst_offset: to.1,
             size: bytes as u64,
         };
-        // SAFETY: both ranges lie in live buffers.
-        self.queue.transfer(&self.device, |commands| unsafe {
-            self.device.cmd_copy_buffer(commands, from, to, &[region])
+        self.queue.submit(&self.device, |commands, _| {
+            // SAFETY: both ranges lie in live buffers, and do not overlap.
+            unsafe { (self.device).cmd_copy_buffer(commands, from.0, to.0, &[region]) };
+            Ok(())
         })
     }
 }
 
-impl Driver for Vulkan {
+impl Backend for Vulkan {
     fn alloc(&mut self, bytes: usize) -> Result<Handle> {
         let allocation = Allocation::on_device(&self.device, &self.memory_types, bytes)?;
-        let handle = allocation.buffer.as_raw();
-        self.buffers.insert(handle, allocation);
-        Ok(handle)
+        let address = self.next_address;
+        // With a gap, so that the end of one buffer is not the start of the next.
+        self.next_address += (bytes as u64 + 1).next_multiple_of(Binding::ALIGN as u64);
+        self.buffers.insert(address, allocation);
+        Ok(address)
     }
 
-    fn free(&mut self, buffer: Handle) {
-        if let Some(allocation) = self.buffers.remove(&buffer) {
+    fn free(&mut self, address: Handle) {
+        if let Some(allocation) = self.buffers.remove(&address) {
             allocation.destroy(&self.device);
         }
     }
 
-    fn fill(&mut self, buffer: Handle, words: usize, word: u32) -> Result<()> {
-        // SAFETY: the words lie in a live buffer.
-        self.queue.transfer(&self.device, |commands| unsafe {
-            self.device.cmd_fill_buffer(
-                commands,
-                vk::Buffer::from_raw(buffer),
-                0,
-                words as u64 * 4,
-                word,
-            );
+    fn fill(&mut self, _: Handle, to: Handle, words: usize, word: u32) -> Result<()> {
+        let ((buffer, offset), bytes) = (self.place(to), words as u64 * 4);
+        self.queue.submit(&self.device, |commands, _| {
+            // SAFETY: the words lie in a live buffer.
+            unsafe { (self.device).cmd_fill_buffer(commands, buffer, offset, bytes, word) };
+            Ok(())
         })
     }
 
-    fn write(&mut self, buffer: Handle, offset: usize, data: &[u8]) -> Result<()> {
+    fn copy(&mut self, _: Handle, from: Handle, to: Handle, bytes: usize) -> Result<()> {
+        self.submit_copy(self.place(from), self.place(to), bytes)
+    }
+
+    fn write(&mut self, _: Handle, to: Handle, data: &[u8]) -> Result<()> {
         self.staging.prepare(&self.device, &self.memory_types)?;
-        for (n, piece) in data.chunks(Staging::BYTES).enumerate() {
+        let addresses = (to..).step_by(Staging::BYTES);
+        for (to, piece) in addresses.zip(data.chunks(Staging::BYTES)) {
             self.staging.put(piece);
-            self.copy(
-                self.staging.buffer(),
-                0,
-                vk::Buffer::from_raw(buffer),
-                offset + n * Staging::BYTES,
-                piece.len(),
-            )?;
+            self.submit_copy((self.staging.buffer(), 0), self.place(to), piece.len())?;
+            self.queue.drain(&self.device)?;
         }
         Ok(())
     }
 
-    fn read(&mut self, buffer: Handle, offset: usize, data: &mut [u8]) -> Result<()> {
+    fn read(&mut self, _: Handle, from: Handle, data: &mut [u8]) -> Result<()> {
         self.staging.prepare(&self.device, &self.memory_types)?;
-        for (n, piece) in data.chunks_mut(Staging::BYTES).enumerate() {
-            self.copy(
-                vk::Buffer::from_raw(buffer),
-                offset + n * Staging::BYTES,
-                self.staging.buffer(),
-                0,
-                piece.len(),
-            )?;
+        let addresses = (from..).step_by(Staging::BYTES);
+        for (from, piece) in addresses.zip(data.chunks_mut(Staging::BYTES)) {
+            self.submit_copy(self.place(from), (self.staging.buffer(), 0), piece.len())?;
+            self.queue.drain(&self.device)?;
             self.staging.take(piece);
         }
         Ok(())
@@ -167,18 +166,37 @@ impl Driver for Vulkan {
         Ok(self.pipelines.len() as Handle - 1)
     }
 
-    unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Duration> {
-        let pipeline = &self.pipelines[launch.kernel as usize];
+    unsafe fn launch(&mut self, _: Handle, launch: &Launch<'_>) -> Result<()> {
         let ranges: Vec<_> = launch
             .buffers
             .iter()
             .map(|&(buffer, bytes)| self.range(buffer, bytes))
             .collect();
-        // SAFETY: the queue is idle, and the rest is the caller's promise.
-        self.queue
-            .timed(&self.device, launch.timeout, |commands| unsafe {
-                pipeline.record(&self.device, commands, launch, &ranges)
-            })
+        let pipeline = &mut self.pipelines[launch.kernel as usize];
+        // SAFETY: the slot's last submission has ended, and the rest is the caller's promise.
+        self.queue.submit(&self.device, |commands, slot| unsafe {
+            pipeline.record(&self.device, commands, slot, launch, &ranges)
+        })
+    }
+
+    fn record(&mut self, _: Handle) -> Result<Handle> {
+        Ok(self.queue.timeline.record())
+    }
+
+    fn destroy_event(&mut self, event: Handle) {
+        self.queue.timeline.forget(event);
+    }
+
+    fn is_done(&mut self, event: Handle) -> Result<bool> {
+        self.queue.reach(&self.device, event, Duration::ZERO)
+    }
+
+    fn wait_briefly(&mut self, event: Handle) -> Result<bool> {
+        (self.queue).reach(&self.device, event, Duration::from_millis(1))
+    }
+
+    fn elapsed(&mut self, start: Handle, end: Handle) -> Result<Duration> {
+        Ok(self.queue.timeline.between(start, end))
     }
 
     fn is_lost(&mut self) -> bool {
@@ -189,15 +207,17 @@ impl Driver for Vulkan {
 impl Drop for Vulkan {
     fn drop(&mut self) {
         let device = &self.device;
+        // SAFETY: only this thread uses the queue. Work is left only if the device is lost.
+        let _ = unsafe { device.device_wait_idle() };
         self.pipelines
             .drain(..)
             .for_each(|pipeline| pipeline.destroy(device));
         self.shaders
             .drain(..)
             .for_each(|shader| shader.destroy(device));
-        self.buffers
-            .drain()
-            .for_each(|(_, allocation)| allocation.destroy(device));
+        std::mem::take(&mut self.buffers)
+            .into_values()
+            .for_each(|allocation| allocation.destroy(device));
         std::mem::take(&mut self.staging).destroy(device);
         std::mem::take(&mut self.queue).destroy(device);
         // SAFETY: every submission was waited for, and all the device's objects are gone.

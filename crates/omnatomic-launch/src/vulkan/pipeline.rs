@@ -1,6 +1,7 @@
 //! Shader modules, and a compute pipeline for each kernel.
 
 use super::failed;
+use super::queue::SLOTS;
 use crate::driver::Launch;
 use crate::image::{Manifest, float_controls, spirv};
 use crate::{Entry, Error, Image, Result};
@@ -48,7 +49,8 @@ pub(super) struct Pipeline {
     set_layout: vk::DescriptorSetLayout,
     layout: vk::PipelineLayout,
     pool: vk::DescriptorPool,
-    set: vk::DescriptorSet,
+    /// A set cannot change while work uses it, so each of the queue's slots gets its own.
+    sets: Vec<vk::DescriptorSet>,
     pipeline: vk::Pipeline,
 }
 
@@ -87,7 +89,7 @@ impl Pipeline {
         }];
         let sizes = [vk::DescriptorPoolSize {
             ty: STORAGE,
-            descriptor_count: entry.buffers.max(1) as u32,
+            descriptor_count: (entry.buffers.max(1) * SLOTS) as u32,
         }];
         // SAFETY: each call takes locals that outlive it, and objects made just before.
         unsafe {
@@ -103,17 +105,11 @@ impl Pipeline {
                 .create_pipeline_layout(&create, None)
                 .map_err(failed("vkCreatePipelineLayout"))?;
             let create = vk::DescriptorPoolCreateInfo::default()
-                .max_sets(1)
+                .max_sets(SLOTS as u32)
                 .pool_sizes(&sizes);
             self.pool = device
                 .create_descriptor_pool(&create, None)
                 .map_err(failed("vkCreateDescriptorPool"))?;
-            let allocate = vk::DescriptorSetAllocateInfo::default()
-                .descriptor_pool(self.pool)
-                .set_layouts(&set_layouts);
-            self.set = device
-                .allocate_descriptor_sets(&allocate)
-                .map_err(failed("vkAllocateDescriptorSets"))?[0];
             let stage = vk::PipelineShaderStageCreateInfo::default()
                 .stage(COMPUTE)
                 .module(shader.module)
@@ -128,16 +124,26 @@ impl Pipeline {
     }
 
     /// # Safety
-    /// `commands` is recording, no submission is pending, and the launch is sound.
+    /// `commands` is recording, no submission from `slot` is pending, and the launch is sound.
     pub(super) unsafe fn record(
-        &self,
+        &mut self,
         device: &ash::Device,
         commands: vk::CommandBuffer,
+        slot: usize,
         launch: &Launch<'_>,
         ranges: &[vk::DescriptorBufferInfo],
-    ) {
+    ) -> Result<()> {
+        while self.sets.len() <= slot {
+            let allocate = vk::DescriptorSetAllocateInfo::default()
+                .descriptor_pool(self.pool)
+                .set_layouts(std::slice::from_ref(&self.set_layout));
+            // SAFETY: the pool has room for a set for each slot.
+            let made = unsafe { device.allocate_descriptor_sets(&allocate) };
+            self.sets
+                .extend(made.map_err(failed("vkAllocateDescriptorSets"))?);
+        }
         let write = vk::WriteDescriptorSet::default()
-            .dst_set(self.set)
+            .dst_set(self.sets[slot])
             .descriptor_type(STORAGE);
         let writes: Vec<_> = (0..)
             .zip(ranges.chunks(1))
@@ -152,13 +158,14 @@ impl Pipeline {
                 vk::PipelineBindPoint::COMPUTE,
                 self.layout,
                 0,
-                &[self.set],
+                &[self.sets[slot]],
                 &[],
             );
             device.cmd_push_constants(commands, self.layout, COMPUTE, 0, launch.params);
             let [x, y, z] = launch.grid;
             device.cmd_dispatch(commands, x, y, z);
         }
+        Ok(())
     }
 
     pub(super) fn destroy(self, device: &ash::Device) {

@@ -1,24 +1,37 @@
-//! Submits one command buffer at a time, and waits for it.
+//! Submits each piece of work as it comes, and learns in order which have ended.
 
+use super::timeline::Timeline;
 use super::{Physical, failed};
+use crate::connection::DEFAULT_TIMEOUT;
+use crate::driver::Handle;
 use crate::{Error, Result};
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
-use std::cell::Cell;
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-const TRANSFER_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many submissions can be unfinished at once.
+pub(super) const SLOTS: usize = 64;
+
+/// What one submission needs. Slot `n` also has timestamps `2n` and `2n + 1`.
+#[derive(Clone, Copy)]
+struct Slot {
+    commands: vk::CommandBuffer,
+    fence: vk::Fence,
+}
 
 #[derive(Default)]
 pub(super) struct Queue {
     queue: vk::Queue,
     pool: vk::CommandPool,
-    commands: vk::CommandBuffer,
-    fence: vk::Fence,
     timestamps: vk::QueryPool,
+    slots: Vec<Slot>,
+    /// The slot of each unfinished submission, oldest first, and when it could have started.
+    pending: VecDeque<(usize, Instant)>,
+    pub(super) timeline: Timeline,
     /// The bits of a timestamp that count; none where the queue has no clock.
     tick_mask: u64,
     seconds_per_tick: f64,
-    lost: Cell<bool>,
+    lost: bool,
 }
 
 impl Queue {
@@ -28,22 +41,15 @@ impl Queue {
         // SAFETY: the device was made with one queue of this family.
         unsafe {
             self.queue = device.get_device_queue(physical.family, 0);
-            let pool = vk::CommandPoolCreateInfo::default().queue_family_index(physical.family);
+            let pool = vk::CommandPoolCreateInfo::default()
+                .queue_family_index(physical.family)
+                .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER);
             self.pool = device
                 .create_command_pool(&pool, None)
                 .map_err(failed("vkCreateCommandPool"))?;
-            let commands = vk::CommandBufferAllocateInfo::default()
-                .command_pool(self.pool)
-                .command_buffer_count(1);
-            self.commands = device
-                .allocate_command_buffers(&commands)
-                .map_err(failed("vkAllocateCommandBuffers"))?[0];
-            self.fence = device
-                .create_fence(&vk::FenceCreateInfo::default(), None)
-                .map_err(failed("vkCreateFence"))?;
             let queries = vk::QueryPoolCreateInfo::default()
                 .query_type(vk::QueryType::TIMESTAMP)
-                .query_count(2);
+                .query_count(2 * SLOTS as u32);
             self.timestamps = device
                 .create_query_pool(&queries, None)
                 .map_err(failed("vkCreateQueryPool"))?;
@@ -52,67 +58,17 @@ impl Queue {
     }
 
     pub(super) fn is_lost(&self) -> bool {
-        self.lost.get()
+        self.lost
     }
 
-    /// As [`failed`], for the calls that can find the device lost.
-    fn failed(&self, call: &'static str) -> impl Fn(vk::Result) -> Error {
-        move |code| {
-            self.lost.set(code == vk::Result::ERROR_DEVICE_LOST);
-            failed(call)(code)
-        }
-    }
-
-    pub(super) fn transfer(
-        &self,
+    /// `record` is given a command buffer that is recording, and the number of its slot.
+    pub(super) fn submit(
+        &mut self,
         device: &ash::Device,
-        record: impl FnOnce(vk::CommandBuffer),
+        record: impl FnOnce(vk::CommandBuffer, usize) -> Result<()>,
     ) -> Result<()> {
-        self.submit(device, TRANSFER_TIMEOUT, record)
-    }
-
-    /// Times the commands by the device's clock, or by the host's where it has none.
-    pub(super) fn timed(
-        &self,
-        device: &ash::Device,
-        timeout: Duration,
-        record: impl FnOnce(vk::CommandBuffer),
-    ) -> Result<Duration> {
-        if self.tick_mask == 0 {
-            let start = Instant::now();
-            return self
-                .submit(device, timeout, record)
-                .map(|()| start.elapsed());
-        }
-        // SAFETY: the buffer is recording, and each query is reset before it is written.
-        self.submit(device, timeout, |commands| unsafe {
-            device.cmd_reset_query_pool(commands, self.timestamps, 0, 2);
-            device.cmd_write_timestamp(commands, Stage::TOP_OF_PIPE, self.timestamps, 0);
-            record(commands);
-            device.cmd_write_timestamp(commands, Stage::BOTTOM_OF_PIPE, self.timestamps, 1);
-        })?;
-        let mut ticks = [0u64; 2];
-        // SAFETY: both queries were written by a submission that has ended.
-        unsafe {
-            device.get_query_pool_results(
-                self.timestamps,
-                0,
-                &mut ticks,
-                vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT,
-            )
-        }
-        .map_err(self.failed("vkGetQueryPoolResults"))?;
-        Ok(Duration::from_secs_f64(
-            (ticks[1].wrapping_sub(ticks[0]) & self.tick_mask) as f64 * self.seconds_per_tick,
-        ))
-    }
-
-    fn submit(
-        &self,
-        device: &ash::Device,
-        timeout: Duration,
-        record: impl FnOnce(vk::CommandBuffer),
-    ) -> Result<()> {
+        let slot = self.free_slot(device)?;
+        let (Slot { commands, fence }, query) = (self.slots[slot], 2 * slot as u32);
         // A fence orders execution only. This makes the writes visible to later submissions and to the host.
         let writes = Access::SHADER_WRITE | Access::TRANSFER_WRITE;
         let reads = Access::SHADER_READ | Access::TRANSFER_READ | Access::HOST_READ;
@@ -122,17 +78,31 @@ impl Queue {
         let stages = Stage::COMPUTE_SHADER | Stage::TRANSFER;
         let begin = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: the last submission was waited for, so the pool and the fence are free.
+        // SAFETY: the slot's last submission has ended, so its buffer, fence and queries are free.
         unsafe {
+            // Both stamps wait for all that is before them, so the times of two submissions never overlap.
+            let stamp = |query| {
+                if self.tick_mask != 0 {
+                    device.cmd_reset_query_pool(commands, self.timestamps, query, 1);
+                    device.cmd_write_timestamp(
+                        commands,
+                        Stage::BOTTOM_OF_PIPE,
+                        self.timestamps,
+                        query,
+                    );
+                }
+            };
             device
-                .reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty())
-                .map_err(failed("vkResetCommandPool"))?;
+                .reset_command_buffer(commands, vk::CommandBufferResetFlags::empty())
+                .map_err(failed("vkResetCommandBuffer"))?;
             device
-                .begin_command_buffer(self.commands, &begin)
+                .begin_command_buffer(commands, &begin)
                 .map_err(failed("vkBeginCommandBuffer"))?;
-            record(self.commands);
+            stamp(query);
+            record(commands, slot)?;
+            stamp(query + 1);
             device.cmd_pipeline_barrier(
-                self.commands,
+                commands,
                 stages,
                 stages | Stage::HOST,
                 vk::DependencyFlags::empty(),
@@ -141,38 +111,121 @@ impl Queue {
                 &[],
             );
             device
-                .end_command_buffer(self.commands)
+                .end_command_buffer(commands)
                 .map_err(failed("vkEndCommandBuffer"))?;
             device
-                .reset_fences(&[self.fence])
+                .reset_fences(&[fence])
                 .map_err(failed("vkResetFences"))?;
-            let submit =
-                vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&self.commands));
+            let submit = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&commands));
             device
-                .queue_submit(self.queue, &[submit], self.fence)
-                .map_err(self.failed("vkQueueSubmit"))?;
-            match device.wait_for_fences(
-                &[self.fence],
-                true,
-                timeout.as_nanos().try_into().unwrap_or(u64::MAX),
-            ) {
-                Err(vk::Result::TIMEOUT) => Err(Error::TimedOut(timeout)),
-                Err(code) => {
-                    // Whatever the cause, the commands must have ended before a buffer is freed.
-                    let _ = device.device_wait_idle();
-                    self.lost.set(true);
-                    Err(failed("vkWaitForFences")(code))
-                }
-                Ok(()) => Ok(()),
+                .queue_submit(self.queue, &[submit], fence)
+                .inspect_err(|&code| self.lost |= code == vk::Result::ERROR_DEVICE_LOST)
+                .map_err(failed("vkQueueSubmit"))?;
+        }
+        self.pending.push_back((slot, Instant::now()));
+        self.timeline.submit();
+        Ok(())
+    }
+
+    /// Whether the event is done, after waiting at most `patience` for it.
+    pub(super) fn reach(
+        &mut self,
+        device: &ash::Device,
+        event: Handle,
+        patience: Duration,
+    ) -> Result<bool> {
+        let start = Instant::now();
+        while !self.timeline.is_done(event) {
+            if !self.retire(device, patience.saturating_sub(start.elapsed()))? {
+                return Ok(false);
             }
         }
+        Ok(true)
+    }
+
+    pub(super) fn drain(&mut self, device: &ash::Device) -> Result<()> {
+        self.wait_until_at_most(device, 0)
+    }
+
+    fn wait_until_at_most(&mut self, device: &ash::Device, unfinished: usize) -> Result<()> {
+        while self.pending.len() > unfinished {
+            if !self.retire(device, DEFAULT_TIMEOUT)? {
+                return Err(Error::TimedOut(DEFAULT_TIMEOUT));
+            }
+        }
+        Ok(())
+    }
+
+    /// The lowest, so that a program that waits often makes few.
+    fn free_slot(&mut self, device: &ash::Device) -> Result<usize> {
+        self.wait_until_at_most(device, SLOTS - 1)?;
+        let busy = (self.pending.iter()).fold(0_u64, |busy, (slot, _)| busy | 1 << slot);
+        let slot = busy.trailing_ones() as usize;
+        if slot == self.slots.len() {
+            let allocate = vk::CommandBufferAllocateInfo::default()
+                .command_pool(self.pool)
+                .command_buffer_count(1);
+            // SAFETY: the pool is live, and frees its buffers when it is destroyed.
+            self.slots.push(unsafe {
+                Slot {
+                    commands: device
+                        .allocate_command_buffers(&allocate)
+                        .map_err(failed("vkAllocateCommandBuffers"))?[0],
+                    fence: device
+                        .create_fence(&vk::FenceCreateInfo::default(), None)
+                        .map_err(failed("vkCreateFence"))?,
+                }
+            });
+        }
+        Ok(slot)
+    }
+
+    /// Whether the oldest unfinished submission ends within `timeout`.
+    fn retire(&mut self, device: &ash::Device, timeout: Duration) -> Result<bool> {
+        let (slot, started) = self.pending[0];
+        let (fences, nanoseconds) = ([self.slots[slot].fence], timeout.as_nanos() as u64);
+        // SAFETY: the fence was submitted.
+        let time = match unsafe { device.wait_for_fences(&fences, true, nanoseconds) } {
+            Err(vk::Result::TIMEOUT) => return Ok(false),
+            Err(code) => Err(failed("vkWaitForFences")(code)),
+            Ok(()) if self.tick_mask == 0 => Ok(started.elapsed()),
+            Ok(()) => self.stamped_time(device, slot),
+        };
+        let time = time.inspect_err(|_| {
+            // SAFETY: only this thread uses the queue.
+            // Whatever the cause, the commands must have ended before a buffer is freed.
+            let _ = unsafe { device.device_wait_idle() };
+            self.lost = true;
+        })?;
+        self.pending.pop_front();
+        if let Some((_, started)) = self.pending.front_mut() {
+            *started = Instant::now();
+        }
+        self.timeline.finish(time);
+        Ok(true)
+    }
+
+    fn stamped_time(&self, device: &ash::Device, slot: usize) -> Result<Duration> {
+        let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
+        let mut ticks = [0u64; 2];
+        // SAFETY: both queries were written by a submission that has ended.
+        unsafe {
+            device.get_query_pool_results(self.timestamps, 2 * slot as u32, &mut ticks, flags)
+        }
+        .map_err(failed("vkGetQueryPoolResults"))?;
+        let ticks = ticks[1].wrapping_sub(ticks[0]) & self.tick_mask;
+        Ok(Duration::from_secs_f64(
+            ticks as f64 * self.seconds_per_tick,
+        ))
     }
 
     pub(super) fn destroy(self, device: &ash::Device) {
         // SAFETY: each is this device's or null, and the queue is idle.
         unsafe {
             device.destroy_query_pool(self.timestamps, None);
-            device.destroy_fence(self.fence, None);
+            for slot in self.slots {
+                device.destroy_fence(slot.fence, None);
+            }
             device.destroy_command_pool(self.pool, None);
         }
     }

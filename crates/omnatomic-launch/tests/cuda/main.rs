@@ -3,9 +3,11 @@
 
 #![cfg(target_os = "linux")]
 
+mod deferred;
+
 use omnatomic_kernels::scatter::{self, Clear, IMAGES};
 use omnatomic_launch::{Device, Result};
-use omnatomic_stand_in::MISUSE;
+use omnatomic_stand_in::{Lender, MISUSE};
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -29,14 +31,13 @@ fn session() -> Result<()> {
     println!("{:?}, timed: {}", words.to_vec()?, time > Duration::ZERO);
     if env::var_os("LEAK").is_some() {
         // A buffer keeps its device open, so the leak is made behind the launcher's back.
-        // SAFETY: the driver has started, and each pointer is to a local.
+        // SAFETY: it is the stand-in, these are the function's types, and the pointer is to a local.
         unsafe {
-            use cudarc::driver::sys;
-            let mut context = std::ptr::null_mut();
-            sys::cuDevicePrimaryCtxRetain(&mut context, 0);
-            sys::cuCtxPushCurrent_v2(context);
-            sys::cuMemAlloc_v2(&mut 0, 4);
-            sys::cuDevicePrimaryCtxRelease_v2(0);
+            let _lender = Lender::start();
+            let driver = libloading::Library::new("libcuda.so").unwrap();
+            let alloc =
+                driver.get::<unsafe extern "C" fn(*mut u64, usize) -> u32>(b"cuMemAlloc_v2");
+            alloc.unwrap()(&mut 0, 4);
         }
     }
     Ok(())
@@ -81,7 +82,7 @@ fn a_launch_passes_its_arguments_is_timed_by_events_and_leaks_nothing() {
 #[test]
 fn a_leak_would_be_noticed() {
     let text = run(&omnatomic_stand_in::folder(), &[("LEAK", "1")]);
-    let complaint = format!("{MISUSE}: 1 objects and 1 pushes");
+    let complaint = format!("{MISUSE}: 1 objects and 0 pushes");
     assert!(text.contains(&complaint), "{text}");
 }
 

@@ -6,10 +6,11 @@ use std::slice;
 use super::context::library;
 use super::types::{self, *};
 use crate::MISUSE;
-use crate::card::{MAX_BLOCKS, MAX_THREADS, SHARED_BYTES};
+use crate::card::{MAX_BLOCKS, MAX_THREADS, RELAXED, SHARED_BYTES};
 use crate::refusal::Refusal::{self, BadValue, NotModelled};
 use crate::refusal::{Result, require};
 use crate::settings::{MEMORY_BYTES, SETTINGS};
+use crate::stream::Work;
 
 /// Every call ends here.
 fn answer(function: &str, body: impl FnOnce() -> Result) -> CUresult {
@@ -91,6 +92,9 @@ exports! {
     fn cuDriverGetVersion(version: *mut i32) {
         put(version, SETTINGS.cuda as i32)
     }
+    fn cuGetErrorName(error: CUresult, name: *mut *const c_char) {
+        put(name, error.name().ok_or(BadValue("no such error"))?)
+    }
     fn cuGetErrorString(_error: CUresult, description: *mut *const c_char) {
         put(description, types::DESCRIPTION.as_ptr())
     }
@@ -138,6 +142,10 @@ exports! {
         let popped = library().pop()?;
         if context.is_null() { Ok(()) } else { put(context, popped) }
     }
+    fn cuCtxGetDevice(device: *mut CUdevice) {
+        library().card()?;
+        put(device, CUdevice(0))
+    }
 
     fn cuStreamCreate(stream: *mut CUstream, flags: u32) {
         require(flags == CU_STREAM_NON_BLOCKING.0, NotModelled("a blocking stream"))?;
@@ -146,8 +154,43 @@ exports! {
     fn cuStreamSynchronize(stream: CUstream) {
         library().card()?.wait(stream.0)
     }
+    fn cuStreamQuery(stream: CUstream) {
+        library().card()?.poll_stream(stream.0)
+    }
+    fn cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: u32) {
+        require(flags == 0, NotModelled("a wait with flags"))?;
+        library().card()?.wait_for(stream.0, event.0)
+    }
     fn cuStreamDestroy_v2(stream: CUstream) {
-        library().card()?.destroy_stream(stream.0)
+        library().card()?.streams.destroy(stream.0)
+    }
+
+    fn cuStreamBeginCapture_v2(stream: CUstream, mode: CUstreamCaptureMode) {
+        require(mode == CU_STREAM_CAPTURE_MODE_GLOBAL, NotModelled("a laxer capture"))?;
+        library().card()?.streams.begin_capture(stream.0)
+    }
+    fn cuStreamIsCapturing(stream: CUstream, status: *mut CUstreamCaptureStatus) {
+        put(status, CUstreamCaptureStatus(library().card()?.streams.is_capturing(stream.0)?.into()))
+    }
+    fn cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode) {
+        let was_relaxed = RELAXED.replace(*not_null(mode)? == CU_STREAM_CAPTURE_MODE_RELAXED);
+        put(mode, if was_relaxed { CU_STREAM_CAPTURE_MODE_RELAXED } else { CU_STREAM_CAPTURE_MODE_GLOBAL })
+    }
+    fn cuStreamEndCapture(stream: CUstream, graph: *mut CUgraph) {
+        put(graph, CUgraph(library().card()?.end_capture(stream.0)?))
+    }
+    fn cuGraphInstantiateWithFlags(ready: *mut CUgraphExec, graph: CUgraph, flags: u64) {
+        require(flags == 0, NotModelled("a graph with flags"))?;
+        put(ready, CUgraphExec(library().card()?.instantiate(graph.0)?))
+    }
+    fn cuGraphLaunch(graph: CUgraphExec, stream: CUstream) {
+        library().card()?.launch_graph(graph.0, stream.0)
+    }
+    fn cuGraphDestroy(graph: CUgraph) {
+        library().card()?.destroy_graph(graph.0)
+    }
+    fn cuGraphExecDestroy(graph: CUgraphExec) {
+        library().card()?.destroy_graph(graph.0)
     }
 
     fn cuEventCreate(event: *mut CUevent, flags: u32) {
@@ -161,7 +204,7 @@ exports! {
         library().card()?.poll(event.0)
     }
     fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent) {
-        put(milliseconds, library().card()?.elapsed(start.0, end.0)?.as_secs_f32() * 1e3)
+        put(milliseconds, library().card()?.elapsed(start.0, end.0)?)
     }
     fn cuEventDestroy_v2(event: CUevent) {
         library().card()?.destroy_event(event.0)
@@ -174,22 +217,18 @@ exports! {
         library().card()?.free(address.0)
     }
     fn cuMemsetD32Async(to: CUdeviceptr, word: u32, words: usize, stream: CUstream) {
-        require(to.0.is_multiple_of(4), BadValue("a misaligned word"))?;
-        library().card()?.transfer(stream.0, to.0, words.saturating_mul(4), |memory| {
-            memory.as_chunks_mut().0.fill(word.to_le_bytes());
-        })
+        library().card()?.submit(stream.0, Work::Fill { to: to.0, words, word })
+    }
+    fn cuMemcpyDtoDAsync_v2(to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream) {
+        library().card()?.submit(stream.0, Work::Copy { from: from.0, to: to.0, bytes })
     }
     fn cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream) {
-        not_null(from)?;
-        library().card()?.transfer(stream.0, to.0, bytes, |memory| {
-            memory.as_mut_ptr().copy_from(from.cast(), bytes);
-        })
+        let from = not_null(from)?.expose_provenance();
+        library().card()?.submit(stream.0, Work::FromHost { from, to: to.0, bytes })
     }
     fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream) {
-        not_null(to)?;
-        library().card()?.transfer(stream.0, from.0, bytes, |memory| {
-            memory.as_ptr().copy_to(to.cast(), bytes);
-        })
+        let to = not_null(to)?.expose_provenance();
+        library().card()?.submit(stream.0, Work::ToHost { from: from.0, to, bytes })
     }
 
     fn cuModuleLoadDataEx(
@@ -235,10 +274,10 @@ exports! {
         arguments: *mut *mut c_void,
         extra: *mut *mut c_void,
     ) {
-        require([grid_y, grid_z, block_y, block_z] == [1; 4], NotModelled("a second dimension"))?;
+        require([block_y, block_z] == [1; 2], NotModelled("a block of two dimensions"))?;
         require(dynamic_shared_bytes == 0, NotModelled("dynamic shared memory"))?;
         require(extra.is_null(), NotModelled("arguments in one buffer"))?;
-        library().card()?.launch(stream.0, function.0, grid_x, block_x, |position, size| {
+        library().card()?.launch(stream.0, function.0, [grid_x, grid_y, grid_z], block_x, |position, size| {
             let argument = not_null(*not_null(arguments)?.add(position))?;
             Ok(slice::from_raw_parts(argument.cast::<u8>(), size).to_vec())
         })

@@ -21,6 +21,16 @@ impl<T: CType> CType for *const T {
     }
 }
 
+/// A type whose constants have names, each of which ends in a NUL.
+pub(super) trait Named: PartialEq + Sized + 'static {
+    const NAMES: &[(Self, &str)];
+
+    fn name(self) -> Option<*const c_char> {
+        let found = Self::NAMES.iter().find(|(value, _)| *value == self);
+        found.map(|(_, name)| name.as_ptr().cast())
+    }
+}
+
 macro_rules! spell {
     ($($rust:ty: $c:expr),*) => {$(
         impl CType for $rust {
@@ -31,7 +41,7 @@ macro_rules! spell {
     )*};
 }
 
-spell!(c_void: "void", c_char: "char", i32: "int", u32: "unsigned", usize: "size_t", f32: "float");
+spell!(c_void: "void", c_char: "char", i32: "int", u32: "unsigned", usize: "size_t", u64: "unsigned long long", f32: "float");
 
 /// C's enums are integers here, since a caller may pass any value.
 macro_rules! types {
@@ -41,6 +51,9 @@ macro_rules! types {
             #[repr(transparent)]
             pub struct $name(pub $inner);
             spell!($name: stringify!($name));
+            impl Named for $name {
+                const NAMES: &[(Self, &str)] = &[$(($constant, concat!(stringify!($constant), "\0"))),*];
+            }
             $(pub const $constant: $name = $name($value);)*
         )*
 
@@ -61,6 +74,8 @@ types! {
     CUevent(usize) {}
     CUmodule(usize) {}
     CUfunction(usize) {}
+    CUgraph(usize) {}
+    CUgraphExec(usize) {}
     CUresult(u32) {
         CUDA_SUCCESS = 0,
         CUDA_ERROR_INVALID_VALUE = 1,
@@ -79,6 +94,7 @@ types! {
         CUDA_ERROR_MISALIGNED_ADDRESS = 716,
         CUDA_ERROR_LAUNCH_FAILED = 719,
         CUDA_ERROR_NOT_SUPPORTED = 801,
+        CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED = 900,
     }
     CUdevice_attribute(u32) {
         CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1,
@@ -95,6 +111,14 @@ types! {
     CUstream_flags(u32) {
         CU_STREAM_NON_BLOCKING = 1,
     }
+    CUstreamCaptureMode(u32) {
+        CU_STREAM_CAPTURE_MODE_GLOBAL = 0,
+        CU_STREAM_CAPTURE_MODE_RELAXED = 2,
+    }
+    CUstreamCaptureStatus(u32) {
+        CU_STREAM_CAPTURE_STATUS_NONE = 0,
+        CU_STREAM_CAPTURE_STATUS_ACTIVE = 1,
+    }
     CUevent_flags(u32) {
         CU_EVENT_DEFAULT = 0,
     }
@@ -108,6 +132,7 @@ impl From<&Refusal> for CUresult {
             Refusal::NoContext => CUDA_ERROR_INVALID_CONTEXT,
             Refusal::DeadHandle => CUDA_ERROR_INVALID_HANDLE,
             Refusal::BadValue(_) => CUDA_ERROR_INVALID_VALUE,
+            Refusal::Capturing => CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
             Refusal::NotModelled(_) => CUDA_ERROR_NOT_SUPPORTED,
             Refusal::NoDevice => CUDA_ERROR_NO_DEVICE,
             Refusal::OutOfMemory => CUDA_ERROR_OUT_OF_MEMORY,

@@ -1,0 +1,275 @@
+//! CUDA and HIP, whose libraries are loaded at run time. Streams, memory and launches are written
+//! once, over the functions in [`api`].
+
+mod api;
+pub(crate) mod cuda;
+
+use crate::backend::Backend;
+use crate::driver::{Handle, Launch};
+use crate::{Device, Entry, Error, Image, Info, Result};
+use api::{Api, Object, Status, Vendor};
+use std::ffi::{CString, c_int, c_void};
+use std::ptr;
+use std::time::Duration;
+
+/// Looks at an event in one turn of a wait. Each takes about a microsecond.
+const POLLS_A_TURN: usize = 64;
+
+/// What differs between the libraries once a device is open.
+trait Context: Send + 'static {
+    /// Runs `work` with the device current, then gives the thread back the one it had.
+    fn within<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R>;
+
+    /// Loads a module. The device is current.
+    fn load(&self, image: Image) -> Result<Object>;
+
+    /// What a kernel takes after its buffers.
+    fn last_arguments(launch: &Launch<'_>) -> Vec<u64>;
+}
+
+/// Starts a library, and returns its version and how many devices it has: at least one.
+fn start(vendor: &Vendor, api: &Api) -> Result<(u32, c_int)> {
+    let (title, mut version, mut count) = (vendor.title, 0, 0);
+    // SAFETY: a library may be started many times, and each pointer is to a local.
+    unsafe {
+        let started = api.init(0).check();
+        started
+            .and_then(|()| api.device_count(&mut count).check())
+            .map_err(|error| Error::Unavailable(format!("{title} did not start: {error}")))?;
+        api.version(&mut version).check()?;
+    }
+    if count == 0 {
+        return Err(Error::Unavailable(format!("{title} found no device")));
+    }
+    Ok((version as u32, count))
+}
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::Invalid("PTX and its names cannot hold a NUL".into()))
+}
+
+/// Every handle is the library's own.
+struct Runtime<C: Context> {
+    api: &'static Api,
+    context: C,
+    /// Zero only if opening failed.
+    stream: Object,
+    /// Kept for the next `record`.
+    spare_events: Vec<Object>,
+    modules: Vec<Object>,
+}
+
+fn open(info: Info, api: &'static Api, context: impl Context) -> Result<Device> {
+    let mut runtime = Runtime {
+        api,
+        context,
+        stream: 0,
+        spare_events: Vec::new(),
+        modules: Vec::new(),
+    };
+    runtime.stream = runtime.create_stream()?;
+    let mut device = Device::from_backend(info, runtime);
+    device.can_borrow = true;
+    Ok(device)
+}
+
+impl<C: Context> Runtime<C> {
+    fn call(&self, function: impl FnOnce(&Api) -> Status) -> Result<()> {
+        self.context.within(|| function(self.api).check())
+    }
+
+    /// Calls a function that makes one object.
+    fn make(&self, function: impl FnOnce(&Api, *mut Object) -> Status) -> Result<Object> {
+        let mut object = 0;
+        self.call(|api| function(api, &mut object))?;
+        Ok(object)
+    }
+
+    /// A buffer may be dropped while some stream is being captured. Freeing it, or looking at an
+    /// event, would spoil that capture unless the thread says that they have nothing to do with it.
+    fn beside_captures<R>(&self, work: impl FnOnce(&Api) -> Result<R>) -> Result<R> {
+        self.context.within(|| {
+            let mut mode = api::CAPTURE_MODE_RELAXED;
+            // SAFETY: the pointer is to a local.
+            let mut exchange = || unsafe { self.api.exchange_capture_mode(&mut mode) }.check();
+            exchange()?;
+            let result = work(self.api);
+            exchange().and(result)
+        })
+    }
+
+    fn poll(&self, event: Object, times: usize) -> Result<bool> {
+        self.beside_captures(|api| {
+            // SAFETY: the event is live.
+            let mut answers = (0..times).map(|_| unsafe { api.query(event) });
+            let answer = answers.find(|status| status.code != api::NOT_READY);
+            answer.map_or(Ok(false), |status| status.check().map(|()| true))
+        })
+    }
+
+    fn synchronize(&self, stream: Object) -> Result<()> {
+        // SAFETY: the stream is live.
+        self.call(|api| unsafe { api.synchronize(stream) })
+    }
+
+    fn spare_event(&mut self) -> Result<Object> {
+        match self.spare_events.pop() {
+            Some(event) => Ok(event),
+            // SAFETY: the pointer is to a local.
+            None => self.make(|api, event| unsafe { api.create_event(event, 0) }),
+        }
+    }
+}
+
+impl<C: Context> Backend for Runtime<C> {
+    fn alloc(&mut self, bytes: usize) -> Result<Handle> {
+        // SAFETY: the pointer is to a local.
+        self.make(|api, address| unsafe { api.alloc(address, bytes) })
+    }
+
+    fn free(&mut self, address: Handle) {
+        // SAFETY: the buffer is live, and no work uses it.
+        let _ = self.beside_captures(|api| unsafe { api.free(address) }.check());
+    }
+
+    fn load(&mut self, image: Image) -> Result<Handle> {
+        let module = self.context.within(|| self.context.load(image))?;
+        self.modules.push(module);
+        Ok(module)
+    }
+
+    fn kernel(&mut self, module: Handle, entry: &Entry) -> Result<Handle> {
+        let name = c_string(entry.name)?;
+        // SAFETY: the module is loaded.
+        self.make(|api, function| unsafe { api.function(function, module, name.as_ptr()) })
+    }
+
+    fn own_stream(&self) -> Handle {
+        self.stream
+    }
+
+    fn create_stream(&mut self) -> Result<Handle> {
+        // SAFETY: the pointer is to a local.
+        self.make(|api, stream| unsafe { api.create_stream(stream, api::STREAM_NON_BLOCKING) })
+    }
+
+    fn destroy_stream(&mut self, stream: Handle) {
+        // SAFETY: the stream is live, and the library keeps it until its work has ended.
+        let _ = self.call(|api| unsafe { api.destroy_stream(stream) });
+    }
+
+    fn wait_for(&mut self, stream: Handle, event: Handle) -> Result<()> {
+        // SAFETY: both are live.
+        self.call(|api| unsafe { api.wait_for(stream, event, 0) })
+    }
+
+    fn is_capturing(&mut self, stream: Handle) -> bool {
+        let mut status = api::CAPTURE_STATUS_NONE;
+        // SAFETY: the stream is live.
+        let asked = self.call(|api| unsafe { api.capture_status(stream, &mut status) });
+        // It fails for the default stream while a stream that it would wait for is captured.
+        asked.is_err() || status != api::CAPTURE_STATUS_NONE
+    }
+
+    fn fill(&mut self, stream: Handle, to: Handle, words: usize, word: u32) -> Result<()> {
+        // SAFETY: the words lie in a live buffer.
+        self.call(|api| unsafe { api.fill(to, word, words, stream) })
+    }
+
+    fn copy(&mut self, stream: Handle, from: Handle, to: Handle, bytes: usize) -> Result<()> {
+        // SAFETY: both ranges lie in live buffers.
+        self.call(|api| unsafe { api.copy(to, from, bytes, stream) })
+    }
+
+    unsafe fn launch(&mut self, stream: Handle, launch: &Launch<'_>) -> Result<()> {
+        let buffers = launch.buffers.iter();
+        let scalars: Vec<u64> = buffers
+            .flat_map(|&(address, bytes)| [address, bytes as u64])
+            .chain(C::last_arguments(launch))
+            .collect();
+        let mut arguments = vec![launch.params.as_ptr().cast::<c_void>()];
+        arguments.extend(scalars.iter().map(|scalar| ptr::from_ref(scalar).cast()));
+        let (arguments, none) = (arguments.as_mut_ptr(), ptr::null_mut());
+        let ([x, y, z], size) = (launch.grid, launch.entry.workgroup_size);
+        // SAFETY: the arguments match the kernel, by the caller's promise, and are copied at once.
+        self.call(|api| unsafe {
+            api.launch(
+                launch.kernel,
+                x,
+                y,
+                z,
+                size,
+                1,
+                1,
+                0,
+                stream,
+                arguments,
+                none,
+            )
+        })
+    }
+
+    fn write(&mut self, stream: Handle, to: Handle, data: &[u8]) -> Result<()> {
+        // SAFETY: the range lies in a live buffer, and `data` outlives the wait.
+        self.call(|api| unsafe { api.write(to, data.as_ptr(), data.len(), stream) })?;
+        self.synchronize(stream)
+    }
+
+    fn read(&mut self, stream: Handle, from: Handle, data: &mut [u8]) -> Result<()> {
+        // SAFETY: the range lies in a live buffer, and `data` outlives the wait.
+        self.call(|api| unsafe { api.read(data.as_mut_ptr(), from, data.len(), stream) })?;
+        self.synchronize(stream)
+    }
+
+    fn record(&mut self, stream: Handle) -> Result<Handle> {
+        let event = self.spare_event()?;
+        // SAFETY: both are live. A stream that waits for the event's last use is not affected.
+        let recorded = self.call(|api| unsafe { api.record(event, stream) });
+        recorded.inspect_err(|_| self.destroy_event(event))?;
+        Ok(event)
+    }
+
+    fn destroy_event(&mut self, event: Handle) {
+        self.spare_events.push(event);
+    }
+
+    fn is_done(&mut self, event: Handle) -> Result<bool> {
+        self.poll(event, 1)
+    }
+
+    fn wait_briefly(&mut self, event: Handle) -> Result<bool> {
+        self.poll(event, POLLS_A_TURN)
+    }
+
+    fn elapsed(&mut self, start: Handle, end: Handle) -> Result<Duration> {
+        let mut milliseconds = 0.0;
+        // SAFETY: both events are live.
+        self.call(|api| unsafe { api.elapsed(&mut milliseconds, start, end) })?;
+        Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
+    }
+
+    /// After a kernel's fault, ours or that of other code in the context, every call fails.
+    fn is_lost(&mut self) -> bool {
+        // SAFETY: the stream is live.
+        let asked = self.beside_captures(|api| Ok(unsafe { api.query_stream(self.stream) }.code));
+        !matches!(asked, Ok(0 | api::NOT_READY))
+    }
+}
+
+impl<C: Context> Drop for Runtime<C> {
+    fn drop(&mut self) {
+        // SAFETY: all work has ended, and each handle is live.
+        let _ = self.context.within(|| unsafe {
+            for &module in &self.modules {
+                let _ = self.api.unload(module);
+            }
+            for &event in &self.spare_events {
+                let _ = self.api.destroy_event(event);
+            }
+            Ok(())
+        });
+        if self.stream != 0 {
+            self.destroy_stream(self.stream);
+        }
+    }
+}
