@@ -16,11 +16,11 @@ const HANDOVERS: [(&str, Handover); 3] = [
 const STORE_BUFFERING: &str = "SeqCst stores are not passed by later loads";
 
 pub(crate) fn jobs(target: &Target) -> Vec<Job> {
-    let message_passing = |subject: &str, entry, absent| Job {
+    let message_passing = |subject: &str, entry| Job {
         subject: subject.into(),
         entry,
         tests: HANDOVERS.map(|(test, _)| test).into(),
-        absent,
+        absent: None,
         run: Box::new(|rig| {
             HANDOVERS
                 .iter()
@@ -29,12 +29,8 @@ pub(crate) fn jobs(target: &Target) -> Vec<Job> {
         }),
     };
     vec![
-        message_passing("ordering global", ordering::messages_global(), None),
-        message_passing(
-            "ordering shared",
-            ordering::messages_shared(),
-            (*target == Target::Cpu).then_some("a CPU has no workgroup memory"),
-        ),
+        message_passing("ordering global", ordering::messages_global()),
+        message_passing("ordering shared", ordering::messages_shared()),
         Job {
             subject: "ordering system".into(),
             entry: ordering::store_buffering(),

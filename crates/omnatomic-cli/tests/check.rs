@@ -26,10 +26,6 @@ fn json_has_a_status_for_each_operation() {
 fn a_run_that_would_check_nothing_is_an_error() {
     for (arguments, cause) in [
         (["--device", "cpu", "--only", "u128"], "\"u128\""),
-        (
-            ["--device", "cpu", "--only", "ordering shared"],
-            "no workgroup memory",
-        ),
         (["--device", "cpu", "--skip", ""], "no row is left"),
         (["--device", "tpu", "--only", "u32"], "unknown device"),
     ] {

@@ -21,9 +21,11 @@ pub type CpuBody = unsafe fn(Invocation, *const u8, &[*mut [u8]]);
 pub struct Entry {
     /// The entry point's name in PTX and SPIR-V.
     pub name: &'static str,
-    /// Invocations in a workgroup on a GPU.
+    /// Invocations in a workgroup.
     pub workgroup_size: u32,
-    /// The size of the parameter block.
+    /// The workgroup's size along x, y and z, if the kernel is for a grid of more than one dimension.
+    pub shape: Option<[u32; 3]>,
+    /// The size of the parameter block. A kernel with none still takes one word, which it ignores.
     pub params_bytes: usize,
     /// How many buffers it takes.
     pub buffers: usize,
@@ -34,7 +36,14 @@ pub struct Entry {
 impl Entry {
     /// Describes a kernel that exists only in an [`Image`].
     pub const fn new(name: &'static str, workgroup_size: u32, params_bytes: usize, buffers: usize) -> Self {
-        Self { name, workgroup_size, params_bytes, buffers, cpu: None }
+        Self { name, workgroup_size, shape: None, params_bytes, buffers, cpu: None }
+    }
+
+    /// Makes it a kernel for a grid of up to three dimensions, with workgroups of this shape.
+    pub const fn with_shape(mut self, shape: [u32; 3]) -> Self {
+        self.workgroup_size = shape[0] * shape[1] * shape[2];
+        self.shape = Some(shape);
+        self
     }
 
     /// Adds the body that the CPU runs.

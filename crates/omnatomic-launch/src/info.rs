@@ -76,7 +76,7 @@ pub struct Limits {
     pub buffer_bytes: u64,
     /// Bytes of device memory.
     pub memory_bytes: u64,
-    /// Workgroups in one launch.
+    /// Workgroups along one axis of a launch.
     pub groups: u32,
     /// Invocations in one workgroup.
     pub workgroup_size: u32,

@@ -9,12 +9,20 @@ use std::time::Duration;
 
 /// Every Vulkan device has this much room for push constants.
 const MAX_PARAMS_BYTES: usize = 128;
+/// Workgroups along y or z: CUDA's limit, and the least that Vulkan promises.
+const MAX_ROWS: u32 = 65_535;
+/// Invocations along z in a workgroup, likewise.
+const MAX_DEPTH: u32 = 64;
+/// What a kernel with no parameters is given.
+const NO_PARAMS: &[u8] = &[0; 4];
 
 /// A kernel that is ready to run on one device.
 #[derive(Clone, Debug)]
 pub struct Kernel {
     device: Device,
     entry: Entry,
+    /// The entry as drivers see it, with at least one word of parameters.
+    padded: Entry,
     handle: Handle,
 }
 
@@ -30,9 +38,7 @@ impl Device {
     /// kernel of its name in them. What one `kernel!` makes, and the images built from it, agree.
     pub unsafe fn kernel(&self, images: &[Image], entry: Entry) -> Result<Kernel> {
         let (info, name) = (self.info(), entry.name);
-        if !(1..=MAX_PARAMS_BYTES).contains(&entry.params_bytes)
-            || !entry.params_bytes.is_multiple_of(4)
-        {
+        if entry.params_bytes > MAX_PARAMS_BYTES || !entry.params_bytes.is_multiple_of(4) {
             return Err(Error::Invalid(format!(
                 "the parameters of {name} must be whole 32-bit words, up to {MAX_PARAMS_BYTES} bytes"
             )));
@@ -43,13 +49,21 @@ impl Device {
                 entry.workgroup_size, info.id, info.limits.workgroup_size
             )));
         }
+        if entry.shape.is_some_and(|[_, _, z]| z > MAX_DEPTH) {
+            return Err(Error::Unsupported(format!(
+                "the workgroups of {name} are more than {MAX_DEPTH} deep"
+            )));
+        }
+        let mut padded = entry;
+        padded.params_bytes = entry.params_bytes.max(NO_PARAMS.len());
         let handle = match info.target {
-            Target::Cpu => self.state().call(|driver| driver.kernel(0, &entry))?,
-            _ => self.prepare(images, &entry)?,
+            Target::Cpu => self.state().call(|driver| driver.kernel(0, &padded))?,
+            _ => self.prepare(images, &padded)?,
         };
         Ok(Kernel {
             device: self.clone(),
             entry,
+            padded,
             handle,
         })
     }
@@ -126,6 +140,15 @@ impl Kernel {
             .min(self.max_groups() as usize) as u32
     }
 
+    /// The grid that gives an invocation to each item of a block of this size along x, y and z.
+    pub fn grid_for(&self, items: [u32; 3]) -> [u32; 3] {
+        let shape = self
+            .entry
+            .shape
+            .unwrap_or([self.entry.workgroup_size, 1, 1]);
+        std::array::from_fn(|axis| items[axis].div_ceil(shape[axis]))
+    }
+
     /// Runs `groups` workgroups, waits for them, and returns the time by the device's own clock.
     ///
     /// Keep a launch well under two seconds. Windows then resets the GPU, and the device is
@@ -134,7 +157,7 @@ impl Kernel {
     /// # Safety
     /// - `P` is the kernel's parameter type, and is plain numbers: it has no padding, no reference and
     ///   no pointer to the host's memory. Every invocation gets a copy, on any thread, and one that
-    ///   hangs outlives the call.
+    ///   hangs outlives the call. A kernel with no parameters takes `&()`.
     /// - Each buffer holds valid values of the type as which the kernel views it.
     /// - Cells in a buffer are of `Global` or `Generic` space, and of a scope that holds all who use
     ///   them. Workgroup arrays are cells, not of `Global` space, that are valid for any bits.
@@ -148,18 +171,61 @@ impl Kernel {
         buffers: &[Binding<'_>],
     ) -> Result<Duration> {
         // SAFETY: the caller's promise.
+        unsafe { self.launch_grid([groups, 1, 1], params, buffers) }
+    }
+
+    /// [`launch`](Self::launch), with a number of workgroups along each of x, y and z. A kernel whose
+    /// workgroup size is one number has only x.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub unsafe fn launch_grid<P: Copy>(
+        &self,
+        grid: [u32; 3],
+        params: &P,
+        buffers: &[Binding<'_>],
+    ) -> Result<Duration> {
+        // SAFETY: the caller's promise.
         unsafe {
-            self.submit(groups, bytes_of(params), buffers, |launch| {
+            self.submit(grid, bytes_of(params), buffers, |launch| {
                 let stream = self.device.stream_after(buffers)?;
                 stream.time(buffers, |backend, stream| backend.launch(stream, launch))
             })
         }
     }
 
+    fn check_grid(&self, grid: [u32; 3]) -> Result<()> {
+        let ([x, y, z], entry, info) = (grid, &self.entry, self.device.info());
+        if entry.shape.is_none() && y.max(z) > 1 {
+            let (name, size) = (entry.name, entry.workgroup_size);
+            return Err(Error::Invalid(format!(
+                "{name} has one dimension: for more, declare it as `{name}<{size}, 1>`"
+            )));
+        }
+        if x > self.max_groups() {
+            return Err(Error::Unsupported(format!(
+                "{x} workgroups are past the limit of {} on {}",
+                self.max_groups(),
+                info.id
+            )));
+        }
+        let rows = MAX_ROWS.min(info.limits.groups);
+        let invocations = [x, y, z, entry.workgroup_size]
+            .map(u128::from)
+            .iter()
+            .product::<u128>();
+        if y.max(z) > rows || invocations > i32::MAX as u128 {
+            return Err(Error::Unsupported(format!(
+                "a grid of {grid:?} is past {rows} workgroups along y or z, or has 2³¹ invocations"
+            )));
+        }
+        Ok(())
+    }
+
     /// Checks a launch, and gives it to `run` unless it is empty.
     fn submit<R: Default>(
         &self,
-        groups: u32,
+        grid: [u32; 3],
         params: &[u8],
         buffers: &[Binding<'_>],
         run: impl FnOnce(&Launch<'_>) -> Result<R>,
@@ -188,14 +254,8 @@ impl Kernel {
                 Binding::ALIGN
             )));
         }
-        if groups > self.max_groups() {
-            return Err(Error::Unsupported(format!(
-                "{groups} workgroups are past the limit of {} on {}",
-                self.max_groups(),
-                self.device.info().id
-            )));
-        }
-        if groups == 0 {
+        self.check_grid(grid)?;
+        if grid.contains(&0) {
             return Ok(R::default());
         }
         let buffers: Vec<_> = buffers
@@ -204,9 +264,9 @@ impl Kernel {
             .collect();
         let launch = Launch {
             kernel: self.handle,
-            entry,
-            grid: [groups, 1, 1],
-            params,
+            entry: &self.padded,
+            grid,
+            params: if params.is_empty() { NO_PARAMS } else { params },
             buffers: &buffers,
             timeout: self.device.timeout,
         };
@@ -228,10 +288,25 @@ impl Stream {
         params: &P,
         buffers: &[Binding<'_>],
     ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_grid(kernel, [groups, 1, 1], params, buffers) }
+    }
+
+    /// [`launch`](Self::launch), with a grid as for [`Kernel::launch_grid`].
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub unsafe fn launch_grid<P: Copy>(
+        &self,
+        kernel: &Kernel,
+        grid: [u32; 3],
+        params: &P,
+        buffers: &[Binding<'_>],
+    ) -> Result<()> {
         self.device().require_own(&kernel.device, "the kernel")?;
         // SAFETY: the caller's promise.
         unsafe {
-            kernel.submit(groups, bytes_of(params), buffers, |launch| {
+            kernel.submit(grid, bytes_of(params), buffers, |launch| {
                 self.enqueue(buffers, |backend, stream| backend.launch(stream, launch))?;
                 Ok(())
             })

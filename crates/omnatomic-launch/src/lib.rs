@@ -15,6 +15,7 @@
 mod backend;
 mod binding;
 mod buffer;
+mod cells;
 mod connection;
 mod cpu;
 mod device;
@@ -34,6 +35,7 @@ mod vulkan;
 
 pub use binding::Binding;
 pub use buffer::Buffer;
+pub use cells::{Cell, Cells};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use event::Event;

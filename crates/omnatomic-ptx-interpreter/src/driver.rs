@@ -59,7 +59,7 @@ impl Driver for Machine {
         arguments.extend(buffers.map(|word| word.to_le_bytes().to_vec()));
         self.run(
             launch.kernel as usize,
-            launch.grid[0],
+            launch.grid,
             launch.entry.workgroup_size,
             &arguments,
             launch.timeout,

@@ -79,7 +79,7 @@ impl Machine {
     pub fn run(
         &mut self,
         kernel: usize,
-        blocks: u32,
+        blocks: [u32; 3],
         threads: u32,
         arguments: &[Vec<u8>],
         timeout: Duration,

@@ -8,11 +8,15 @@ use crate::types::Type;
 pub(crate) type Register = usize;
 
 /// The first registers of every kernel. `_` takes results that nobody wants.
-pub(crate) const SPECIAL_REGISTERS: [&str; 12] = [
+pub(crate) const SPECIAL_REGISTERS: [&str; 16] = [
     "%tid.x",
     "%ntid.x",
     "%ctaid.x",
+    "%ctaid.y",
+    "%ctaid.z",
     "%nctaid.x",
+    "%nctaid.y",
+    "%nctaid.z",
     "%laneid",
     "%lanemask_eq",
     "%lanemask_lt",

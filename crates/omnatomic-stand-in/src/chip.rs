@@ -123,7 +123,7 @@ impl Chip {
                 trace(format_args!("launched {name}, {blocks} of {threads}"));
                 let ran = self
                     .machine
-                    .run(*kernel, blocks, threads, &arguments, Duration::MAX);
+                    .run(*kernel, grid, threads, &arguments, Duration::MAX);
                 ran.map_err(|error| fault(name, &error))?;
             }
         }

@@ -115,20 +115,9 @@ impl Driver for Emulator {
 
     unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Duration> {
         let (name, started) = (launch.entry.name, Instant::now());
-        // Aligned, and at least one word.
-        let mut params = vec![0_u64; launch.params.len().div_ceil(8)];
-        // SAFETY: there is room.
-        unsafe {
-            launch
-                .params
-                .as_ptr()
-                .copy_to(params.as_mut_ptr().cast(), launch.params.len())
-        };
-        // rustc gives an AMDGPU kernel a scalar by value, but a struct by its address.
-        let mut arguments = match self.signatures[name][0].as_str() {
-            "ptr" => vec![params.as_ptr() as u64],
-            _ => vec![params[0]],
-        };
+        let mut params = launch.params.to_vec();
+        params.resize(params.len().next_power_of_two(), 0);
+        let mut arguments = vec![params.as_ptr() as u64];
         for &(buffer, bytes) in launch.buffers {
             arguments.extend([buffer, bytes as u64]);
         }

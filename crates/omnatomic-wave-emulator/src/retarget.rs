@@ -19,6 +19,7 @@ const REPLACEMENTS: [(&str, &str); 8] = [
 
 pub(crate) struct Module {
     /// Each kernel has a function `NAME.start`, which takes an array with a word for each argument.
+    /// The first is the address of the parameter block.
     pub text: String,
     /// The type of each parameter of each kernel.
     pub signatures: HashMap<String, Vec<String>>,
@@ -64,7 +65,7 @@ fn kernel_signature(definition: &str) -> Option<(&str, Vec<String>)> {
     let (_, rest) = definition.split_once("amdgpu_kernel void @")?;
     let (name, parameters) = rest.split_once('(')?;
     // Attributes hold commas too, but only a parameter's own name starts with `%`.
-    let mut types = vec![parameters.split(' ').next()?.to_owned()];
+    let mut types = vec![parameters.split_inclusive('>').next()?.to_owned()];
     let after_names = parameters.split('%').skip(1);
     types.extend(after_names.filter_map(|rest| {
         let (own_name, rest) = rest.split_once(' ')?;
@@ -77,8 +78,11 @@ fn kernel_signature(definition: &str) -> Option<(&str, Vec<String>)> {
 fn starter(name: &str, types: &[String]) -> String {
     let (mut loads, mut arguments) = (String::new(), Vec::new());
     for (n, ty) in types.iter().enumerate() {
-        loads += &format!("  %at{n} = getelementptr i64, ptr %words, i64 {n}\n");
-        loads += &format!("  %argument{n} = load {ty}, ptr %at{n}\n");
+        loads += &match n {
+            0 => "  %at0 = load ptr, ptr %words\n".to_owned(),
+            _ => format!("  %at{n} = getelementptr i64, ptr %words, i64 {n}\n"),
+        };
+        loads += &format!("  %argument{n} = load {ty}, ptr %at{n}, align 1\n");
         arguments.push(format!("{ty} %argument{n}"));
     }
     let call = format!("  call void @{name}({})", arguments.join(", "));

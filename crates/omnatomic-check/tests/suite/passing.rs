@@ -25,7 +25,7 @@ fn unsupported(status: &Status) -> bool {
 #[test]
 fn the_cpu_passes_with_no_exceptions() {
     let report = Suite::new(&Device::open("cpu").unwrap()).run();
-    assert_eq!(not_passed(&report, unsupported), ["ordering shared"]);
+    assert_eq!(not_passed(&report, unsupported), [""; 0]);
     assert_eq!(
         not_passed(&report, |status| matches!(
             status,

@@ -3,25 +3,83 @@
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __entry_point {
+    // The invocation is made afresh so that the compiler sees its shape.
+    (@place $at:ident [$size:tt]) => {
+        $crate::Invocation::new($at.local, $at.group_size, $at.group, $at.groups)
+    };
+    (@place $at:ident $shape:tt) => {
+        $crate::Invocation::in_grid($at.local, $crate::__shape!$shape, $at.group_position(), $at.grid())
+    };
+    (@entry $name:ident [$size:tt] $($sizes:tt)*) => {
+        $crate::Entry::new(stringify!($name), $size, $($sizes)*)
+    };
+    (@entry $name:ident $shape:tt $($sizes:tt)*) => {
+        $crate::Entry::new(stringify!($name), 0, $($sizes)*).with_shape($crate::__shape!$shape)
+    };
     (
-        [$(#[$attr:meta])* $vis:vis] $name:ident $size:tt $P:ty
-        [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, $mut:tt))*] [$($tile:ident $S:ty;)*]
+        [$(#[$attr:meta])* $vis:vis] $name:ident $shape:tt ($P:ty, $Given:ty)
+        [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, $mut:tt))*] $tiles:tt
         $body:ident { $item:item }
     ) => {
         $(#[$attr])*
         $vis const fn $name() -> $crate::Entry {
             $item
+            #[allow(unused_variables)]
             unsafe fn run(at: $crate::Invocation, params: *const u8, buffers: &[*mut [u8]]) {
-                // SAFETY: the launch promises the types. A tile is valid for any bits, and is its
-                // workgroup's alone, since a workgroup here is one invocation.
-                let (params, $($buffer,)* $($tile,)*) = unsafe {(
+                let at = $crate::__entry_point!(@place at $shape);
+                // SAFETY: the launch promises the types.
+                let (params, $($buffer,)*) = unsafe {(
                     params.cast::<$P>().read_unaligned(),
                     $($crate::__view!($kind $T, buffers[$n], buffers[$n].len(), at),)*
-                    $(::core::mem::zeroed::<$S>(),)*
                 )};
-                $body(at, params $(, $buffer)* $(, &$tile)*)
+                $crate::__with_tiles!($body (at, params $(, $buffer)*) $tiles)
             }
-            $crate::Entry::new(stringify!($name), $size, ::core::mem::size_of::<$P>(), [$($n),*].len()).with_cpu(run)
+            let buffers = <[u8]>::len(&[$($n),*]);
+            $crate::__entry_point!(@entry $name $shape ::core::mem::size_of::<$Given>(), buffers).with_cpu(run)
         }
+    };
+}
+
+/// A function for each instance, and a generic one that finds an instance by its types.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __instances {
+    (@one [$(#[$attr:meta])* $vis:vis] $name:ident [$($T:ident)+] [$(#[$own:meta])* $instance:ident $($Type:ty),+] $rest:tt) => {
+        $(#[$attr])*
+        $(#[$own])*
+        #[allow(unreachable_pub)]
+        $vis const fn $instance() -> $crate::Entry {
+            $(type $T = $Type;)+
+            $crate::__sort_arguments!([pub] $instance $rest);
+            $instance()
+        }
+
+        $(#[$attr])*
+        $(#[$own])*
+        #[allow(unused_parens)]
+        impl $name::Instance for ($($Type),+) {
+            const ENTRY: $crate::Entry = $instance();
+        }
+    };
+    (@generic [$(#[$attr:meta])* $vis:vis] $name:ident) => {
+        $(#[$attr])*
+        #[allow(dead_code)]
+        $vis const fn $name<Types: $name::Instance>() -> $crate::Entry {
+            Types::ENTRY
+        }
+
+        $(#[$attr])*
+        #[allow(unreachable_pub)]
+        $vis mod $name {
+            /// The types for which the kernel is built: one, or a tuple of them.
+            pub trait Instance {
+                /// The instance for these types.
+                const ENTRY: $crate::Entry;
+            }
+        }
+    };
+    ($head:tt $name:ident $types:tt [$($instance:tt)+] $rest:tt) => {
+        $crate::__instances!(@generic $head $name);
+        $($crate::__instances!(@one $head $name $types $instance $rest);)+
     };
 }

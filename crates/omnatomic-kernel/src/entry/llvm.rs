@@ -1,32 +1,76 @@
 //! The entry point on NVPTX and AMDGPU: the parameters by value, then each buffer's address and
-//! its length in bytes.
+//! its length in bytes. A workgroup lies along x, whatever its shape.
 //!
-//! On AMDGPU the number of workgroups follows, as a `u32`. The hardware has no register for it, and
-//! Rust cannot name the address space of the dispatch packet.
+//! On AMDGPU the size and alignment of the parameters are rounded up to a power of two, and the
+//! number of workgroups follows the buffers: one `u32`, or three for a kernel of more dimensions. The
+//! hardware has no register for it, and Rust cannot name the address space of the dispatch packet.
 
 use crate::Invocation;
 
 #[cfg(target_arch = "nvptx64")]
-#[inline(always)]
-pub fn invocation(group_size: u32) -> Invocation {
-    use core::arch::nvptx::{_block_idx_x, _grid_dim_x, _thread_idx_x};
-    // SAFETY: these only read special registers.
-    unsafe {
-        Invocation::new(
-            _thread_idx_x() as u32,
-            group_size,
-            _block_idx_x() as u32,
-            _grid_dim_x() as u32,
-        )
+mod chip {
+    use super::Invocation;
+    use core::arch::nvptx::*;
+
+    #[inline(always)]
+    pub fn in_line(size: u32) -> Invocation {
+        // SAFETY: these only read special registers.
+        unsafe {
+            Invocation::new(
+                _thread_idx_x() as u32,
+                size,
+                _block_idx_x() as u32,
+                _grid_dim_x() as u32,
+            )
+        }
+    }
+
+    #[inline(always)]
+    pub fn in_grid(shape: [u32; 3]) -> Invocation {
+        // SAFETY: these only read special registers.
+        unsafe {
+            let group = [
+                _block_idx_x() as u32,
+                _block_idx_y() as u32,
+                _block_idx_z() as u32,
+            ];
+            let grid = [
+                _grid_dim_x() as u32,
+                _grid_dim_y() as u32,
+                _grid_dim_z() as u32,
+            ];
+            Invocation::in_grid(_thread_idx_x() as u32, shape, group, grid)
+        }
     }
 }
 
 #[cfg(target_arch = "amdgpu")]
-#[inline(always)]
-pub fn invocation(group_size: u32, groups: u32) -> Invocation {
-    use core::arch::amdgpu::{workgroup_id_x, workitem_id_x};
-    Invocation::new(workitem_id_x(), group_size, workgroup_id_x(), groups)
+mod chip {
+    use super::Invocation;
+    use core::arch::amdgpu::{workgroup_id_x, workgroup_id_y, workgroup_id_z, workitem_id_x};
+
+    #[inline(always)]
+    pub fn in_line(size: u32, groups: u32) -> Invocation {
+        Invocation::new(workitem_id_x(), size, workgroup_id_x(), groups)
+    }
+
+    #[inline(always)]
+    pub fn in_grid(shape: [u32; 3], x: u32, y: u32, z: u32) -> Invocation {
+        let group = [workgroup_id_x(), workgroup_id_y(), workgroup_id_z()];
+        Invocation::in_grid(workitem_id_x(), shape, group, [x, y, z])
+    }
+
+    /// The parameters as a vector, which rustc passes by value. It passes a struct by an address,
+    /// which a launcher would have to allocate for.
+    #[repr(simd)]
+    pub struct Words<const N: usize>([u32; N]);
+
+    pub const fn words<P>() -> usize {
+        size_of::<P>().div_ceil(4).next_power_of_two()
+    }
 }
+
+pub use chip::*;
 
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
@@ -36,14 +80,9 @@ fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __entry_point {
-    (@run $body:ident ($($argument:ident),*) []) => { $body($($argument),*) };
-    (@run $body:ident ($($argument:ident),*) [$($tile:ident $S:ty;)+]) => {{
-        let run = |($($tile,)+): &($($S,)+)| $body($($argument,)* $($tile),+);
-        // SAFETY: the kernel's only declaration, of cells that are valid for any bits.
-        unsafe { $crate::entry::omnatomic::workgroup::with_memory(run) }
-    }};
     (
-        [$(#[$attr:meta])* $vis:vis] $name:ident $size:tt $P:ty
+        @define ($place:ident $size:expr $(, $groups:ident)+)
+        [$(#[$attr:meta])* $vis:vis] $name:ident ($P:ty, $Given:ty)
         [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, $mut:tt))*] $tiles:tt
         $body:ident { $item:item }
     ) => {
@@ -51,15 +90,26 @@ macro_rules! __entry_point {
         #[unsafe(no_mangle)]
         #[allow(improper_ctypes_definitions)]
         pub unsafe extern "gpu-kernel" fn $name(
-            params: $P,
+            #[cfg(target_arch = "nvptx64")] params: $P,
+            #[cfg(target_arch = "amdgpu")] params: $crate::entry::target::Words<{ $crate::entry::target::words::<$P>() }>,
             $($buffer: *mut u8, $bytes: usize,)*
-            #[cfg(target_arch = "amdgpu")] groups: u32,
+            $(#[cfg(target_arch = "amdgpu")] $groups: u32,)+
         ) {
             $item
-            let at = $crate::entry::target::invocation($size, #[cfg(target_arch = "amdgpu")] groups);
+            // SAFETY: the words begin with the parameters.
+            #[cfg(target_arch = "amdgpu")]
+            let params: $P = unsafe { ::core::mem::transmute_copy(&params) };
+            let at = $crate::entry::target::$place($size, $(#[cfg(target_arch = "amdgpu")] $groups),+);
             // SAFETY: the launch promises the types.
+            #[allow(unused_unsafe)]
             let ($($buffer,)*) = unsafe { ($($crate::__view!($kind $T, $buffer, $bytes, at),)*) };
-            $crate::__entry_point!(@run $body (at, params $(, $buffer)*) $tiles)
+            $crate::__with_tiles!($body (at, params $(, $buffer)*) $tiles)
         }
+    };
+    ($head:tt $name:ident [$size:tt] $($rest:tt)*) => {
+        $crate::__entry_point!(@define (in_line $size, groups) $head $name $($rest)*);
+    };
+    ($head:tt $name:ident $shape:tt $($rest:tt)*) => {
+        $crate::__entry_point!(@define (in_grid $crate::__shape!$shape, x, y, z) $head $name $($rest)*);
     };
 }

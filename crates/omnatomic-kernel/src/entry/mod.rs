@@ -1,4 +1,4 @@
-//! The [`kernel!`](crate::kernel) macro. It sorts the arguments, then hands over to the
+//! The [`kernel!`](crate::kernel) macro. `arguments` sorts what it is given, then hands over to the
 //! `__entry_point!` of the target being built.
 
 #[cfg_attr(any(target_arch = "amdgpu", target_arch = "nvptx64"), path = "llvm.rs")]
@@ -9,7 +9,12 @@
 )]
 pub mod target;
 
+mod arguments;
+#[cfg(any(target_arch = "amdgpu", target_arch = "nvptx64", target_arch = "spirv"))]
+mod instances;
 pub mod owned;
+#[cfg(not(target_arch = "spirv"))]
+pub mod view;
 
 pub use omnatomic;
 
@@ -27,17 +32,6 @@ macro_rules! on_host {
 /// On a GPU target `name` is the entry point. On the host it is a `const fn() -> Entry`, which
 /// `omnatomic-launch` takes, and which holds the body for the CPU.
 ///
-/// The arguments are, in order:
-/// 1. the [`Invocation`](crate::Invocation);
-/// 2. the parameters: a `#[repr(C)]`, `Copy` type of up to 128 bytes, with no padding and, for
-///    SPIR-V, no arrays;
-/// 3. up to eight buffers. `&[T]` is shared by all invocations, so it is written through atomics.
-///    `&mut T` is the element at the invocation's index, and invocations past the end return at
-///    once, so it does not mix with barriers. On NVPTX and AMDGPU a buffer of 8 or 16-bit cells
-///    must reach to the end of its last 32-bit word;
-/// 4. optionally `shared(name: [T; N], ..)`: arrays in workgroup memory, seen as `&[T; N]`. They
-///    start with arbitrary bits, so `T` must be an atomic that is valid for any.
-///
 /// ```
 /// use omnatomic_kernel::kernel;
 ///
@@ -51,6 +45,42 @@ macro_rules! on_host {
 /// assert_eq!((scale().name, scale().workgroup_size), ("scale", 64));
 /// ```
 ///
+/// The workgroup's size follows the name. Two or three numbers, as in `blur<16, 8>`, make a kernel for
+/// a grid of up to three dimensions. The arguments are, in order:
+/// 1. the [`Invocation`](crate::Invocation);
+/// 2. optionally the parameters: a `#[repr(C)]`, `Copy` type of 4 to 128 bytes, with no padding and,
+///    for SPIR-V, no arrays;
+/// 3. up to eight buffers;
+/// 4. optionally `shared(name: [T; N], ..)`: arrays in workgroup memory, seen as `&[T; N]`. They
+///    start with arbitrary bits, so `T` must be an atomic that is valid for any.
+///
+/// | Buffer | The invocation gets |
+/// |---|---|
+/// | `&[T]` | All of it, as do the others, so it is written through atomics. On NVPTX and AMDGPU a buffer of 8 or 16-bit cells must reach to the end of its last 32-bit word |
+/// | `&mut T` | The element at its [`index`](crate::Invocation::index). Invocations past the end return at once, so this does not mix with barriers |
+/// | `&mut [T]` | Its own [`part`](crate::Invocation::part), which may be empty. On SPIR-V that has only `len`, `is_empty` and indexing |
+///
+/// # Generic kernels
+/// A GPU's entry point cannot be generic, so `for<..> [..]` lists the instances, each with a name and
+/// its types. The body is checked for each, and needs no bounds. On the host, `name::<T>()` finds an
+/// instance by its type, or by a tuple of them, under the bound `T: name::Instance`.
+///
+/// ```
+/// use omnatomic::{Atomic, order::Relaxed};
+///
+/// omnatomic_kernel::kernel! {
+///     pub fn largest<64>(at: Invocation, values: &[T], best: &[Atomic<T>])
+///     for<T> [largest_i32<i32>, largest_f32<f32>] {
+///         if (at.index() as usize) < values.len() {
+///             best[0].max(values[at.index() as usize], Relaxed);
+///         }
+///     }
+/// }
+///
+/// assert_eq!(largest::<f32>().name, "largest_f32");
+/// ```
+///
+/// # What does not compile
 /// A buffer that all invocations share must be `Sync`:
 ///
 /// ```compile_fail
@@ -89,75 +119,21 @@ macro_rules! on_host {
 macro_rules! kernel {
     ($(
         $(#[$attr:meta])*
-        $vis:vis fn $name:ident<$size:tt>($at:ident: Invocation, $params:ident: $P:ty, $($buffers:tt)*)
+        $vis:vis fn $name:ident<$($size:tt),+>($at:ident: Invocation $($arguments:tt)*)
         $(shared($($tile:ident: [$S:ty; $len:expr]),* $(,)?))?
+        $(for<$($T:ident),+> [$($(#[$own:meta])* $instance:ident<$($Type:ty),+>),+ $(,)?])?
         $body:block
     )*) => {$(
-        $crate::__sort_buffers! {
-            { [$(#[$attr])* $vis] $name $size $at $params $P [$($($tile [$S; $len];)*)?] $body }
-            [] [0 1 2 3 4 5 6 7] $($buffers)*
+        $crate::__sort_arguments! {
+            [$(#[$attr])* $vis] $name
+            $([$($T)+] [$([$(#[$own])* $instance $($Type),+])+])?
+            { [$($size),+] $at [$($($tile [$S; $len];)*)?] $body $($arguments)* }
         }
     )*};
-}
-
-/// Gives each buffer its binding, its kind (`all` of it, or the invocation's `own` element) and a
-/// name for its length, which hygiene keeps apart from the others.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __sort_buffers {
-    ($kernel:tt [$($done:tt)*] [$n:tt $($free:tt)*] $buffer:ident: &[$T:ty] $(, $($rest:tt)*)?) => {
-        $crate::__sort_buffers!($kernel [$($done)* ($n all $buffer bytes $T, [$T], [])] [$($free)*] $($($rest)*)?);
+    ($($other:tt)*) => {
+        ::core::compile_error!(
+            "a kernel is `fn name<WORKGROUP_SIZE>(at: Invocation, ..) { .. }`, and a generic one lists \
+             its instances before its body: `for<T> [name_u32<u32>, name_f32<f32>]`"
+        );
     };
-    ($kernel:tt [$($done:tt)*] [$n:tt $($free:tt)*] $buffer:ident: &mut $T:ty $(, $($rest:tt)*)?) => {
-        $crate::__sort_buffers!($kernel [$($done)* ($n own $buffer bytes $T, $T, [mut])] [$($free)*] $($($rest)*)?);
-    };
-    (
-        { $head:tt $name:ident $size:tt $at:ident $params:ident $P:ty [$($tile:ident $S:ty;)*] $body:block }
-        [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, $Seen:ty, [$($mut:tt)?]))*] $free:tt
-    ) => {
-        $crate::__entry_point! {
-            $head $name $size $P [$(($n $kind $buffer $bytes $T, [$($mut)?]))*] [$($tile $S;)*]
-            body {
-                #[inline(always)]
-                #[allow(clippy::too_many_arguments)]
-                fn body($at: $crate::Invocation, $params: $P $(, $buffer: &$($mut)? $Seen)* $(, $tile: &$S)*) {
-                    $crate::__assert_owned!(own $P);
-                    $($crate::__assert_owned!($kind $T);)*
-                    $body
-                }
-            }
-        }
-    };
-}
-
-/// A buffer that all invocations see, which therefore must be `Sync`.
-///
-/// # Safety
-/// As for `slice::from_raw_parts`.
-#[cfg(not(target_arch = "spirv"))]
-#[inline(always)]
-pub unsafe fn share<'a, T: Sync>(start: *const T, len: usize) -> &'a [T] {
-    // SAFETY: the caller's promise.
-    unsafe { core::slice::from_raw_parts(start, len) }
-}
-
-/// Views a buffer, given as an address and a length in bytes, as the body takes it.
-#[cfg(not(target_arch = "spirv"))]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __view {
-    (all $T:ty, $start:expr, $bytes:expr, $at:ident) => {{
-        let start = $start.cast::<$T>();
-        // A reference alone does not tell LLVM, and the choice of a vector add depends on it.
-        if const { ::core::mem::align_of::<$T>() > 8 } {
-            ::core::hint::assert_unchecked(start.is_aligned());
-        }
-        $crate::entry::share(start, $bytes / ::core::mem::size_of::<$T>())
-    }};
-    (own $T:ty, $start:expr, $bytes:expr, $at:ident) => {{
-        if $at.index() as usize >= $bytes / ::core::mem::size_of::<$T>() {
-            return;
-        }
-        &mut *$start.cast::<$T>().add($at.index() as usize)
-    }};
 }

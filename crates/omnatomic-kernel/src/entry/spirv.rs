@@ -3,6 +3,10 @@
 //! It writes the attributes that `spirv_std::spirv` expands to, which spares every kernel crate
 //! the build of that crate and its dependencies.
 
+use core::ops::{Index, IndexMut, Range};
+
+use crate::Invocation;
+
 /// A built-in input of three lanes.
 #[rust_gpu::vector::v1]
 #[derive(Clone, Copy)]
@@ -11,6 +15,63 @@ pub struct Id {
     pub x: u32,
     pub y: u32,
     pub z: u32,
+}
+
+#[inline(always)]
+pub fn in_grid(shape: [u32; 3], local: Id, group: Id, grid: Id) -> Invocation {
+    let local = local.x + shape[0] * (local.y + shape[1] * local.z);
+    Invocation::in_grid(
+        local,
+        shape,
+        [group.x, group.y, group.z],
+        [grid.x, grid.y, grid.z],
+    )
+}
+
+/// Stands for a `&mut [T]` argument, as SPIR-V has no pointer to the middle of a buffer.
+pub struct Part<'a, 'b, T> {
+    buffer: &'a mut &'b mut [T],
+    start: usize,
+    len: usize,
+}
+
+impl<'a, 'b, T> Part<'a, 'b, T> {
+    #[inline(always)]
+    pub fn new(buffer: &'a mut &'b mut [T], range: Range<usize>) -> Self {
+        Self {
+            buffer,
+            start: range.start,
+            len: range.end - range.start,
+        }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+}
+
+impl<T> Index<usize> for Part<'_, '_, T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, index: usize) -> &T {
+        assert!(index < self.len);
+        &self.buffer[self.start + index]
+    }
+}
+
+impl<T> IndexMut<usize> for Part<'_, '_, T> {
+    #[inline(always)]
+    fn index_mut(&mut self, index: usize) -> &mut T {
+        assert!(index < self.len);
+        &mut self.buffer[self.start + index]
+    }
 }
 
 #[panic_handler]
@@ -24,6 +85,12 @@ extern "C" fn eh_personality() {}
 
 #[doc(hidden)]
 #[macro_export]
+macro_rules! __part {
+    ($T:ty) => { $crate::entry::target::Part<'_, '_, $T> };
+}
+
+#[doc(hidden)]
+#[macro_export]
 macro_rules! __entry_point {
     (@view all $buffer:ident $at:ident) => { $buffer };
     (@view own $buffer:ident $at:ident) => {{
@@ -32,23 +99,38 @@ macro_rules! __entry_point {
         }
         &mut $buffer[$at.index() as usize]
     }};
+    (@view part $buffer:ident $at:ident) => {
+        &mut {
+            let range = $at.part($buffer.len());
+            $crate::entry::target::Part::new(&mut $buffer, range)
+        }
+    };
+    (@place [$size:tt] $local:ident $group:ident $groups:ident) => {
+        $crate::Invocation::new($local.x, $size, $group.x, $groups.x)
+    };
+    (@place [$($size:tt),+] $local:ident $group:ident $groups:ident) => {
+        $crate::entry::target::in_grid($crate::__shape![$($size),+], $local, $group, $groups)
+    };
     (
-        [$(#[$attr:meta])* $vis:vis] $name:ident $size:tt $P:ty
+        [$(#[$attr:meta])* $vis:vis] $name:ident [$($size:tt),+] ($P:ty, $Given:ty)
         [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, [$($mut:tt)?]))*] [$($tile:ident $S:ty;)*]
         $body:ident { $item:item }
     ) => {
         $(#[$attr])*
-        #[rust_gpu::spirv_v0_10(compute(threads($size)))]
+        #[rust_gpu::spirv_v0_10(compute(threads($($size),+)))]
+        // Otherwise rustc drops an entry point that is private, or small enough to inline.
+        #[unsafe(export_name = concat!(module_path!(), "::", stringify!($name)))]
+        #[allow(unused_mut)]
         pub fn $name(
             #[rust_gpu::spirv_v0_10(local_invocation_id)] local: $crate::entry::target::Id,
             #[rust_gpu::spirv_v0_10(workgroup_id)] group: $crate::entry::target::Id,
             #[rust_gpu::spirv_v0_10(num_workgroups)] groups: $crate::entry::target::Id,
             #[rust_gpu::spirv_v0_10(push_constant)] params: &$P,
-            $(#[rust_gpu::spirv_v0_10(storage_buffer, descriptor_set = 0, binding = $n)] $buffer: &$($mut)? [$T],)*
+            $(#[rust_gpu::spirv_v0_10(storage_buffer, descriptor_set = 0, binding = $n)] $($mut)? $buffer: &$($mut)? [$T],)*
             $(#[rust_gpu::spirv_v0_10(workgroup)] $tile: &$S,)*
         ) {
             $item
-            let at = $crate::Invocation::new(local.x, $size, group.x, groups.x);
+            let at = $crate::__entry_point!(@place [$($size),+] local group groups);
             $body(at, *params $(, $crate::__entry_point!(@view $kind $buffer at))* $(, $tile)*)
         }
     };

@@ -21,7 +21,8 @@ const RESIDENT_BLOCKS: usize = 4;
 
 pub(crate) struct Grid<'a> {
     pub kernel: &'a Kernel,
-    pub blocks: u32,
+    /// Along x, y and z.
+    pub blocks: [u32; 3],
     pub threads: u32,
     /// The bytes of each parameter.
     pub arguments: &'a [Vec<u8>],
@@ -45,7 +46,7 @@ impl Grid<'_> {
             step_budget,
             ..
         } = self.settings;
-        let mut waiting = 0..self.blocks;
+        let mut waiting = 0..self.blocks.iter().product();
         let mut resident: Vec<Block> = Vec::new();
         for index in waiting.by_ref().take(RESIDENT_BLOCKS) {
             let warps = (0..self.threads.div_ceil(32))
@@ -124,8 +125,14 @@ impl Grid<'_> {
     fn start(&self, block: &mut Block, index: u32, stack: &[u8]) {
         block.index = index;
         block.shared = vec![GARBAGE as u8; self.kernel.shared.size()];
+        let [width, height, depth] = self.blocks;
+        let (x, y, z) = (
+            index % width,
+            index / width % height,
+            index / width / height,
+        );
         for thread in 0..self.threads {
-            let position = [thread, self.threads, index, self.blocks];
+            let position = [thread, self.threads, x, y, z, width, height, depth];
             block.warps[thread as usize / 32].start(thread as usize % 32, &position, stack);
         }
     }

@@ -35,7 +35,7 @@ pub struct Tile<'a, O, C, const N: usize> {
 
 impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     /// Resets `cells`, so that they can gather by `operation`. `thread` is the caller's index among
-    /// the workgroup's `threads`; on a CPU they are 0 and 1.
+    /// the workgroup's `threads`; a lone CPU thread is 0 of 1.
     ///
     /// # Safety
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.

@@ -1,4 +1,4 @@
-//! What a kernel may own: its parameters, and a `&mut` element of a buffer.
+//! What a kernel may own: its parameters, and its `&mut` elements of a buffer.
 //!
 //! Safe code can move those to the stack, or to another workgroup's reach. A cell of a narrower scope
 //! or of a named space is a promise about the place where it lies, so it must not be among them.
@@ -27,7 +27,7 @@ mod search;
 #[macro_export]
 macro_rules! __assert_owned {
     (all $T:ty) => {};
-    (own $T:ty) => {
+    ($own:ident $T:ty) => {
         const _: () = {
             #[allow(unused_imports)]
             use $crate::entry::owned::Otherwise as _;

@@ -1,15 +1,20 @@
-//! Runs kernel bodies on threads. A workgroup is one invocation, so barriers have nothing to wait for.
+//! Runs kernel bodies on threads, in workgroups as a GPU does.
+
+mod job;
+mod stacks;
+mod team;
+mod workgroup;
 
 use crate::driver::{Driver, Handle, Launch};
 use crate::{Device, Entry, Error, Image, Info, Limits, Result, Target};
-use omnatomic_kernel::Invocation;
+use job::Job;
+use stacks::Stacks;
 use std::alloc::{self, Layout};
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{ptr, thread};
 
 /// After a time-out no invocation starts, and those under way get this long to return.
@@ -36,6 +41,8 @@ pub(crate) fn info() -> Info {
 }
 
 pub(crate) fn open() -> Device {
+    // SAFETY: a workgroup has memory of its own until its last team ends, and a lock for its barrier.
+    unsafe { team::SCHEDULER.install() };
     Device::from_driver(info(), Cpu::default())
 }
 
@@ -43,6 +50,7 @@ pub(crate) fn open() -> Device {
 #[derive(Default)]
 struct Cpu {
     layouts: HashMap<Handle, Layout>,
+    stacks: Arc<Stacks>,
 }
 
 fn address(buffer: Handle) -> *mut u8 {
@@ -104,35 +112,27 @@ impl Driver for Cpu {
     }
 
     unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Duration> {
-        let job = Arc::new(Job {
-            body: body(launch.entry)?,
-            params: launch.params.to_vec(),
-            buffers: launch.buffers.to_vec(),
-            invocations: launch.grid[0] * launch.entry.workgroup_size,
-            threads: threads(),
-            arrived: AtomicU32::new(0),
-            cancelled: AtomicBool::new(false),
-        });
+        let job = Arc::new(Job::new(launch, threads(), Arc::clone(&self.stacks))?);
         // Not scoped threads: nothing can stop or join an invocation that hangs.
         let (running, all_ended) = mpsc::channel::<Infallible>();
-        let spawn = |first| {
+        let spawn = |thread| {
             let (job, running) = (Arc::clone(&job), running.clone());
             thread::Builder::new().spawn(move || {
                 let _running = running;
                 // SAFETY: the launch's promise. The thread shares ownership of the parameters, and
                 // after a time-out the buffers are never freed.
-                unsafe { job.run(first) }
+                unsafe { job.run(thread) }
             })
         };
         let threads: Vec<_> = (0..job.threads).map(spawn).collect();
         drop(running);
         if threads.iter().any(|thread| thread.is_err()) {
-            job.cancelled.store(true, Relaxed);
+            job.cancel();
         }
 
         let ends_within = |time| all_ended.recv_timeout(time) != Err(RecvTimeoutError::Timeout);
         if !ends_within(launch.timeout) {
-            job.cancelled.store(true, Relaxed);
+            job.cancel();
             ends_within(GRACE);
             return Err(Error::TimedOut(launch.timeout));
         }
@@ -142,7 +142,7 @@ impl Driver for Cpu {
                 let time = thread
                     .map_err(|error| Error::Driver(format!("could not start a thread: {error}")))?
                     .join()
-                    .map_err(|_| Error::Driver(format!("{} panicked", launch.entry.name)))?;
+                    .map_err(|_| Error::Driver(format!("{} panicked", launch.entry.name)))??;
                 Ok(longest.max(time))
             })
     }
@@ -152,48 +152,4 @@ fn body(entry: &Entry) -> Result<omnatomic_kernel::CpuBody> {
     entry
         .cpu
         .ok_or_else(|| Error::Unsupported(format!("{} was not built for cpu", entry.name)))
-}
-
-struct Job {
-    body: omnatomic_kernel::CpuBody,
-    params: Vec<u8>,
-    buffers: Vec<(Handle, usize)>,
-    invocations: u32,
-    threads: u32,
-    arrived: AtomicU32,
-    cancelled: AtomicBool,
-}
-
-impl Job {
-    /// Runs every `threads`th invocation, so that neighbours run at once as they do on a GPU.
-    unsafe fn run(&self, first: u32) -> Duration {
-        let buffers: Vec<_> = self
-            .buffers
-            .iter()
-            .map(|&(buffer, bytes)| ptr::slice_from_raw_parts_mut(address(buffer), bytes))
-            .collect();
-        // Start together: a short kernel would otherwise end on one thread before the next exists.
-        self.arrived.fetch_add(1, Relaxed);
-        while self.arrived.load(Relaxed) < self.threads {
-            if self.cancelled.load(Relaxed) {
-                return Duration::ZERO;
-            }
-            thread::yield_now();
-        }
-        let start = Instant::now();
-        for index in (first..self.invocations).step_by(self.threads as usize) {
-            if self.cancelled.load(Relaxed) {
-                break;
-            }
-            // SAFETY: the launch's promise.
-            unsafe {
-                (self.body)(
-                    Invocation::new(0, 1, index, self.invocations),
-                    self.params.as_ptr(),
-                    &buffers,
-                )
-            };
-        }
-        start.elapsed()
-    }
 }

@@ -1,0 +1,82 @@
+//! Sorts a kernel's arguments, and writes its body as a function of them.
+
+/// Finds the parameters. They are passed on with two types: what the entry point takes, and what the
+/// host gives. The two differ for a kernel with none, since not every driver takes an empty block.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __sort_arguments {
+    ($head:tt $name:ident { $shape:tt $at:ident $tiles:tt $body:tt $(, $($first:ident: & $($buffers:tt)*)?)? }) => {
+        $crate::__sort_buffers! {
+            { $head $name $shape $at _params (u32, ()) $tiles $body }
+            [] [0 1 2 3 4 5 6 7] $($($first: & $($buffers)*)?)?
+        }
+    };
+    ($head:tt $name:ident { $shape:tt $at:ident $tiles:tt $body:tt, $params:ident: $P:ty $(, $($buffers:tt)*)? }) => {
+        $crate::__sort_buffers! {
+            { $head $name $shape $at $params ($P, $P) $tiles $body }
+            [] [0 1 2 3 4 5 6 7] $($($buffers)*)?
+        }
+    };
+    ($head:tt $name:ident $types:tt $instances:tt $rest:tt) => {
+        $crate::__instances!($head $name $types $instances $rest);
+    };
+    ($head:tt $name:ident $rest:tt) => {
+        ::core::compile_error!("each argument of a kernel is `name: Type`, with no `mut` and no pattern");
+    };
+}
+
+/// Gives each buffer its binding, its kind (`all` of it, the invocation's `own` element, or its
+/// `part`) and a name for its length, which hygiene keeps apart from the others.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __sort_buffers {
+    ($kernel:tt [$($done:tt)*] [$n:tt $($free:tt)*] $buffer:ident: &[$T:ty] $(, $($rest:tt)*)?) => {
+        $crate::__sort_buffers!($kernel [$($done)* ($n all $buffer bytes $T, [$T], [])] [$($free)*] $($($rest)*)?);
+    };
+    ($kernel:tt [$($done:tt)*] [$n:tt $($free:tt)*] $buffer:ident: &mut [$T:ty] $(, $($rest:tt)*)?) => {
+        $crate::__sort_buffers!($kernel [$($done)* ($n part $buffer bytes $T, $crate::__part!($T), [mut])] [$($free)*] $($($rest)*)?);
+    };
+    ($kernel:tt [$($done:tt)*] [$n:tt $($free:tt)*] $buffer:ident: &mut $T:ty $(, $($rest:tt)*)?) => {
+        $crate::__sort_buffers!($kernel [$($done)* ($n own $buffer bytes $T, $T, [mut])] [$($free)*] $($($rest)*)?);
+    };
+    (
+        { $head:tt $name:ident $shape:tt $at:ident $params:ident ($P:ty, $Given:ty) [$($tile:ident $S:ty;)*] $body:block }
+        [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, $Seen:ty, [$($mut:tt)?]))*] $free:tt
+    ) => {
+        $crate::__entry_point! {
+            $head $name $shape ($P, $Given) [$(($n $kind $buffer $bytes $T, [$($mut)?]))*] [$($tile $S;)*]
+            body {
+                #[inline(always)]
+                #[allow(clippy::too_many_arguments)]
+                fn body($at: $crate::Invocation, $params: $P $(, $buffer: &$($mut)? $Seen)* $(, $tile: &$S)*) {
+                    const _: () = assert!(::core::mem::size_of::<$P>() > 0, "leave out parameters that have no size");
+                    $crate::__assert_owned!(own $P);
+                    $($crate::__assert_owned!($kind $T);)*
+                    $body
+                }
+            }
+        }
+    };
+    ($kernel:tt $done:tt $free:tt $($rest:tt)+) => {
+        ::core::compile_error!(concat!(
+            "after its parameters, which are one value, a kernel takes up to eight buffers, each \
+             `&[T]`, `&mut T` or `&mut [T]`. This is left over: ",
+            stringify!($($rest)+)
+        ));
+    };
+}
+
+/// The size of a workgroup along x, y and z.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __shape {
+    ($x:tt, $y:tt) => {
+        [$x, $y, 1]
+    };
+    ($x:tt, $y:tt, $z:tt) => {
+        [$x, $y, $z]
+    };
+    ($($sizes:tt)*) => {
+        ::core::compile_error!("a workgroup has at most three dimensions")
+    };
+}

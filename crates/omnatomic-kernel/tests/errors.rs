@@ -1,0 +1,96 @@
+//! What `kernel!` says of a kernel that it cannot take. Each case stands beside a twin that compiles.
+
+use std::path::Path;
+use std::process::Command;
+
+/// What is refused, its twin, and what the error must say.
+const CASES: &[[&str; 3]] = &[
+    [
+        "fn a<T: Sync, 64>(at: Invocation, x: &[T]) {}",
+        "fn a<64>(at: Invocation, x: &[T]) for<T> [a_u8<u8>] {}",
+        "a generic one lists its instances",
+    ],
+    [
+        "fn b<64>() {}",
+        "fn b<64>(at: Invocation) {}",
+        "(at: Invocation, ..)",
+    ],
+    [
+        "fn c<64>(at: Invocation, x: ()) {}",
+        "fn c<64>(at: Invocation, x: u32) {}",
+        "leave out parameters that have no size",
+    ],
+    [
+        "fn d<64>(at: Invocation, x: u32, y: u32) {}",
+        "fn d<64>(at: Invocation, x: u32, y: &[u32]) {}",
+        "This is left over: y",
+    ],
+    [
+        "fn e<64>(at: Invocation, mut x: u32) {}",
+        "fn e<64>(at: Invocation, x: u32,) {}",
+        "with no `mut`",
+    ],
+    [
+        "fn f<2, 2, 2, 2>(at: Invocation) {}",
+        "fn f<2, 2, 2>(at: Invocation) {}",
+        "at most three dimensions",
+    ],
+    [
+        "fn g<64>(at: Invocation, x: &mut [Atomic<u32, Device, Global>]) {}",
+        "fn g<64>(at: Invocation, x: &mut [Atomic<u32>]) {}",
+        "must stay where it is",
+    ],
+];
+
+/// Checks a library, and returns its errors if there were any.
+fn check(source: &Path, name: &str, dir: &Path, uses: &[&str]) -> Result<(), String> {
+    let output = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()))
+        .args([
+            "--edition=2024",
+            "--crate-type=rlib",
+            "--emit=metadata",
+            "--cap-lints=allow",
+        ])
+        .args(["--crate-name", name])
+        .args([source, "--out-dir".as_ref(), dir, "-L".as_ref(), dir])
+        .args(uses.iter().map(|name| format!("--extern={name}")))
+        .output()
+        .expect("rustc runs");
+    let errors = String::from_utf8_lossy(&output.stderr).into();
+    output.status.success().then_some(()).ok_or(errors)
+}
+
+#[test]
+fn a_refusal_names_its_cause() {
+    let here = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let dir = &Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernel-errors");
+    std::fs::create_dir_all(dir).unwrap();
+    check(&here.join("../omnatomic/src/lib.rs"), "omnatomic", dir, &[]).unwrap();
+    check(
+        &here.join("src/lib.rs"),
+        "omnatomic_kernel",
+        dir,
+        &["omnatomic"],
+    )
+    .unwrap();
+    let build = |kernels: &str| {
+        let source = dir.join("case.rs");
+        let imports = "use omnatomic::{Atomic, scope::Device, space::Global};";
+        std::fs::write(
+            &source,
+            format!("{imports} omnatomic_kernel::kernel! {{ {kernels} }}"),
+        )
+        .unwrap();
+        check(&source, "case", dir, &["omnatomic", "omnatomic_kernel"])
+    };
+
+    let twins = String::from_iter(CASES.iter().map(|[_, twin, _]| *twin));
+    build(&twins).unwrap_or_else(|errors| panic!("{errors}"));
+    for [refused, _, cause] in CASES {
+        let errors = build(refused).expect_err(refused);
+        assert!(
+            errors.contains(cause),
+            "`{refused}` should say `{cause}`:\n{errors}"
+        );
+    }
+}

@@ -1,0 +1,244 @@
+//! One thread's invocations of one workgroup, as coroutines.
+//!
+//! A coroutine runs one invocation after another in a plain loop. Only when one stops, at a barrier or
+//! to wait, does a new coroutine carry that loop on. So a kernel that never stops needs one stack a
+//! thread, and no switch.
+
+use super::job::Share;
+use super::stacks::Loan;
+use super::workgroup::{Site, Workgroup};
+use crate::{Error, Result};
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+use omnatomic::workgroup::Scheduler;
+use omnatomic_kernel::Invocation;
+use std::alloc::Layout;
+use std::cell::Cell;
+use std::mem;
+use std::panic::{self, AssertUnwindSafe};
+use std::ptr::NonNull;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// What `omnatomic` calls from inside a kernel.
+pub(super) static SCHEDULER: Scheduler = Scheduler {
+    barrier: |site| _ = stop(Stop::Barrier(site)),
+    pause: || stop(Stop::Pause),
+    memory,
+};
+
+enum Stop {
+    Barrier(Site),
+    Pause,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Progress {
+    /// It has passed a barrier.
+    Running,
+    /// It polls, or needs another thread to reach its barrier.
+    Waiting,
+    Done,
+}
+
+/// The part of a team that its coroutines use.
+struct State {
+    /// The workgroup's first invocation.
+    at: Cell<Invocation>,
+    next_local: Cell<u32>,
+    /// Whether an invocation has stopped or used the workgroup's memory. Until one does, `workgroup`
+    /// is as new, and serves the next workgroup too.
+    cooperates: Cell<bool>,
+    workgroup: Arc<Workgroup>,
+}
+
+#[derive(Clone, Copy)]
+struct Running {
+    state: NonNull<State>,
+    yielder: NonNull<Yielder<(), Stop>>,
+}
+
+thread_local! {
+    /// Set only while this thread is in a coroutine, which keeps both pointers alive.
+    static RUNNING: Cell<Option<Running>> = const { Cell::new(None) };
+}
+
+/// Suspends the calling invocation. False if the caller is not one.
+fn stop(why: Stop) -> bool {
+    let Some(me) = RUNNING.take() else {
+        return false;
+    };
+    // SAFETY: see `RUNNING`.
+    let (state, yielder) = unsafe { (me.state.as_ref(), me.yielder.as_ref()) };
+    state.cooperates.set(true);
+    yielder.suspend(why);
+    RUNNING.set(Some(me));
+    true
+}
+
+fn memory(layout: Layout) -> Option<NonNull<u8>> {
+    // SAFETY: see `RUNNING`.
+    let state = unsafe { RUNNING.get()?.state.as_ref() };
+    state.cooperates.set(true);
+    Some(state.workgroup.memory(layout))
+}
+
+/// Runs invocations until none is left to start.
+///
+/// # Safety
+/// As for [`Team::new`].
+unsafe fn run_invocations(share: &Share<'_>, state: &State) {
+    let (job, mut at) = (share.job, state.at.get());
+    let (body, params, buffers, end) = (
+        job.body,
+        job.params.as_ptr(),
+        &share.buffers[..],
+        share.locals.end,
+    );
+    loop {
+        while state.next_local.get() < end {
+            if job.is_cancelled() {
+                return;
+            }
+            at.local = state.next_local.get();
+            state.next_local.set(at.local + 1);
+            // SAFETY: the caller's promise.
+            unsafe { body(at, params, buffers) };
+        }
+        if state.cooperates.get() {
+            return;
+        }
+        let Some(next) = share.take_group() else {
+            return;
+        };
+        at = next;
+        state.at.set(at);
+        state.next_local.set(share.locals.start);
+    }
+}
+
+/// An invocation that has stopped.
+type Lane = Coroutine<(), Stop, ()>;
+
+pub(super) struct Team<'a> {
+    share: &'a Share<'a>,
+    state: Rc<State>,
+    /// They run in the next turn.
+    ready: Vec<Lane>,
+    at_barrier: Vec<(Lane, Site)>,
+    /// What the workgroup has been told: how many of this team have returned, and its answer.
+    returned: u32,
+    times_opened: u64,
+}
+
+impl<'a> Team<'a> {
+    /// # Safety
+    /// The launch is sound, and its buffers outlive the team. The team is dropped, not forgotten.
+    pub(super) unsafe fn new(
+        share: &'a Share<'a>,
+        at: Invocation,
+        workgroup: Arc<Workgroup>,
+    ) -> Self {
+        let state = State {
+            at: Cell::new(at),
+            next_local: Cell::new(share.locals.start),
+            cooperates: Cell::new(false),
+            workgroup,
+        };
+        Self {
+            share,
+            state: Rc::new(state),
+            ready: Vec::new(),
+            at_barrier: Vec::new(),
+            returned: 0,
+            times_opened: 0,
+        }
+    }
+
+    /// Runs each invocation that is not at the barrier until it stops or returns.
+    pub(super) fn turn(&mut self, stacks: &mut Loan<'_>) -> Result<Progress> {
+        let (job, reported) = (self.share.job, self.at_barrier.len());
+        let mut ready = mem::take(&mut self.ready).into_iter();
+        while !job.is_cancelled() {
+            let lane = match ready.next() {
+                Some(lane) => lane,
+                None if self.state.next_local.get() < self.share.locals.end => {
+                    self.new_lane(stacks)?
+                }
+                None => return self.meet(reported),
+            };
+            if let Err(error) = self.resume(lane, stacks) {
+                self.ready.extend(ready);
+                return Err(error);
+            }
+        }
+        self.ready.extend(ready);
+        Ok(Progress::Done)
+    }
+
+    fn new_lane(&self, stacks: &mut Loan<'_>) -> Result<Lane> {
+        let (share, state) = (self.share, Rc::clone(&self.state));
+        let run = move |yielder: &Yielder<(), Stop>, ()| {
+            RUNNING.set(Some(Running {
+                state: NonNull::from(&*state),
+                yielder: yielder.into(),
+            }));
+            // SAFETY: the promise made to `new`.
+            unsafe { run_invocations(share, &state) }
+        };
+        let stack = stacks.take()?;
+        // SAFETY: it borrows only the share, which outlives the team that ends it.
+        Ok(unsafe { Coroutine::with_stack_unchecked(stack, run) })
+    }
+
+    fn resume(&mut self, mut lane: Lane, stacks: &mut Loan<'_>) -> Result<()> {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| lane.resume(())));
+        RUNNING.set(None);
+        match outcome {
+            Ok(CoroutineResult::Yield(Stop::Barrier(site))) => self.at_barrier.push((lane, site)),
+            Ok(CoroutineResult::Yield(Stop::Pause)) => self.ready.push(lane),
+            Ok(CoroutineResult::Return(())) => stacks.put(lane.into_stack()),
+            Err(_) => {
+                return Err(Error::Driver(format!(
+                    "{} panicked",
+                    self.share.job.entry.name
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells the workgroup what this turn did. It knows of the first `reported` at the barrier.
+    fn meet(&mut self, reported: usize) -> Result<Progress> {
+        let live = self.ready.len() + self.at_barrier.len();
+        let returned = (self.share.locals.len() - live) as u32;
+        let arrivals = self.at_barrier[reported..].iter().map(|&(_, site)| site);
+        let times_opened = self
+            .state
+            .workgroup
+            .report(arrivals, returned - self.returned)
+            .map_err(|why| {
+                let (name, group) = (self.share.job.entry.name, self.state.at.get().group);
+                Error::Driver(format!("{name} would hang in workgroup {group}: {why}"))
+            })?;
+        self.returned = returned;
+        if live == 0 {
+            return Ok(Progress::Done);
+        }
+        if mem::replace(&mut self.times_opened, times_opened) == times_opened {
+            return Ok(Progress::Waiting);
+        }
+        // Last in, first out, so that a missing barrier is not always hidden by the same order.
+        self.ready
+            .extend(self.at_barrier.drain(..).rev().map(|(lane, _)| lane));
+        Ok(Progress::Running)
+    }
+}
+
+/// After an error, invocations that have stopped are unwound as their coroutines drop.
+#[cfg(panic = "abort")]
+impl Drop for Team<'_> {
+    fn drop(&mut self) {
+        // Unwinding would end the process before the error is returned.
+        mem::forget((mem::take(&mut self.ready), mem::take(&mut self.at_barrier)));
+    }
+}
