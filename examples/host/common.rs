@@ -1,4 +1,4 @@
-//! What the four programs share: choosing devices.
+//! What the programs share: choosing devices.
 
 use anyhow::{Context, Result};
 use omnatomic_launch::{Device, Error};

@@ -15,6 +15,8 @@ pub mod graph_layer;
 pub mod hash_table;
 #[cfg(feature = "particle-to-grid")]
 pub mod particle_to_grid;
+#[cfg(feature = "signatures")]
+pub mod signatures;
 
 omnatomic_kernel::on_host! {
     use omnatomic_kernel::Image;
@@ -26,6 +28,7 @@ omnatomic_kernel::on_host! {
         Image::SpirV(include_bytes!("../images/graph_layer.spv")),
         Image::SpirV(include_bytes!("../images/hash_table.spv")),
         Image::SpirV(include_bytes!("../images/particle_to_grid.spv")),
+        Image::SpirV(include_bytes!("../images/signatures.spv")),
     ];
 }
 

@@ -71,9 +71,10 @@ const KERNELS: &[Image] = &[
 
 #[rustfmt::skip]
 const EXAMPLES: &[Image] = &[
-    Image { file: "examples.sm_60.ptx", features: &["film", "graph-layer", "hash-table", "particle-to-grid"], target: Target::Ptx { sm: 60, version: 63 }, entries: 7 },
+    Image { file: "examples.sm_60.ptx", features: &["film", "graph-layer", "hash-table", "particle-to-grid", "signatures"], target: Target::Ptx { sm: 60, version: 63 }, entries: 12 },
     Image { file: "film.spv", features: &["film"], target: Target::SpirV(&[]), entries: 2 },
     Image { file: "graph_layer.spv", features: &["graph-layer"], target: Target::SpirV(&["Int16"]), entries: 2 },
     Image { file: "hash_table.spv", features: &["hash-table"], target: aggregating!("Int64", "Int64Atomics"), entries: 1 },
     Image { file: "particle_to_grid.spv", features: &["particle-to-grid"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 2 },
+    Image { file: "signatures.spv", features: &["signatures"], target: Target::SpirV(&[]), entries: 5 },
 ];
