@@ -75,7 +75,6 @@ macro_rules! atom {
         ptx!($head scoped [Acquire ".acquire" Release ".release" AcqRel ".acq_rel"] $sem, $($rest)*)
     };
 }
-#[cfg(has_128)]
 pub(super) use atom;
 
 #[inline(always)]
