@@ -27,6 +27,7 @@ mod array;
 mod cpu;
 mod dtype;
 mod error;
+mod fixed_point;
 #[cfg(feature = "gpu")]
 pub mod gpu;
 mod options;
@@ -43,6 +44,7 @@ mod view;
 
 pub use dtype::{Dtype, Element};
 pub use error::Error;
+pub use fixed_point::FixedPoint;
 pub use half::{bf16, f16};
 pub use num_complex::Complex;
 pub use options::{Initial, Options};
