@@ -53,6 +53,8 @@ pub use problem::Problem;
 pub use reduction::{Arg, Operation, Reduction};
 pub use report::{Report, Strategy};
 pub use runtime::isa::simd;
+#[doc(hidden)]
+pub use runtime::parallel::HostThreads;
 pub use scatter::Scatter;
 pub use stream::{Accumulator, Sink};
 pub use value::Value;

@@ -4,13 +4,39 @@ use super::float_mode;
 use crate::error::Checked;
 use std::sync::{Mutex, OnceLock};
 
+/// Threads to use in place of rayon's, for a binding whose host has its own.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub struct HostThreads {
+    /// How many the calling thread may use.
+    pub count: fn() -> usize,
+    /// Runs a task once for each number below the first argument, and waits for them all.
+    pub fork: fn(usize, &(dyn Fn(usize) + Sync)),
+}
+
+static HOST: OnceLock<HostThreads> = OnceLock::new();
+
+impl HostThreads {
+    /// For the rest of the process. Only the first call counts.
+    pub fn install(self) {
+        HOST.get_or_init(|| self);
+    }
+}
+
+/// The threads that a call may use.
+pub(crate) fn available() -> usize {
+    HOST.get()
+        .map_or_else(rayon::current_num_threads, |host| (host.count)())
+}
+
 /// Runs `task(0)` on this thread and the others in the pool, all in the standard float mode.
 pub(crate) fn fork(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
     let task = |nth| float_mode::standard(|| task(nth));
-    match tasks {
-        0 => {}
-        1 => task(0),
-        _ => rayon::in_place_scope(|scope| {
+    match (tasks, HOST.get()) {
+        (0, _) => {}
+        (1, _) => task(0),
+        (_, Some(host)) => (host.fork)(tasks, &task),
+        (_, None) => rayon::in_place_scope(|scope| {
             for nth in 1..tasks {
                 scope.spawn(move |_| task(nth));
             }
@@ -97,7 +123,7 @@ impl<I: Iterator> Iterator for &Queue<I> {
 pub(crate) fn threads_for(work: usize, grain: usize) -> usize {
     match work / grain {
         0 | 1 => 1,
-        most => most.min(rayon::current_num_threads()),
+        most => most.min(available()),
     }
 }
 

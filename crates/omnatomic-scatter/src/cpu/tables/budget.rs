@@ -107,7 +107,7 @@ impl<'a> Budget<'a> {
             .saturating_add(swept);
         let threads = match self.forced {
             None => parallel::threads_for(work, GRAIN),
-            Some(_) => rayon::current_num_threads(),
+            Some(_) => crate::runtime::parallel::available(),
         };
         let left = self.limit.saturating_sub(held);
         Shape {
