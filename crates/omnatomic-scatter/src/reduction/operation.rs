@@ -40,6 +40,10 @@ pub enum Arg {
     Min,
     /// The item that [`Reduction::Max`] picks.
     Max,
+    /// The item that [`Reduction::Minimum`] picks: the first NaN, if there is one.
+    Minimum,
+    /// The item that [`Reduction::Maximum`] picks: the first NaN, if there is one.
+    Maximum,
 }
 
 /// Any result of a scatter, for [`Scatter::run`](crate::Scatter::run).

@@ -101,13 +101,15 @@ impl Ranking {
 
 impl From<Arg> for Ranking {
     fn from(arg: Arg) -> Self {
-        let least_wins = match arg {
-            Arg::Min => true,
-            Arg::Max => false,
+        let (least_wins, nan_wins) = match arg {
+            Arg::Min => (true, false),
+            Arg::Max => (false, false),
+            Arg::Minimum => (true, true),
+            Arg::Maximum => (false, true),
         };
         Self {
             least_wins,
-            nan_wins: false,
+            nan_wins,
         }
     }
 }

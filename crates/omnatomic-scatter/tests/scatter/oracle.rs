@@ -159,13 +159,15 @@ pub(crate) fn arg<T: Naive>(
     if initial == Initial::Ignore {
         out.fill(-1);
     }
-    let wanted = if arg == Arg::Min {
-        Ordering::Less
-    } else {
-        Ordering::Greater
-    };
     each_element(input, out, |items, values, _| {
-        items[best(&values, wanted)] as i64
+        let nan = values.iter().position(|&x| x.order(x).is_none());
+        items[match arg {
+            Arg::Min => best(&values, Ordering::Less),
+            Arg::Max => best(&values, Ordering::Greater),
+            Arg::Minimum => nan.unwrap_or(best(&values, Ordering::Less)),
+            Arg::Maximum => nan.unwrap_or(best(&values, Ordering::Greater)),
+            _ => unimplemented!("the oracle lacks {arg:?}"),
+        }] as i64
     });
 }
 

@@ -210,7 +210,7 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
             );
             assert_same(&got, &expected, &(reduction, exact, graph));
         }
-        for arg in [Arg::Min, Arg::Max] {
+        for arg in [Arg::Min, Arg::Max, Arg::Minimum, Arg::Maximum] {
             let graph = std::iter::repeat_with(|| Graph::new(rng))
                 .find(|graph| graph.initial != Initial::Include)
                 .unwrap();

@@ -154,8 +154,9 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
             Reduction::Mean
         };
         reduces::<T>(scatter, rng, reduction, true);
-        finds::<T>(scatter, rng, Arg::Min);
-        finds::<T>(scatter, rng, Arg::Max);
+        for arg in [Arg::Min, Arg::Max, Arg::Minimum, Arg::Maximum] {
+            finds::<T>(scatter, rng, arg);
+        }
     });
 }
 

@@ -169,7 +169,7 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
                     Reduction::Minimum,
                     Reduction::Maximum,
                 ][rng.usize(..4)];
-                let arg = [Arg::Min, Arg::Max][rng.usize(..2)];
+                let arg = [Arg::Min, Arg::Max, Arg::Minimum, Arg::Maximum][rng.usize(..4)];
                 reduces::<T>(gpu, rng, Reduction::Prod, strategy);
                 reduces::<T>(gpu, rng, extreme, strategy);
                 finds::<T>(gpu, rng, arg, strategy);
