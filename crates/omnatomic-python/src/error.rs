@@ -1,0 +1,36 @@
+//! The engine's errors as Python's exceptions.
+
+use omnatomic_scatter::Error;
+use pyo3::PyErr;
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyTypeError, PyValueError};
+
+pub(crate) fn raise(error: Error) -> PyErr {
+    let text = error.to_string();
+    match error {
+        Error::IndexOutOfRange { .. } | Error::SourceOutOfRange { .. } => {
+            PyIndexError::new_err(text)
+        }
+        Error::Dtype { .. } => PyTypeError::new_err(with_numpy_names(&text)),
+        Error::OutOfMemory { .. } => PyMemoryError::new_err(text),
+        _ => PyValueError::new_err(text),
+    }
+}
+
+/// Spells `f32` as `float32`, and the other dtypes likewise.
+fn with_numpy_names(text: &str) -> String {
+    const KINDS: [(&str, &str); 4] = [
+        ("bf", "bfloat"),
+        ("f", "float"),
+        ("i", "int"),
+        ("u", "uint"),
+    ];
+    let spell = |word: &str| {
+        let spelled = KINDS.iter().find_map(|(short, long)| {
+            let bits = word.strip_prefix(short)?;
+            bits.starts_with(|c: char| c.is_ascii_digit())
+                .then(|| format!("{long}{bits}"))
+        });
+        spelled.unwrap_or_else(|| word.to_owned())
+    };
+    text.split_inclusive(' ').map(spell).collect()
+}

@@ -1,0 +1,109 @@
+"""Scatters that use their index once."""
+
+from typing import TYPE_CHECKING, Any
+
+from ._call import Call, check_dim, check_fill, check_ignore, check_reduce, check_size
+from ._kinds import Array, Kind, kind_of
+
+if TYPE_CHECKING:
+    from ._kinds import Indices
+
+
+def scatter(
+    src: Array,
+    index: "Indices",
+    dim: int = 0,
+    *,
+    dim_size: int | None = None,
+    reduce: str = "sum",
+    out: Array | None = None,
+    include_self: bool = True,
+    exact: bool = False,
+    ignore_index: int | None = None,
+    fill: float | None = None,
+    correction: float = 0,
+) -> Array:
+    """Reduces the items of `src` along `dim` into the bins that `index` names.
+
+    Args:
+        src: A NumPy array or a PyTorch tensor, of any strides. The result is of the same kind.
+        index: Integers, one for each item. An index of several dimensions is broadcast against
+            `src`, and each element then goes to its own bin along `dim`.
+        dim: The axis along which the items lie.
+        dim_size: The number of bins: by default that of `out`, or the greatest index plus one.
+        reduce: `sum`, `mean`, `prod`, `count`, `var`, `std`, `logsumexp`, `any`, `all`; `min`,
+            `max`, `argmin` and `argmax`, where NaN wins; or those four after `nan`, where it loses.
+        out: Receives the result, and is returned. An error leaves it as it was.
+        include_self: Whether the contents of `out` take part, as one more item in each bin. An
+            empty bin keeps them either way.
+        exact: Gives the true sum or mean, rounded once: the same bits for any order of the items
+            and any number of threads.
+        ignore_index: Items with this index take no part.
+        fill: What an empty bin holds. By default 0; but 1 for `prod` and `all`, -1 for a
+            position, and -inf for `logsumexp`.
+        correction: Is subtracted from the count by which `var` and `std` divide.
+
+    Raises:
+        IndexError: An index, or `dim`, is out of range.
+        ValueError: A shape or an option is wrong.
+        TypeError: A dtype or a device is wrong.
+    """
+    kind = kind_of(src)
+    src, index = kind.convert(src, "src"), kind.convert(index, "index")
+    dim, size = check_dim(dim, src.shape), check_size(dim_size)
+    options = check_reduce(reduce), bool(exact), check_ignore(ignore_index), check_fill(fill)
+    call = Call(src, index, None, None, size, dim, False, *options, float(correction))
+    result: Array = finish(kind, call, out, include_self)
+    return result
+
+
+def segment(
+    src: Array,
+    offsets: "Indices",
+    dim: int = 0,
+    *,
+    reduce: str = "sum",
+    out: Array | None = None,
+    include_self: bool = True,
+    exact: bool = False,
+    fill: float | None = None,
+    correction: float = 0,
+) -> Array:
+    """Like `scatter`, where bin `b` has the items from `offsets[b]` up to `offsets[b + 1]`.
+
+    The offsets never decrease. Items before the first, or from the last on, take no part.
+    """
+    kind = kind_of(src)
+    src, offsets = kind.convert(src, "src"), kind.convert(offsets, "offsets")
+    options = check_reduce(reduce), bool(exact), None, check_fill(fill), float(correction)
+    call = Call(src, offsets, None, None, None, check_dim(dim, src.shape), True, *options)
+    result: Array = finish(kind, call, out, include_self)
+    return result
+
+
+def softmax(
+    src: Array,
+    index: "Indices",
+    dim: int = 0,
+    *,
+    dim_size: int | None = None,
+    ignore_index: int | None = None,
+) -> Array:
+    """Each item's exponential over the sum of those in its bin, in the shape of `src`.
+
+    An ignored item gets 0, and so does each item of a bin that holds only -inf.
+    """
+    return scatter(src, index, dim, dim_size=dim_size, reduce="softmax", ignore_index=ignore_index)
+
+
+def finish(kind: Kind, call: Call, out: Any, include_self: bool) -> Any:
+    """Makes a call's one result, in `out` if there is one."""
+    if out is None:
+        return kind.reduce(call)[0]
+    kind.check_out(out)
+    if out.ndim != call.src.ndim:
+        raise ValueError(f"the shape of out is {list(out.shape)}: expected {call.src.ndim} axes")
+    if call.size is None and not call.by_offsets and call.reduce != "softmax":
+        call = call.but(size=out.shape[call.dim])
+    kind.reduce_into(call, out, bool(include_self))
+    return out

@@ -1,0 +1,54 @@
+"""The choice between NumPy and PyTorch, made without importing PyTorch."""
+
+import sys
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+
+import numpy as np
+
+from . import _numpy
+from ._call import Call
+from ._engine import Memory
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+    from torch import Tensor
+
+    Indices = ArrayLike | Tensor
+
+#: A result is of the same kind as the values.
+Array = TypeVar("Array", "NDArray[Any]", "Tensor")
+
+
+class Kind(Memory, Protocol):
+    """The modules `_numpy` and `_torch`."""
+
+    def convert(self, value: Any, what: str, /) -> Any:
+        """An argument as this kind, copied only if it must be. A frozen one stays frozen."""
+
+    def check_out(self, out: Any, /) -> None: ...
+
+    def is_integer(self, array: Any, /) -> bool: ...
+
+    def freeze(self, index: Any, /) -> Any:
+        """A frozen copy as `int64`; only a copy, while PyTorch is tracing."""
+
+    def promote(self, a: Any, b: Any, /) -> tuple[Any, Any]:
+        """Both with the wider dtype under autocast, and otherwise as they are."""
+
+    def reduce(self, call: Call, /) -> list[Any]: ...
+
+    def reduce_into(self, call: Call, out: Any, include_self: bool, /) -> None: ...
+
+    def edge_dot(
+        self, a: Any, b: Any, index: Any, source: Any, heads: int, ignore: int | None, /
+    ) -> Any: ...
+
+
+def kind_of(array: object) -> Kind:
+    if type(array) is not np.ndarray:
+        torch = sys.modules.get("torch")
+        if torch is not None and isinstance(array, torch.Tensor):
+            from . import _torch
+
+            return cast(Kind, _torch)
+    return _numpy

@@ -1,0 +1,106 @@
+"""PyTorch tensors as a `Kind`. All work is done by the operators of `operators.py`."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .. import _numpy
+from .._call import PADDING, Call
+from .._engine import PLANS
+from . import gradients
+from .bins import Bins
+from .memory import copy, empty, frozen, lend, may_overlap
+from .operators import ops
+
+__all__ = ["copy", "empty", "lend", "may_overlap"]
+
+gradients.register()
+
+
+def convert(value: Any, what: str) -> Tensor:
+    if isinstance(value, Tensor):
+        return value
+    array = _numpy.convert(value, what)
+    tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
+    return frozen(tensor, getattr(array, PLANS)) if hasattr(array, PLANS) else tensor
+
+
+def check_out(out: Any) -> None:
+    if not isinstance(out, Tensor):
+        raise TypeError(f"out is a {type(out).__name__}: expected a tensor, like the values")
+
+
+def is_integer(tensor: Tensor) -> bool:
+    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
+
+
+def freeze(index: Tensor) -> Tensor:
+    if torch.compiler.is_compiling():
+        return index.to(torch.int64, copy=True)
+    # The plan may be used in training later, which cannot save a tensor made for inference.
+    with torch.inference_mode(False):
+        own = torch.empty(index.shape, dtype=torch.int64, device=index.device).copy_(index)
+    return own if own.is_meta or type(own) is not Tensor else frozen(own)
+
+
+def promote(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    both_real = a.is_floating_point() and b.is_floating_point()
+    if a.dtype != b.dtype and both_real and torch.is_autocast_enabled("cpu"):
+        wider = torch.promote_types(a.dtype, b.dtype)
+        return a.to(wider), b.to(wider)
+    return a, b
+
+
+def reduce(call: Call) -> list[Any]:
+    return list(ops.reduce_many(*call)) if "," in call.reduce else [ops.reduce(*call)]
+
+
+def reduce_into(call: Call, out: Tensor, include_self: bool) -> None:
+    src, weight = call.src, call.weight
+    learns = src.requires_grad or out.requires_grad or weight is not None and weight.requires_grad
+    if learns and torch.is_grad_enabled() and (out.is_floating_point() or out.is_complex()):
+        out.copy_(_differentiable_into(call, out, include_self))
+    else:
+        weight = None if weight is None else weight.detach()
+        ops.reduce_into(out, include_self, *call.but(src=src.detach(), weight=weight))
+
+
+def _differentiable_into(call: Call, out: Tensor, include_self: bool) -> Tensor:
+    # It also checks the arguments, in the caller's own terms.
+    result: Tensor = ops.reduce(*call)
+    if out.dtype != result.dtype:
+        raise TypeError(f"the dtype of out is {out.dtype}: expected {result.dtype}")
+    if out.shape != result.shape:
+        raise ValueError(f"the shape of out is {list(out.shape)}: expected {list(result.shape)}")
+    if call.fill is not None or call.reduce == "softmax":
+        if include_self:
+            raise ValueError("with a fill, and for a softmax, out needs include_self=False")
+        return result
+    if include_self and call.reduce == "sum" and not call.exact:
+        return out + result
+    bins = Bins(call, out.shape[call.dim])
+    if include_self:
+        result = _with_self(call, bins, out)
+    return torch.where(bins.counts() > 0, result, out)
+
+
+def _with_self(call: Call, bins: Bins, out: Tensor) -> Tensor:
+    """The contents of `out` become one more item for each bin."""
+    dim = call.dim
+    index, own = bins.index.long(), torch.arange(out.shape[dim], device=out.device)
+    if bins.ignore is not None:
+        index = index.masked_fill(index == bins.ignore, PADDING)
+    if index.ndim == 1:
+        index = torch.cat([index, own])
+    else:
+        index = torch.cat([index, bins.along_dim(own).expand(out.shape)], dim)
+    items = torch.cat([bins.scale(bins.rows(call.src), call.weight), out], dim)
+    options = call.reduce, call.exact, PADDING, None, call.correction
+    result: Tensor = ops.reduce(items, index, None, None, out.shape[dim], dim, False, *options)
+    return result
+
+
+def edge_dot(a: Any, b: Any, index: Any, source: Any, heads: int, ignore: int | None) -> Any:
+    return ops.edge_dot(a, b, index, source, heads, ignore)

@@ -1,0 +1,67 @@
+"""Tensors as `Memory`, and PyTorch's threads as the engine's."""
+
+import contextlib
+import ctypes
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from .. import _native
+from .._engine import PLANS, Plans
+
+#: NumPy's letter for the kind, or `B` for bfloat, and the size.
+_DTYPES = {
+    getattr(torch, f"{name}{8 * size}"): (ord(letter), size)
+    for name, letter, sizes in [
+        ("int", "i", [1, 2, 4, 8]),
+        ("uint", "u", [1, 2, 4, 8]),
+        ("float", "f", [2, 4, 8]),
+        ("bfloat", "B", [2]),
+        ("complex", "c", [8, 16]),
+    ]
+    for size in sizes
+} | {torch.bool: (ord("b"), 1)}
+
+# A PyTorch without OpenMP has no such symbol, and then the engine starts threads of its own.
+with contextlib.suppress(OSError, AttributeError):
+    _parallel = ctypes.CDLL(torch._C.__file__).GOMP_parallel
+    _native.use_openmp(ctypes.cast(_parallel, ctypes.c_void_p).value or 0)
+
+
+def lend(tensor: Tensor) -> object:
+    if not tensor.is_cpu:
+        raise TypeError(f"a tensor is on {tensor.device}: omnatomic takes only tensors on the CPU")
+    if tensor.layout != torch.strided:
+        raise TypeError(f"a tensor's layout is {tensor.layout}: expected a dense one")
+    if (dtype := _DTYPES.get(tensor.dtype)) is None:
+        raise TypeError(f"the dtype {tensor.dtype} is not supported")
+    return tensor, tensor.data_ptr(), *dtype, tensor.shape, tensor.stride(), torch.get_num_threads()
+
+
+def empty(like: Tensor, shape: Sequence[int], dtype: str | None) -> Tensor:
+    return torch.empty(shape, dtype=dtype_of(like, dtype), device="cpu")
+
+
+def dtype_of(like: Tensor, name: str | None) -> torch.dtype:
+    return getattr(torch, name) if name else like.dtype
+
+
+def copy(tensor: Tensor) -> Tensor:
+    return tensor.clone(memory_format=torch.contiguous_format)
+
+
+def may_overlap(a: Tensor, b: Tensor) -> bool:
+    def end(tensor: Tensor) -> int:
+        steps = zip(tensor.shape, tensor.stride(), strict=True)
+        elements = 1 + sum((length - 1) * stride for length, stride in steps)
+        return tensor.data_ptr() + elements * tensor.element_size()
+
+    dense = a.layout == b.layout == torch.strided
+    return dense and a.data_ptr() < end(b) and b.data_ptr() < end(a)
+
+
+def frozen(tensor: Tensor, plans: Plans | None = None) -> Tensor:
+    """Marks a tensor that nothing else holds, and that will not change."""
+    setattr(tensor, PLANS, Plans() if plans is None else plans)
+    return tensor

@@ -1,0 +1,203 @@
+"""A scatter whose items are spread over the ranks of `torch.distributed`."""
+
+import math
+from typing import Any, NamedTuple
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from . import _functions, _native
+from ._call import check_dim, check_ignore, check_size
+from ._torch import convert
+from ._torch.memory import lend
+
+__all__ = ["scatter"]
+
+#: These are added by an all-reduce.
+_TOTALS = ("sum", "mean", "count")
+#: These are the same reduction of each rank's own result.
+_OF_PARTS = ("prod", "min", "max", "nanmin", "nanmax", "any", "all")
+#: The limbs that an exact sum encodes at a time.
+_BLOCK = 1 << 20
+
+
+class _Share(NamedTuple):
+    """What a rank tells the others before any values move."""
+
+    #: What all ranks must agree on.
+    terms: dict[str, object]
+    bins: int
+    items: int
+    magnitudes: list[int]
+
+
+def scatter(
+    src: Tensor,
+    index: Tensor,
+    dim: int = 0,
+    *,
+    dim_size: int | None = None,
+    reduce: str = "sum",
+    exact: bool = False,
+    ignore_index: int | None = None,
+    group: "dist.ProcessGroup | None" = None,
+) -> Tensor:
+    """`omnatomic.scatter` of all ranks' items. Each rank calls it, and gets the whole result.
+
+    An exact sum or mean has the same bits for any number of ranks, and any way of dealing out the
+    items. Bad input on one rank raises on all of them. A sum or mean has a gradient: that of the
+    sum of all ranks' losses, so each rank must run the backward pass.
+
+    Args:
+        src: This rank's items, which may be none. The dtype and the other axes agree between ranks.
+        index: A vector, with the bin of each.
+        reduce: `sum`, `mean` (not of integers), `count`, `prod`, `min`, `max`, `nanmin`, `nanmax`,
+            `any` or `all`.
+        group: The process group; by default the whole world.
+    """
+    share: _Share | Exception
+    try:
+        index, dim = convert(index, "index"), check_dim(dim, src.shape)
+        share = _check(
+            src, index, dim, check_size(dim_size), reduce, exact, check_ignore(ignore_index)
+        )
+    except (IndexError, TypeError, ValueError) as error:
+        share = error
+    shares = _exchange(share, group)
+    size, values = max(each.bins for each in shares), src.detach().movedim(dim, 0)
+    options: dict[str, Any] = {"dim_size": size, "ignore_index": ignore_index}
+    counts = _functions.scatter(index, index, reduce="count", **options)
+    if reduce in _OF_PARTS:
+        part = _functions.scatter(values, index, reduce=reduce, **options)
+        parts, has_items = _all_gather(part, group), _all_gather(counts, group) > 0
+        bins = torch.arange(size).repeat(len(shares)).masked_fill(~has_items, -1)
+        result = _functions.scatter(parts, bins, dim_size=size, reduce=reduce, ignore_index=-1)
+        return result.movedim(0, dim)
+
+    counts = _all_reduce(counts, group).view([size, *[1] * (src.ndim - 1)])
+    if reduce == "count":
+        return counts.expand([size, *values.shape[1:]]).movedim(0, dim).contiguous()
+    divisors = counts.clamp(min=1) if reduce == "mean" else torch.ones_like(counts)
+    if _is_integer(src):
+        part = _functions.scatter(values, index, **options).long()
+        return _all_reduce(part, group).to(src.dtype).movedim(0, dim)
+
+    def sums() -> Tensor:
+        wide = src.movedim(dim, 0).to(torch.promote_types(src.dtype, torch.float32))
+        return _functions.scatter(wide, index, **options)
+
+    if not exact:
+        total: Tensor = _Total.apply(sums(), None, group)
+        total = total / divisors if reduce == "mean" else total
+        return total.to(src.dtype).movedim(0, dim)
+    result = _exact(values, index, divisors, shares, ignore_index, group)
+    if src.requires_grad and torch.is_grad_enabled():
+        result = _Total.apply((sums() / divisors).to(src.dtype), result, group)
+    return result.movedim(0, dim)
+
+
+def _is_integer(tensor: Tensor) -> bool:
+    return not (tensor.is_floating_point() or tensor.is_complex())
+
+
+def _real(tensor: Tensor) -> Tensor:
+    tensor = tensor.resolve_conj().resolve_neg()
+    return torch.view_as_real(tensor) if tensor.is_complex() else tensor
+
+
+def _check(
+    src: Tensor,
+    index: Tensor,
+    dim: int,
+    size: int | None,
+    reduce: str,
+    exact: bool,
+    ignore: int | None,
+) -> _Share:
+    if not isinstance(src, Tensor):
+        raise TypeError(f"src is a {type(src).__name__}: expected a tensor")
+    if reduce not in _TOTALS + _OF_PARTS:
+        raise ValueError(f"reduce is {reduce!r}: expected one of {', '.join(_TOTALS + _OF_PARTS)}")
+    if reduce == "mean" and _is_integer(src):
+        raise TypeError(f"the dtype of src is {src.dtype}: a mean over ranks takes no integers")
+    learns = src.requires_grad and torch.is_grad_enabled()
+    if learns and reduce in _OF_PARTS:
+        raise ValueError(f"{reduce} over ranks has no gradient: detach the values")
+    if index.shape != (src.shape[dim],):
+        raise ValueError(f"the shape of index is {list(index.shape)}: expected [{src.shape[dim]}]")
+    # With no columns, this checks each index and option, and computes nothing.
+    hollow = src.detach().new_empty([len(index), 0])
+    options: dict[str, Any] = {"reduce": reduce, "exact": exact, "ignore_index": ignore}
+    bins = len(_functions.scatter(hollow, index, dim_size=size, **options))
+    row = [*src.shape[:dim], *src.shape[dim + 1 :]]
+    terms = {"dtype": src.dtype, "other axes": row, "dim": dim, "dim_size": size}
+    terms |= {"reduce": reduce, "exact": bool(exact), "need of a gradient": learns}
+    is_encoded = exact and not _is_integer(src)
+    magnitudes = _native.FixedPoint.range(lend(_real(src.detach()))) if is_encoded else []
+    return _Share(terms, bins, len(index), magnitudes)
+
+
+def _exchange(own: _Share | Exception, group: "dist.ProcessGroup | None") -> list[_Share]:
+    """A rank that raised by itself would leave the others waiting."""
+    shares: list[Any] = [None] * dist.get_world_size(group)
+    dist.all_gather_object(shares, own, group)
+    for rank, share in enumerate(shares):
+        if isinstance(share, Exception):
+            raise type(share)(f"on rank {rank}, {share}")
+        for term, first in shares[0].terms.items():
+            if (other := share.terms[term]) != first:
+                raise ValueError(f"ranks 0 and {rank} differ in {term}: {first} and {other}")
+    return shares
+
+
+def _all_reduce(tensor: Tensor, group: "dist.ProcessGroup | None") -> Tensor:
+    total = tensor.clone(memory_format=torch.contiguous_format)
+    dist.all_reduce(total, group=group)
+    return total
+
+
+def _all_gather(tensor: Tensor, group: "dist.ProcessGroup | None") -> Tensor:
+    """All ranks' rows. They travel as bytes, since a back end takes only some dtypes."""
+    own = tensor.flatten().view(torch.uint8)
+    parts = [torch.empty_like(own) for _ in range(dist.get_world_size(group))]
+    dist.all_gather(parts, own, group)
+    return torch.cat(parts).view(tensor.dtype).view([len(parts) * len(tensor), *tensor.shape[1:]])
+
+
+class _Total(torch.autograd.Function):
+    """The sum of each rank's part, which is `known` if that is given."""
+
+    @staticmethod
+    def forward(ctx: Any, part: Tensor, known: Tensor | None, group: Any) -> Tensor:
+        ctx.group = group
+        return _all_reduce(part, group) if known is None else known.clone()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return _Total.apply(grad, None, ctx.group), None, None
+
+
+def _exact(
+    values: Tensor,
+    index: Tensor,
+    divisors: Tensor,
+    shares: list[_Share],
+    ignore: int | None,
+    group: "dist.ProcessGroup | None",
+) -> Tensor:
+    """Values become integer limbs in a format that all ranks share, so no addition rounds."""
+    result = values.new_empty([len(divisors), *values.shape[1:]])
+    values, out = _real(values), _real(result)
+    magnitudes = [max(part) for part in zip(*[each.magnitudes for each in shares], strict=True)]
+    encoding = _native.FixedPoint(lend(values), magnitudes, sum(each.items for each in shares))
+    totals = torch.zeros([*out.shape, encoding.limbs], dtype=torch.int64)
+    rows = max(_BLOCK // max(math.prod(totals.shape[1:]), 1), 1)
+    for block, bins in zip(values.split(rows), index.split(rows), strict=True):
+        limbs = totals.new_empty([len(block), *totals.shape[1:]])
+        encoding.encode(lend(block), lend(limbs))
+        _functions.scatter(limbs, bins, out=totals, ignore_index=ignore)
+    dist.all_reduce(totals, group=group)
+    divisors = divisors.view([len(out), *[1] * (out.ndim - 1)]).expand(out.shape).contiguous()
+    encoding.decode(lend(totals), lend(divisors), lend(out))
+    return result

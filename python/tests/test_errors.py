@@ -1,0 +1,109 @@
+"""Bad input, as arrays and as tensors."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pytest
+import torch
+
+import omnatomic as oa
+
+Make = Callable[[Any], Any]
+Bad = Callable[[Make, Any], object]
+
+#: Each is given the maker of a kind, and `[3, 2]` floats of it.
+CASES: list[tuple[Bad, type[Exception], str]] = [
+    (lambda a, x: oa.scatter(x, a([0, 5, 1]), dim_size=2), IndexError, "index 5 at position 1"),
+    (lambda a, x: oa.scatter(x, a([0, 1, -2])), IndexError, "index -2 at position 2"),
+    (lambda a, x: oa.Plan(a([0, 5]), 2), IndexError, "index 5 at position 1"),
+    (lambda a, x: oa.Plan(a([0, 0]), source=a([0, 3])).gather_reduce(x), IndexError, "source 3 at"),
+    (lambda a, x: oa.scatter(x, a([0, 0, 0]), 2), IndexError, "dim 2 is out of range"),
+    (lambda a, x: oa.scatter(x[0, 0], a([0])), IndexError, "for the shape []"),
+    (lambda a, x: oa.scatter(x, a([0, 0])), ValueError, "[3, 2]"),
+    (lambda a, x: oa.scatter(x, a([[0, 0, 0]])), ValueError, "[1, 3]"),
+    (lambda a, x: oa.segment(x, a([0, 9])), ValueError, "offset 9 at position 1"),
+    (lambda a, x: oa.segment(x, a([2, 1])), ValueError, "offset 1 at position 1"),
+    (lambda a, x: oa.segment(x, a([0])[:0]), ValueError, "offset"),
+    (lambda a, x: oa.segment(x, a([[0, 1]])), ValueError, "[1, 2]"),
+    (lambda a, x: oa.scatter(x, a([0, 0, 0]), reduce="median"), ValueError, "'median'"),
+    (lambda a, x: oa.scatter(x, a([0, 0, 0]), dim_size=-1), ValueError, "dim_size is -1"),
+    (lambda a, x: oa.scatter(x, a([0, 0, 2**63 - 1])), ValueError, "bins"),
+    (lambda a, x: oa.scatter(x, a([0, 0, 0]), dim_size=2**62), ValueError, "bins"),
+    (lambda a, x: oa.scatter(x, a([0, 0, 0]), reduce="max", exact=True), ValueError, "exact"),
+    (lambda a, x: oa.scatter(x, a([0, 0, 0]), out=a([[0.0] * 3])), ValueError, "[1, 3]"),
+    (lambda a, x: oa.scatter(x, a([0, 0, 0]), out=a([0.0])), ValueError, "[1]"),
+    (lambda a, x: oa.Plan(a([[0]])), ValueError, "[1, 1]"),
+    (lambda a, x: oa.Plan(a([0]), source=a([0, 0])), ValueError, "[2]"),
+    (lambda a, x: oa.Plan(a([0]), 2**40), ValueError, "a plan holds at most"),
+    (lambda a, x: oa.Plan(a([0, 0, 0])).gather_reduce(x, a([1.0])), ValueError, "[1]"),
+    (lambda a, x: oa.Plan(a([0, 0, 0])).edge_dot(x, x), ValueError, "[3, 2]"),
+    (lambda a, x: oa.Plan(a([0, 0, 0])).reduce(x, []), ValueError, "at least one"),
+    (lambda a, x: oa.scatter(x, a([0.0, 0.0, 0.0])), TypeError, "float64"),
+    (lambda a, x: oa.scatter(x, a([True, False, True])), TypeError, "bool"),
+    (lambda a, x: oa.Plan(a([0.0])), TypeError, "float64"),
+    (lambda a, x: oa.scatter(a([1]), a([0]), reduce="var"), TypeError, "int64"),
+    (lambda a, x: oa.scatter(a([1j]), a([0]), reduce="max"), TypeError, "complex128"),
+    (lambda a, x: oa.scatter(a([1]), a([0]), fill=0.5), TypeError, "0.5"),
+    (lambda a, x: oa.scatter(x, a([0, 0, 0]), out=a([[0, 0]])), TypeError, "int64"),
+    (lambda a, x: oa.scatter(x, a([0, 0, 0]), out=[[0.0, 0.0]]), TypeError, "list"),
+    (lambda a, x: oa.scatter(x, a([0, 0, 0]), dim_size=1.5), TypeError, "float"),
+    (lambda a, x: oa.scatter(x, None), TypeError, "object"),
+    (lambda a, x: oa.Plan(a([0, 0, 0])).gather_reduce(x, a([1, 1, 1])), TypeError, "int64"),
+]
+KINDS = pytest.mark.parametrize("make", [np.array, lambda data: torch.tensor(np.array(data))])
+
+
+@KINDS
+@pytest.mark.parametrize(("call", "error", "words"), CASES)
+def test_bad_input(make: Make, call: Bad, error: type[Exception], words: str) -> None:
+    with pytest.raises(error, match=re.escape(words)):
+        call(make, make(np.ones((3, 2))))
+
+
+@KINDS
+@pytest.mark.parametrize("bins", [2, 500])
+def test_an_error_leaves_out_as_it_was(make: Make, bins: int) -> None:
+    out = make(np.arange(bins, dtype=float))
+    with pytest.raises(IndexError, match="position 100 "):
+        oa.scatter(make(np.ones(101)), make([0, 1] * 50 + [bins]), out=out)
+    assert out.tolist() == list(range(bins))
+
+
+@pytest.mark.parametrize(
+    ("src", "words"),
+    [
+        (np.array(["a"]), "<U1"),
+        (np.array([None]), "object"),
+        (np.array([0], "M8[s]"), "datetime64"),
+        (np.ma.masked_array([1.0], [True]), "masked"),
+        (torch.ones(1).to_sparse(), "sparse"),
+        (torch.ones(1).to(torch.float8_e5m2), "float8"),
+    ],
+)
+def test_values_that_cannot_be_read(src: Any, words: str) -> None:
+    with pytest.raises(TypeError, match=words):
+        oa.scatter(src, [0])
+
+
+def test_outputs_that_cannot_be_written() -> None:
+    with pytest.raises(ValueError, match="read-only"):
+        oa.scatter(np.ones(1), [0], out=np.frombuffer(bytes(8)))
+    with pytest.raises(ValueError, match="share memory"):
+        oa.scatter(torch.ones(1), [0], out=torch.zeros(1).expand(2))
+
+
+def test_a_tensor_off_the_cpu_is_refused() -> None:
+    # With no card, this is a tensor that says it is on one.
+    class OnCard(torch.Tensor):
+        is_cpu, device = False, torch.device("cuda:0")
+
+    src = torch.ones(1).cuda() if torch.cuda.is_available() else torch.ones(1).as_subclass(OnCard)
+    with pytest.raises(TypeError, match="on cuda:0: omnatomic takes only tensors on the CPU"):
+        oa.scatter(src, [0])
+
+
+def test_a_gradient_is_not_dropped() -> None:
+    with pytest.raises(TypeError, match="weight needs a gradient"):
+        oa.Plan([0]).gather_reduce(np.ones(1), torch.ones(1, requires_grad=True))

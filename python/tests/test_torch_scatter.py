@@ -1,0 +1,149 @@
+"""Against the real torch_scatter, which installs only beside the PyTorch that it was built for."""
+
+import importlib
+import inspect
+import math
+import os
+from typing import Any
+
+import pytest
+import torch
+from torch import Tensor
+from torch.testing import assert_close
+
+from omnatomic import torch_scatter as ours
+
+SHAPE = (3, 8, 2)
+DTYPES = [torch.float64, torch.float32, torch.float16, torch.int64, torch.int32]
+
+
+@pytest.fixture
+def real() -> Any:
+    if "OMNATOMIC_REQUIRE_TORCH_SCATTER" not in os.environ:
+        pytest.importorskip("torch_scatter")
+    return importlib.import_module("torch_scatter")
+
+
+def values(shape: Any, dtype: torch.dtype) -> Tensor:
+    """With ties, and no zeros: torch_scatter's gradient of a product is wrong there."""
+    return torch.tensor([-2, -1, 1, 2, 3])[torch.randint(5, shape)].to(dtype)
+
+
+def compare(real: Any, name: str, src: Tensor, *arguments: Any, **options: Any) -> Tensor:
+    """Results, positions, what is left in `out`, and gradients. Returns the result."""
+    seen = []
+    # The real package has no gradient through `out`.
+    learns = src.dtype == torch.float64 and "out" not in options and src.isfinite().all().item()
+    for package in [real, ours]:
+        own = {key: v.clone() if key == "out" else v for key, v in options.items()}
+        x = src.clone().requires_grad_(learns)
+        results = getattr(package, name)(x, *arguments, **own)
+        results = list(results) if isinstance(results, tuple) else [results]
+        if learns and results[0].numel() and x.numel():
+            grad = torch.arange(results[0].numel()).view(results[0].shape).to(src.dtype).cos()
+            # At a deviation of 0 its gradient is NaN, and ours is 0.
+            results.append(torch.autograd.grad(results[0], x, grad)[0].nan_to_num())
+        seen.append([*results, own.get("out")])
+    loose = {"atol": 4e-3, "rtol": 4e-3} if src.dtype == torch.float16 else {}
+    assert_close(seen[1], seen[0], equal_nan=True, **loose)
+    return seen[0][0].detach()
+
+
+def test_the_names_and_signatures(real: Any) -> None:
+    assert set(ours.__all__) == set(real.__all__) - {"torch_scatter", "__version__"}
+    for name in ours.__all__:
+        both = [inspect.signature(getattr(package, name)).parameters for package in (ours, real)]
+        assert [(p.name, p.default) for p in both[0].values()] == [
+            (p.name, p.default) for p in both[1].values()
+        ]
+
+
+INDEXES = [(1, (8,)), (-1, (2,)), (0, (3,)), (1, (3, 8)), (-2, (1, 8, 2)), (0, SHAPE)]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", ["sum", "add", "mul", "mean", "min", "max"])
+def test_scatter(real: Any, name: str, dtype: torch.dtype) -> None:
+    for dim, shape in INDEXES:
+        src, index = values(SHAPE, dtype), torch.randint(5, shape)
+        compare(real, f"scatter_{name}", src, index, dim)
+        result = compare(real, "scatter", src, index, dim, dim_size=6, reduce=name)
+        compare(real, f"scatter_{name}", src, index, dim, out=values(result.shape, dtype))
+    compare(real, f"scatter_{name}", src[:0], torch.arange(0), 0)
+    if name != "mul":  # it gives 0 for a product of no items at all
+        compare(real, f"scatter_{name}", src[:0], torch.arange(0), 0, dim_size=2)
+    if name != "mean":  # it counts a broadcast index once
+        compare(real, f"scatter_{name}", src, torch.tensor([1]), 1)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", ["sum", "add", "mean", "min", "max"])
+def test_segment(real: Any, name: str, dtype: torch.dtype) -> None:
+    src = values(SHAPE, dtype)
+    for shape in [(3,), (1, 8), (3, 8), SHAPE]:
+        index = torch.randint(5, shape).sort()[0]
+        # It has no gradient for a broadcast index.
+        own = src.float() if shape == (1, 8) and dtype == torch.float64 else src
+        compare(real, f"segment_{name}_coo", own, index)
+        result = compare(real, "segment_coo", own, index, dim_size=6, reduce=name)
+        # Whatever the first index, it starts from bin 0 of `out`; and its positions go stale.
+        index, out = index - index[..., :1], values(result.shape, own.dtype)
+        compare(real, "segment_coo", own, index, out=out, reduce=name)
+
+        indptr = torch.randint(shape[-1] + 1, (*shape[:-1], 5)).sort()[0]
+        out = values((*SHAPE[: len(shape) - 1], 4, *SHAPE[len(shape) :]), dtype)
+        compare(real, f"segment_{name}_csr", src, indptr, out=out)
+        # Its gradient for an item in no bin is memory that was never written.
+        indptr[..., 0], indptr[..., -1] = 0, shape[-1]
+        compare(real, f"segment_{name}_csr", src, indptr)
+        compare(real, "segment_csr", src, indptr, reduce=name)
+    compare(real, f"segment_{name}_csr", src[:0], torch.tensor([0, 0]))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_gather(real: Any, dtype: torch.dtype) -> None:
+    src = values(SHAPE, dtype)
+    for outer in [(), (3,), (3, 8)]:
+        bins = SHAPE[len(outer)]
+        index = torch.randint(bins, (*outer, 7)).sort()[0]
+        result = compare(real, "gather_coo", src, index)
+        compare(real, "gather_coo", src, index, out=values(result.shape, dtype))
+
+        indptr = torch.randint(8, (*outer, bins + 1)).sort()[0]
+        compare(real, "gather_csr", src, indptr, out=values(result.shape, dtype))
+        indptr[..., 0], indptr[..., -1] = 0, 7
+        compare(real, "gather_csr", src, indptr)
+    compare(real, "gather_csr", src, torch.tensor([[0, 1, 1, 2, 4, 4, 5, 6, 9]]))
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32])
+@pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp", "std"])
+def test_composite(real: Any, name: str, dtype: torch.dtype) -> None:
+    for dim, shape in INDEXES:
+        src, index = torch.randn(SHAPE, dtype=dtype), torch.randint(5, shape)
+        compare(real, f"scatter_{name}", src, index, dim)
+        result = compare(real, f"scatter_{name}", src, index, dim, dim_size=6)
+        if name in ("logsumexp", "std"):
+            compare(real, f"scatter_{name}", src, index, dim, out=torch.rand_like(result))
+        if name == "std":
+            compare(real, "scatter_std", src, index, dim, unbiased=False)
+        elif name != "softmax":
+            compare(real, f"scatter_{name}", src.float(), index, dim, eps=0.25)
+
+
+@pytest.mark.parametrize("name", ["min", "max", "logsumexp", "log_softmax"])
+def test_values_that_are_not_finite(real: Any, name: str) -> None:
+    inf, nan = math.inf, math.nan
+    src = torch.tensor([[nan, 1], [nan, nan], [-inf, 2], [-inf, -inf], [inf, 3], [900, 901]])
+    compare(real, f"scatter_{name}", src.flatten(), torch.arange(12) // 2)
+
+
+def test_its_conventions_without_it() -> None:
+    src = torch.tensor([[2.0, 2, 1]], requires_grad=True)
+    best, positions = ours.scatter_max(src, torch.tensor([1, 1, 1]))
+    assert (best.tolist(), positions.tolist()) == ([[0, 2]], [[3, 0]])
+    assert torch.autograd.grad(best.sum(), src)[0].tolist() == [[1, 0, 0]]
+    with pytest.raises(ValueError, match="'median'"):
+        ours.scatter(src, torch.tensor([0]), reduce="median")
+    with pytest.raises(ValueError, match=r"position \[1, 1\]"):
+        ours.segment_csr(torch.ones(2, 3), torch.tensor([[0, 1, 3], [2, 1, 3]]))
