@@ -42,9 +42,12 @@ pub trait Scalar: Element + Pod + Default + Debug + PartialEq + Send + Sync {
 pub trait Number: Shared + Value<Wide = Self> {
     /// Changes nothing when added: for floats that is -0, as +0 would turn a -0 into +0.
     const NEUTRAL: Self;
+    const ZERO: Self;
     const ONE: Self;
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
+    /// Divides by a count that the type holds exactly.
+    fn over(self, count: i32) -> Self;
 }
 
 /// An unsigned integer that holds a value's bits.
@@ -56,7 +59,10 @@ macro_rules! numbers {
     ($($number:ty: $neutral:expr, $one:expr, $plus:path, $times:path;)*) => {$(
         impl Number for $number {
             const NEUTRAL: Self = $neutral;
+            const ZERO: Self = 0 as $number;
             const ONE: Self = $one;
+            #[inline(always)]
+            fn over(self, count: i32) -> Self { self / count as $number }
             #[inline(always)]
             fn plus(self, other: Self) -> Self { $plus(self, other) }
             #[inline(always)]

@@ -5,6 +5,8 @@ pub(crate) mod cells;
 pub(crate) mod kernel;
 pub(crate) mod planned;
 pub(crate) mod tables;
+#[cfg(test)]
+mod tests;
 
 use crate::problem::{Bins, Engine, Flat, Output};
 use crate::runtime::float_mode;

@@ -210,7 +210,8 @@ impl Plan {
         &self.csr
     }
 
-    /// The row of values that each slot takes, or `None` if it is the slot's own number.
+    /// The row of values that each slot takes, or `None` if it is the slot's own number. That of a
+    /// bin's slot is below [`rows`](Self::rows), and unsafe code relies on it.
     pub(crate) fn rows_by_slot(&self) -> Option<&[u32]> {
         let sources = self.sources.as_ref().map(|sources| sources.by_slot());
         sources.or(self.csr.order.as_deref())

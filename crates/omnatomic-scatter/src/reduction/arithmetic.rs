@@ -63,14 +63,11 @@ impl<T: Value> Recipe for Mean<T> {
     #[inline(always)]
     fn decode(&self, cells: &[T::Wide], own: Option<T>, count: u64) -> Option<T> {
         let sum = total(cells[0], own);
-        // An `f32` cannot hold every count above 2^24. Below that, its division is faster.
-        Some(
-            if size_of::<T::Wide>() == 4 && count <= 1 << f32::MANTISSA_DIGITS {
-                T::from_double((sum.as_double() as f32 / count as i32 as f32).into())
-            } else {
-                T::from_double(sum.as_double() / count as f64)
-            },
-        )
+        // An `f32` cannot hold every count above 2^24.
+        Some(match count <= 1 << f32::MANTISSA_DIGITS {
+            true => T::narrow(sum.over(count as i32)),
+            false => T::from_double(sum.as_double() / count as f64),
+        })
     }
 }
 

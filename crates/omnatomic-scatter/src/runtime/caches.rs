@@ -1,5 +1,7 @@
-//! The sizes that the planner works from.
+//! The caches: their sizes, and a way past them.
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use std::marker::PhantomData;
 use std::sync::OnceLock;
 
 /// Data caches, in bytes.
@@ -56,5 +58,52 @@ impl Caches {
     /// The cache that each of `threads` threads can fill for itself.
     pub(crate) fn share(&self, threads: usize) -> usize {
         (self.l3 / threads.min(self.l3_threads)).max(self.l2)
+    }
+}
+
+/// Leave to use streaming stores, which neither read a line first nor evict another. They are not
+/// ordered like other stores, so dropping this waits for them.
+#[derive(Default)]
+pub(crate) struct Streaming(PhantomData<*const ()>);
+
+impl Streaming {
+    /// The alignment that a store needs, and its size a multiple of.
+    pub(crate) const ALIGN: usize = 16;
+
+    /// # Safety
+    /// `to` is aligned, and nothing touches it again until this has been dropped.
+    #[inline(always)]
+    pub(crate) unsafe fn store<T: Pod>(&self, from: &[T], to: &mut [T]) {
+        #[cfg(target_arch = "x86_64")]
+        {
+            let (from, to) = (cast_slice::<_, u8>(from), cast_slice_mut::<_, u8>(to));
+            debug_assert!((to.as_ptr().addr() | to.len()).is_multiple_of(Self::ALIGN));
+            for (to, from) in to
+                .as_chunks_mut::<16>()
+                .0
+                .iter_mut()
+                .zip(from.as_chunks::<16>().0)
+            {
+                // SAFETY: SSE2 is part of x86-64, and the rest is the caller's promise.
+                unsafe {
+                    std::arch::x86_64::_mm_stream_si128(
+                        to.as_mut_ptr().cast(),
+                        bytemuck::cast(*from),
+                    )
+                };
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        cast_slice_mut::<_, u8>(to).copy_from_slice(cast_slice(from));
+    }
+}
+
+impl Drop for Streaming {
+    fn drop(&mut self) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: SSE is part of x86-64.
+        unsafe {
+            std::arch::x86_64::_mm_sfence()
+        };
     }
 }

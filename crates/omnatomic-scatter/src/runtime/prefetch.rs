@@ -87,7 +87,7 @@ impl Stream {
     /// Prefetches the next line, and moves on by `items`.
     #[inline(always)]
     pub(crate) fn advance(&mut self, items: usize) {
-        prefetch(self.next);
+        prefetch_far(self.next);
         *self = self.skip(items);
     }
 }

@@ -1,11 +1,15 @@
 //! A matrix whose rows are contiguous: the only shape of input that the engines see.
 
 use crate::runtime::isa::vectorized;
-use crate::runtime::prefetch::{Stream, prefetch_far};
+use crate::runtime::prefetch::{Stream, prefetch_far, prefetch_row};
 use crate::{Dtype, Element};
 use bytemuck::Pod;
+use std::hint::black_box;
 use std::marker::PhantomData;
 use std::ops::Range;
+
+/// An array of this size stays near enough to the core that prefetching only costs time.
+const NEAR_BYTES: usize = 512 << 10;
 
 /// `len` rows of `width` elements, at any distance from each other. It holds a pointer and not a
 /// slice, since what lies between two rows may be somebody else's.
@@ -177,37 +181,69 @@ impl<'a> Rows<'a> {
     pub(crate) fn gather(&self, picks: &[u32], out: &mut [u8]) {
         match self.row_bytes() {
             0 => {}
-            1 => self.gather_in::<1, true>(picks, out),
-            2 => self.gather_in::<2, true>(picks, out),
-            4 => self.gather_in::<4, true>(picks, out),
-            8 => self.gather_in::<8, true>(picks, out),
-            3..8 => self.gather_in::<2, false>(picks, out),
-            9..32 => self.gather_in::<8, false>(picks, out),
-            _ => self.gather_in::<32, false>(picks, out),
+            1 => self.gather_whole::<1>(picks, out),
+            2 => self.gather_whole::<2>(picks, out),
+            4 => self.gather_whole::<4>(picks, out),
+            8 => self.gather_whole::<8>(picks, out),
+            16 => self.gather_whole::<16>(picks, out),
+            32 => self.gather_whole::<32>(picks, out),
+            3..8 => self.gather_pieces::<2>(picks, out),
+            9..32 => self.gather_pieces::<8>(picks, out),
+            _ => self.gather_pieces::<32>(picks, out),
+        }
+    }
+
+    /// For rows of `N` bytes.
+    #[inline(never)]
+    fn gather_whole<const N: usize>(self, picks: &[u32], out: &mut [u8]) {
+        const GROUP: usize = 8;
+        let Some(all) = self.as_slice::<u8>().map(|all| all.as_chunks::<N>().0) else {
+            return self.gather_pieces::<N>(picks, out);
+        };
+        let out = out.as_chunks_mut::<N>().0;
+        let (picks, later) = (
+            &picks[..out.len()],
+            picks.get(64..).filter(|_| size_of_val(all) > NEAR_BYTES),
+        );
+        let mut later = later.unwrap_or_default().as_chunks::<GROUP>().0.iter();
+        let ((groups, rest), (out_groups, out_rest)) =
+            (picks.as_chunks::<GROUP>(), out.as_chunks_mut::<GROUP>());
+        for (out, picks) in out_groups.iter_mut().zip(groups) {
+            if let Some(later) = later.next() {
+                later
+                    .iter()
+                    .for_each(|&pick| prefetch_far(all.as_ptr().wrapping_add(pick as usize)));
+            }
+            for nth in 0..GROUP {
+                out[nth] = all[picks[nth] as usize];
+            }
+        }
+        for (out, &pick) in out_rest.iter_mut().zip(rest) {
+            *out = all[pick as usize];
         }
     }
 
     /// Copies in pieces of `N` bytes, the last of which may overlap the one before.
     #[inline(never)]
-    fn gather_in<const N: usize, const ONE_PIECE: bool>(self, picks: &[u32], out: &mut [u8]) {
+    fn gather_pieces<const N: usize>(self, picks: &[u32], out: &mut [u8]) {
+        let bytes = self.row_bytes();
+        let (ahead, last) = ((8192 / bytes).clamp(8, 48), bytes - N);
+        assert!(out.len() / bytes <= picks.len());
         vectorized(
             #[inline(always)]
             move || {
-                let bytes = if ONE_PIECE { N } else { self.row_bytes() };
-                let ahead = (4096 / bytes).clamp(8, 48);
-                assert!(out.len() / bytes <= picks.len());
                 for (nth, (out, &pick)) in out.chunks_exact_mut(bytes).zip(picks).enumerate() {
-                    let later = self.address(*picks.get(nth + ahead).unwrap_or(&pick) as usize);
-                    assert!((pick as usize) < self.len);
-                    let row = self.address(pick as usize);
-                    let mut copy = |at: usize| {
-                        prefetch_far(later.wrapping_add(at));
-                        // SAFETY: the row exists, and has at least `at + N` bytes.
-                        let piece = unsafe { row.add(at).cast::<[u8; N]>().read() };
-                        out[at..][..N].copy_from_slice(&piece);
-                    };
-                    (0..bytes - N).step_by(N).for_each(&mut copy);
-                    copy(bytes - N);
+                    if let Some(&later) = picks.get(nth + ahead) {
+                        prefetch_row(self.address(later as usize), bytes);
+                    }
+                    let row = self.row::<u8>(pick as usize);
+                    for (out, piece) in out.as_chunks_mut::<N>().0.iter_mut().zip(row.as_chunks().0)
+                    {
+                        // Without this, the loop becomes a call of `memcpy`.
+                        black_box(());
+                        *out = *piece;
+                    }
+                    out[last..][..N].copy_from_slice(&row[last..][..N]);
                 }
             },
         );

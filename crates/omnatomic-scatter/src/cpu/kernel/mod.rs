@@ -12,7 +12,7 @@ pub(crate) use block::{Block, COPIES, Layout, NARROW, with_narrow_lanes};
 use crate::error::{BadIndex, Checked};
 use crate::reduction::Monoid;
 use crate::runtime::filler::Filler;
-use crate::runtime::isa::vectorized;
+use crate::runtime::isa::{vectorized, widest};
 use crate::runtime::prefetch::prefetch;
 
 pub(crate) type SharedApply<'a, A> = Box<dyn Fn(Block<A>) -> Checked + Sync + 'a>;
@@ -87,9 +87,9 @@ impl<M: Monoid> Kernels<M::Cell> for M {
         block: Block<M::Cell>,
     ) -> Checked {
         let wide = |table| {
-            vectorized(
+            widest(
                 #[inline(always)]
-                || wide::scatter(self, table, lanes, layout, block),
+                |_| wide::scatter(self, table, lanes, layout, block),
             )
         };
         with_narrow_lanes!(

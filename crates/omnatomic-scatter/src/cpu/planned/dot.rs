@@ -1,7 +1,8 @@
 //! The dot product of each item's two rows: an SDDMM, and the gradient of a plan's weights.
 
-use super::fold::{Fold, Masks, ROWS_AHEAD, Total, blend, join, whole_vectors};
+use super::fold::ROWS_AHEAD;
 use super::gather::{Gather, MOST_ITEMS, Staging};
+use super::lanes::{Fold, Masks, Total, blend, join, whole_vectors};
 use crate::plan::Csr;
 use crate::runtime::isa::widest;
 use crate::runtime::memory::Buffer;
@@ -90,8 +91,7 @@ impl Dot<'_> {
                 }
                 bins_of(csr, slots.clone(), &mut bins);
                 let a = Gather::new(self.by_bin, Some(&bins), 0..slots.len()).widen(first);
-                let b =
-                    Gather::new(self.by_row, self.plan.rows_by_slot(), slots.clone()).widen(second);
+                let b = Gather::of_slots(self.plan, self.by_row, slots.clone()).widen(second);
                 let results = results.resize::<T::Wide>(slots.len() * heads);
                 products(a, b, results);
                 for (slot, results) in slots.zip(results.chunks_exact(heads)) {
@@ -135,7 +135,7 @@ fn products<F: Number>(a: Gather, b: Gather, out: &mut [F]) {
 #[inline(never)]
 fn products_in<F: Number, const L: usize>(a: Gather, b: Gather, out: &mut [F]) {
     let (heads, bytes) = (out.len() / a.len(), b.values().row_bytes());
-    let (len, total) = (a.width() / heads, Total(F::default()));
+    let (len, total) = (a.width() / heads, Total::<F>::SUM);
     let repeated = Masks::<F::Word, L>::new().first((L - len % L) % L)[0];
     let (new, states) = (
         &repeated.map(|mask| mask ^ Word::truncate(u64::MAX)),

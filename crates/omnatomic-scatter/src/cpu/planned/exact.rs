@@ -3,8 +3,9 @@
 //! A segment is short, so its values nearly always add without rounding in a wider float. The loop
 //! tracks enough to prove that. A column that it cannot prove is added again, in integer limbs.
 
-use super::fold::{Fold, fold, pair_lanes, unzip};
+use super::fold::{Out, fold};
 use super::gather::{Block, Buffers, Gather};
+use super::lanes::{Fold, pair_lanes, unzip};
 use crate::cpu::cells::Patch;
 use crate::plan::SEGMENT;
 use crate::reduction::{Exact, MOST_LANES, Recipe};
@@ -126,7 +127,7 @@ impl<F: Widening> Fold for Proven<F> {
     }
 
     #[inline(always)]
-    fn end<const L: usize>(self, state: Lanes<F, L>) -> [F::Sum; L] {
+    fn end<const L: usize>(self, state: Lanes<F, L>, _: [i32; L]) -> [F::Sum; L] {
         let mut sums = [F::sum(0.0, 0.0); L];
         for (lane, sum) in sums.iter_mut().enumerate() {
             let (all, least) = (
@@ -176,8 +177,7 @@ fn wide_sums<'a, F: Widening>(
     fold(
         Proven::<F>::default(),
         Block { gather, ..block },
-        sums,
-        width,
+        Out::dense(sums, width),
         &mut buffers.by_item,
     );
     (sums, gather)

@@ -1,12 +1,13 @@
 //! Sums of exponentials of a plan's segments.
 
 use super::exp::Exp;
-use super::fold::{Total, fold_staged};
+use super::fold::fold_staged;
 use super::gather::{Block, Buffers};
-use crate::reduction::{Exponentials, Extreme, Ranking};
+use super::lanes::{Best, Total};
+use crate::Arg;
+use crate::reduction::Exponentials;
 use crate::runtime::isa::widest;
 use crate::view::Rows;
-use crate::{Arg, Dtype};
 
 /// Writes a row of cells for each segment. The exponentials of a whole block are taken in one loop,
 /// so short segments and rows fill the vectors too.
@@ -17,7 +18,7 @@ pub(super) fn cells<F: Exp>(block: Block, cells: &mut [Exponentials], buffers: &
     );
     let [shifts, sums] = &mut buffers.by_segment;
 
-    let greatest = Extreme::<F>::new(Ranking::from(Arg::Max), Dtype::of::<F>());
+    let greatest = Best::<F>::values(Arg::Max.into());
     fold_staged(greatest, block, values, shifts.resize(cells.len()));
     let shifts = shifts.as_mut::<F>();
     widest(
@@ -25,8 +26,7 @@ pub(super) fn cells<F: Exp>(block: Block, cells: &mut [Exponentials], buffers: &
         |_| {
             let least = F::default() - F::MAX;
             for shift in shifts.iter_mut() {
-                let value = greatest.value(shift.to_word());
-                let value = if value > least { value } else { least };
+                let value = if *shift > least { *shift } else { least };
                 *shift = if value < F::MAX { value } else { F::MAX };
             }
         },
@@ -46,10 +46,16 @@ pub(super) fn cells<F: Exp>(block: Block, cells: &mut [Exponentials], buffers: &
     );
 
     let sums = sums.resize(cells.len());
-    fold_staged(Total(F::default()), block, terms, sums);
+    fold_staged(Total::SUM, block, terms, sums);
     for ((cell, shift), sum) in cells.iter_mut().zip(shifts).zip(sums) {
         *cell = Exponentials {
-            shift: shift.as_double(),
+            // An empty segment must not raise the shift of an initial value.
+            shift: if *sum == F::ZERO {
+                F::ZERO - F::MAX
+            } else {
+                *shift
+            }
+            .as_double(),
             sum: sum.as_double(),
         };
     }

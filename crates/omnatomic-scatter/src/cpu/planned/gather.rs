@@ -5,7 +5,7 @@ use crate::runtime::isa::vectorized;
 use crate::runtime::memory::{Buffer, at_least};
 use crate::value::{Number, Scalar};
 use crate::view::Rows;
-use crate::{Dtype, Value, bf16, f16};
+use crate::{Dtype, Plan, Value, bf16, f16};
 use std::ops::Range;
 
 /// The most items in a [`Gather`].
@@ -35,20 +35,31 @@ pub(super) struct Gather<'a> {
 impl<'a> Gather<'a> {
     /// The items in `range`, of which the nth takes row `picks[nth]`, or else row n.
     pub(super) fn new(values: Rows<'a>, picks: Option<&'a [u32]>, range: Range<usize>) -> Self {
-        let len = range.len();
-        assert!(len <= MOST_ITEMS);
-        let Some(picks) = picks.map(|picks| &picks[range.start..]) else {
-            return Self::in_turn(values.slice(range));
-        };
+        let picked = picks.map_or(&[][..], |picks| &picks[range.clone()]);
         let greatest = vectorized(
             #[inline(always)]
-            || picks[..len].iter().fold(0, |a, &b| b.max(a)),
+            || picked.iter().fold(0, |a, &b| b.max(a)),
         );
-        assert!(len == 0 || (greatest as usize) < values.len());
+        assert!(picked.is_empty() || (greatest as usize) < values.len());
+        Self::unchecked(values, picks, range)
+    }
+
+    /// The items in some slots of a plan, which has checked its rows already.
+    pub(super) fn of_slots(plan: &'a Plan, values: Rows<'a>, slots: Range<usize>) -> Self {
+        let all = plan.csr().all_slots();
+        assert!(values.len() == plan.rows() && all.start <= slots.start && slots.end <= all.end);
+        Self::unchecked(values, plan.rows_by_slot(), slots)
+    }
+
+    fn unchecked(values: Rows<'a>, picks: Option<&'a [u32]>, range: Range<usize>) -> Self {
+        let Some(picks) = picks else {
+            return Self::in_turn(values.slice(range));
+        };
+        assert!(range.len() <= MOST_ITEMS && range.end <= picks.len());
         Self {
             values,
-            picks: Some(picks),
-            len,
+            picks: Some(&picks[range.start..]),
+            len: range.len(),
             weights: None,
         }
     }

@@ -6,6 +6,7 @@ mod exp;
 mod exponential;
 mod fold;
 mod gather;
+mod lanes;
 mod reducer;
 mod softmax;
 mod tasks;

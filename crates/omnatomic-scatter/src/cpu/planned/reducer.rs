@@ -4,24 +4,25 @@
 //! Floats have loops that do it where the rows lie.
 
 use super::exp::Exp;
-use super::fold::{Fold, Total, fold};
+use super::fold::{Out, fold};
 use super::gather::{Block, Buffers};
+use super::lanes::{Best, Fold, Total};
 use super::{exact, exponential, variance};
 use crate::cpu::cells::{Patch, encode_rows, finish};
 use crate::cpu::kernel::{self, Kernels, Layout};
 use crate::dtype::with_storage;
 use crate::reduction::{
-    Cell, Combine, Extreme, Monoid, Needs, Normalizer, Passes, Position, Recipe, WithRecipe,
+    Cell, Combine, Monoid, Needs, Normalizer, Passes, Position, Recipe, WithRecipe,
 };
+use crate::runtime::caches::Streaming;
 use crate::runtime::memory::{Buffer, at_least};
-use crate::value::Number;
 use crate::{Dtype, Initial, Plan, Value, bf16, f16};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 /// Writes a row of cells for each segment.
 type ToCells = Box<dyn Fn(Block, &mut [u8], &mut Buffers) + Sync>;
 /// Writes the result of each segment, which is a whole bin.
-type ToResults = Box<dyn Fn(Block, Patch<u8>, &mut Buffers) + Sync>;
+type ToResults = Box<dyn Fn(Block, Patch<u8>, Option<&Streaming>, &mut Buffers) + Sync>;
 
 pub(super) struct Reducer<'a> {
     recipe: Box<dyn AnyRecipe>,
@@ -103,22 +104,22 @@ impl<'a> Reducer<'a> {
     }
 
     /// Writes the results of a block of whole bins.
-    pub(super) fn results(
+    ///
+    /// # Safety
+    /// With `streaming`, nothing touches them again until that has been dropped.
+    pub(super) unsafe fn results(
         &self,
         block: Block,
         out: Patch<u8>,
+        streaming: Option<&Streaming>,
         spare: &mut Spare,
         buffers: &mut Buffers,
     ) {
-        match &self.to_results {
-            Some(to_results) => to_results(block, out, buffers),
-            None => self.finish(
-                self.cells(block, &mut spare.cells, buffers),
-                block.bounds,
-                out,
-                &mut spare.counts,
-            ),
-        }
+        let Some(to_results) = &self.to_results else {
+            let cells = self.cells(block, &mut spare.cells, buffers);
+            return self.finish(cells, block.bounds, out, &mut spare.counts);
+        };
+        to_results(block, out, streaming, buffers);
     }
 
     /// Finishes a row of cells for each bin. `bounds` are the bins' offsets.
@@ -197,23 +198,22 @@ fn float_cells<T: Value<Wide: Exp + exact::Widening>>(passes: Passes) -> Option<
             to_cells(block, cast_slice_mut(cells), buffers)
         }))
     }
-    fn folded<F: Fold<Out: Pod> + Sync + 'static>(with: F) -> Option<ToCells> {
+    fn folded<F: Fold + Sync + 'static>(with: F) -> Option<ToCells> {
         boxed(move |block, cells, buffers| {
             let gather = block.gather.widen(&mut buffers.staging);
             fold(
                 with,
                 Block { gather, ..block },
-                cells,
-                gather.width(),
+                Out::dense(cells, gather.width()),
                 &mut buffers.by_item,
             );
         })
     }
     match passes {
-        Passes::Values(Combine::Sum | Combine::FloatMean) => folded(Total(<T::Wide>::NEUTRAL)),
+        Passes::Values(Combine::Sum | Combine::FloatMean) => folded(Total::<T::Wide>::CELLS),
         // The keys of halves are not those of `f32`.
         Passes::Values(Combine::Extreme(ranking)) if T::BITS >= 32 => {
-            folded(Extreme::<T::Wide>::new(ranking, Dtype::of::<T>()))
+            folded(Best::<T::Wide>::keys(ranking))
         }
         Passes::Values(Combine::Exact { .. }) => boxed(exact::cells::<T>),
         Passes::Values(Combine::Variance { .. }) => boxed(variance::cells::<T::Wide>),
@@ -228,27 +228,32 @@ fn float_cells<T: Value<Wide: Exp + exact::Widening>>(passes: Passes) -> Option<
 
 /// The loop that overwrites short bins with no cells between, if there is one.
 fn float_results<F: exact::Widening>(passes: Passes) -> Option<ToResults> {
-    if let Passes::Values(Combine::Exact { mean }) = passes {
-        return Some(Box::new(move |block, out, buffers| {
-            exact::results::<F>(mean, block, out.cast(), buffers)
-        }));
-    }
-    (passes == Passes::Values(Combine::Sum)).then(|| -> ToResults {
-        Box::new(|block, out, buffers| {
+    fn folded<F: Fold + Sync + 'static>(with: F) -> Option<ToResults> {
+        Some(Box::new(move |block, out, streaming, buffers| {
             let Patch {
                 rows,
                 width,
                 columns,
-            } = out.cast::<F>();
-            fold(
-                Total(F::default()),
-                block,
-                &mut rows[columns.start..],
-                width,
-                &mut buffers.by_item,
-            );
-        })
-    })
+            } = out.cast();
+            let out = Out {
+                rows: &mut rows[columns.start..],
+                stride: width,
+                streaming,
+            };
+            fold(with, block, out, &mut buffers.by_item);
+        }))
+    }
+    if let Passes::Values(Combine::Exact { mean }) = passes {
+        return Some(Box::new(move |block, out, _, buffers| {
+            exact::results::<F>(mean, block, out.cast(), buffers)
+        }));
+    }
+    match passes {
+        Passes::Values(Combine::Sum) => folded(Total::<F>::SUM),
+        Passes::Values(Combine::FloatMean) => folded(Total::<F>::MEAN),
+        Passes::Values(Combine::Extreme(ranking)) => folded(Best::<F>::values(ranking)),
+        _ => None,
+    }
 }
 
 /// A [`Recipe`], on bytes.

@@ -15,6 +15,7 @@ const PART: usize = 32 * SEGMENT;
 /// The work of a task, in values. An item costs at least `ITEM_COST` of them.
 const TASK: usize = 1 << 18;
 const ITEM_COST: usize = 8;
+const MOST_TASKS: usize = 512;
 /// A bin costs as much as this many items.
 const BIN_COST: usize = 3;
 
@@ -59,7 +60,11 @@ pub(super) fn run(walk: &Walk, mut outs: Vec<&mut [u8]>) -> usize {
     let (offsets, bins) = (&walk.csr.offsets, walk.csr.offsets.len() - 1);
     let cost_before = |bin: usize| offsets[bin] as usize + BIN_COST * bin;
     let task_cost = (TASK / walk.values.width().max(ITEM_COST)).max(1);
-    let threads = parallel::threads_for(cost_before(bins) - cost_before(0), task_cost);
+    let cost = cost_before(bins) - cost_before(0);
+    let (threads, task_cost) = (
+        parallel::threads_for(cost, task_cost),
+        task_cost.max(cost / MOST_TASKS),
+    );
 
     let mut partials: Vec<Partial> = parts(walk).map(|_| Partial::new()).collect();
     let mut hub_outs: Vec<Vec<_>> = Vec::new();

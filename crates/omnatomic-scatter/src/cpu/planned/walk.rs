@@ -8,6 +8,7 @@ use super::reducer::{Reducer, Spare};
 use crate::Plan;
 use crate::cpu::cells::Patch;
 use crate::plan::{Csr, SEGMENT};
+use crate::runtime::caches::{Caches, Streaming};
 use crate::runtime::memory::Buffer;
 use crate::runtime::parallel::pieces;
 use crate::view::Rows;
@@ -25,12 +26,14 @@ pub(super) struct Walk<'a> {
     pub(super) csr: &'a Csr,
     pub(super) values: Rows<'a>,
     pub(super) reducers: &'a [Reducer<'a>],
-    rows: Option<&'a [u32]>,
+    plan: &'a Plan,
     weights: Option<Weights<'a>>,
     /// The columns of each block, and their head.
     columns: Vec<(Range<usize>, usize)>,
     most_items: usize,
     most_segments: usize,
+    /// Whether results go past the cache, to leave it to the values.
+    bypass: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -72,11 +75,14 @@ impl<'a> Walk<'a> {
                 .map(move |columns| (columns, head))
         };
         let cell_bytes = reducers.iter().map(Reducer::cell_bytes).max().unwrap_or(1);
+        let out_bytes: usize = reducers.iter().map(Reducer::out_bytes).sum();
+        let out_bytes = (plan.bins() * values.width()).saturating_mul(out_bytes);
         Self {
+            bypass: out_bytes > 1 << 20 && out_bytes > Caches::get().l3 / 4,
             csr: plan.csr(),
             values,
             reducers,
-            rows: plan.rows_by_slot(),
+            plan,
             weights: match (weights, &plan.csr().order) {
                 (Some(weights), Some(order)) => Some(Weights::ByItem(weights, order)),
                 (weights, _) => weights.or(plan.weights()).map(Weights::BySlot),
@@ -84,7 +90,7 @@ impl<'a> Walk<'a> {
             columns: (0..heads).flat_map(of_head).collect(),
             most_items: (BLOCK_VALUES / values.width() / SEGMENT * SEGMENT)
                 .clamp(SEGMENT, MOST_ITEMS),
-            most_segments: (BLOCK_CELL_BYTES / (width * cell_bytes)).clamp(1, MOST_ITEMS),
+            most_segments: (BLOCK_CELL_BYTES / (values.width() * cell_bytes)).clamp(1, MOST_ITEMS),
         }
     }
 
@@ -95,7 +101,7 @@ impl<'a> Walk<'a> {
             [long_bins.partition_point(|&bin| (bin as usize) < bins.start)..]
             .iter()
             .peekable();
-        let mut partial = Partial::new();
+        let (mut partial, streaming) = (Partial::new(), self.bypass.then(Streaming::default));
         while !bins.is_empty() {
             let first = bins.start;
             if long_bins.next_if_eq(&&(first as u32)).is_some() {
@@ -106,19 +112,41 @@ impl<'a> Walk<'a> {
                 let end = long_bins
                     .peek()
                     .map_or(bins.end, |&&bin| bins.end.min(bin as usize));
-                let bounds = &offsets[first..=end.min(first + self.most_segments)];
-                let bounds = &bounds[..bounds
-                    .partition_point(|&end| (end - bounds[0]) as usize <= self.most_items)];
+                let bounds = self.block_of(&offsets[first..=end.min(first + self.most_segments)]);
                 self.each_block(bounds, &mut local.weights, &mut |block, columns| {
                     for (reducer, out) in self.reducers.iter().zip(&mut *outs) {
                         let out = self.patch(reducer, out, bounds.len() - 1, columns.clone());
-                        reducer.results(block, out, &mut local.spare, &mut local.buffers);
+                        // SAFETY: each result is written once, and read only after this call.
+                        unsafe {
+                            reducer.results(
+                                block,
+                                out,
+                                streaming.as_ref(),
+                                &mut local.spare,
+                                &mut local.buffers,
+                            )
+                        };
                     }
                 });
                 bins.start += bounds.len() - 1;
             }
             self.split(outs, bins.start - first).for_each(drop);
         }
+    }
+
+    /// The first of some offsets, as many as mark one block.
+    fn block_of<'b>(&self, offsets: &'b [u32]) -> &'b [u32] {
+        const STEP: usize = 32;
+        let fits = |end: &u32| (end - offsets[0]) as usize <= self.most_items;
+        // A search by halves would wait for each line that it jumps to.
+        let start = STEP
+            * (offsets
+                .iter()
+                .step_by(STEP)
+                .take_while(|end| fits(end))
+                .count()
+                - 1);
+        &offsets[..start + offsets[start..offsets.len().min(start + STEP)].partition_point(fits)]
     }
 
     /// Sets `partial` to what some slots of one bin add up to, segment by segment.
@@ -201,12 +229,20 @@ impl<'a> Walk<'a> {
         visit: &mut dyn FnMut(Block, &Range<usize>),
     ) {
         let slots = bounds[0] as usize..bounds[bounds.len() - 1] as usize;
-        let whole = Gather::new(self.values, self.rows, slots.clone());
+        let whole = Gather::of_slots(self.plan, self.values, slots.clone());
         let weights = match self.weights {
             None => None,
             Some(Weights::BySlot(weights)) => Some(weights.slice(slots)),
             Some(Weights::ByItem(weights, order)) => {
-                Some(Gather::new(weights, Some(order), slots).stage(buffer))
+                weights.gather(
+                    &order[slots.start..],
+                    buffer.resize(slots.len() * weights.row_bytes()),
+                );
+                Some(Rows::from_bytes(
+                    buffer.as_ref(),
+                    weights.dtype(),
+                    [slots.len(), weights.width()],
+                ))
             }
         };
         for (columns, head) in &self.columns {
