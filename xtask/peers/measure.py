@@ -7,28 +7,14 @@ Index conversions that a peer needs are made beforehand, and not timed.
 import json
 import os
 import resource
-import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np  # type: ignore[import-not-found, unused-ignore]
 import torch  # type: ignore[import-not-found, unused-ignore]
-
-THREADS = len(os.sched_getaffinity(0))
-
-
-def median_ms(run: Callable[[], object]) -> float:
-    run()
-    times = []
-    for _ in range(5):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1e3
+from timing import THREADS, median_ms, scatter
 
 
 def openmp(
@@ -79,6 +65,27 @@ def numpy(index: Any, values: Any, out: Any) -> dict[str, float]:
     return {"numpy_ms": median_ms(add_at)}
 
 
+def odd_value(
+    work: Path, files: list[Path], row: dict[str, Any], values: Any
+) -> dict[str, float]:
+    """The slower of the exact sums with one NaN, and with one tiny value."""
+    times = []
+    for odd in (np.nan, 1e-30):
+        values.flat[values.size // 2] = odd
+        np.save(files[1], values)
+        flags = (
+            "--index",
+            files[0],
+            "--values",
+            files[1],
+            "--bins",
+            row["bins"],
+            "--exact",
+        )
+        times.append(scatter(work, 5, *flags)["median_ms"])
+    return {"exact_odd_ms": max(times)}
+
+
 def main(work: Path) -> None:
     torch.set_num_threads(THREADS)
     rows = json.loads((work / "bench.json").read_text())["scatter"]
@@ -88,6 +95,7 @@ def main(work: Path) -> None:
         out = np.empty((row["bins"], *values.shape[1:]), np.float32)
         row |= openmp(work, files, row, index.itemsize)
         row |= pytorch(index, values, out) | numpy(index, values, out)
+        row |= odd_value(work, files, row, values)
         for file in files:
             file.unlink()
 

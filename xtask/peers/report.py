@@ -35,17 +35,19 @@ def ratio(title: str, theirs: str, ours: str) -> Column:
     return title, lambda row: row[theirs] / row[ours]
 
 
-def table(rows: list[Row], times: list[Column], ratios: list[Column]) -> None:
+def table(
+    rows: list[Row], times: list[Column], ratios: list[Column], name: str = "workload"
+) -> None:
     def line(cells: list[str]) -> None:
         print("| " + " | ".join(cells) + " |")
 
-    line(["workload", *(title for title, _ in times + ratios)])
+    line([name, *(title for title, _ in times + ratios)])
     line(["---", *["---:"] * len(times + ratios)])
     for row in rows:
-        figures = [f"{of(row):.1f}" for _, of in times] + [
+        figures = [f"{of(row):.{2 if of(row) < 2 else 1}f}" for _, of in times] + [
             f"{of(row):.2f}×" for _, of in ratios
         ]
-        line([row["workload"], *figures])
+        line([row[name], *figures])
     means = [f"**{geometric_mean(map(of, rows)):.2f}×**" for _, of in ratios]
     line(["geometric mean", *[""] * len(times), *means])
     print()
@@ -72,17 +74,71 @@ def chart(rows: list[Row], setting: str, path: Path) -> None:
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
+def best(rounds: list[Row], part: str) -> list[Row]:
+    """Each row of a part, with the least of each time."""
+    return [
+        same[0]
+        | {key: min(row[key] for row in same) for key in same[0] if key.endswith("_ms")}
+        for same in zip(*(each[part] for each in rounds), strict=True)
+    ]
+
+
+def planned(rounds: list[Row]) -> None:
+    layers = [
+        row | {"graph, width": f"{row['graph']}, {row['width']}"}
+        for row in best(rounds, "layers")
+    ]
+    print(f"Planned gather, scale and reduce, with {layers[0]['simd']} vectors:\n")
+    peers = {
+        "`embedding_bag`": "bag_ms",
+        "PyTorch's CSR product": "csr_ms",
+        "SciPy": "scipy_ms",
+    }
+    table(
+        layers,
+        [time(*peer) for peer in peers.items()] + [time("**sum**", "sum_ms")],
+        [
+            (
+                "over the best peer",
+                lambda row: min(row[key] for key in peers.values()) / row["sum_ms"],
+            ),
+            ratio("mean over `sparse.mm`", "torch_mean_ms", "mean_ms"),
+            ratio("max over `sparse.mm`", "torch_max_ms", "max_ms"),
+            ratio("time of exact over inexact", "exact_ms", "sum_ms"),
+        ],
+        "graph, width",
+    )
+    builds = {
+        row["graph"]: {
+            "job": f"planning {row['graph']}",
+            "peer": "SciPy's `tocsr`",
+            "peer_ms": row["tocsr_ms"],
+            "ours_ms": row["plan_ms"],
+        }
+        for row in layers
+    }
+    others = [
+        row | {"job": f"{row['job']}; {row['peer']}"}
+        for row in [*best(rounds, "others"), *builds.values()]
+    ]
+    table(
+        others,
+        [time("peer", "peer_ms"), time("**omnatomic**", "ours_ms")],
+        [ratio("speed-up", "peer_ms", "ours_ms")],
+        "job",
+    )
+
+
 def main(work: Path) -> None:
     rounds = [
         json.loads(line) for line in (work / "rounds.jsonl").read_text().splitlines()
     ]
-    setting = rounds[0]["setting"]
-    rows = [
-        same[0]
-        | {key: min(row[key] for row in same) for key in same[0] if key.endswith("_ms")}
-        for same in zip(*(each["rows"] for each in rounds), strict=True)
-    ]
-    print(f"Milliseconds, the best median of {len(rounds)} rounds, on {setting}.\n")
+    setting, rows = rounds[0]["setting"], best(rounds[0::2], "rows")
+    print(
+        f"Milliseconds, the best median of {len(rounds) // 2} rounds, on {setting}.\n"
+    )
+    planned(rounds[1::2])
+    print("One-shot sums:\n")
     table(
         rows,
         [time(*peer) for peer in PEERS.items()]
@@ -90,7 +146,7 @@ def main(work: Path) -> None:
         [("over the best peer", lambda row: best_peer(row) / row["sum_ms"])],
     )
     chosen = ", ".join(f"{row['strategy']} for {row['workload']}" for row in rows)
-    print(f"The planner chose {chosen}.\n")
+    print(f"omnatomic chose {chosen}.\n")
     table(
         rows,
         [
@@ -98,11 +154,13 @@ def main(work: Path) -> None:
             time("max", "max_ms"),
             time("argmax", "argmax_ms"),
             time("exact sum", "exact_ms"),
+            time("with an odd value", "exact_odd_ms"),
         ],
         [
             ratio("max over amax", "torch_amax_ms", "max_ms"),
             ratio("argmax over amax", "torch_amax_ms", "argmax_ms"),
             ratio("exact over PyTorch's inexact sum", "torch_ms", "exact_ms"),
+            ratio("with an odd value", "torch_ms", "exact_odd_ms"),
         ],
     )
     chart(rows, setting, work / "scatter.svg")
