@@ -40,5 +40,6 @@ omnatomic_kernel::on_host! {
 #[doc = include_str!("../../docs/backends.md")]
 #[doc = include_str!("../../docs/streams.md")]
 #[doc = include_str!("../../docs/scatter.md")]
+#[doc = include_str!("../../docs/plans.md")]
 #[doc = include_str!("../../docs/scatter-gpu.md")]
 struct Manual;
