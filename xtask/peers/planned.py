@@ -11,6 +11,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -117,8 +118,8 @@ def layer(work: Path, graph: Graph, width: int) -> Row:
 
     def best(*reduce: str) -> float:
         return min(
-            median_ms(lambda: torch.sparse.mm(each, x, *reduce)) for each in matrices
-        )  # noqa: B023
+            median_ms(partial(torch.sparse.mm, each, x, *reduce)) for each in matrices
+        )
 
     def ours(expected: Any, *flags: str) -> Row:
         return planned(
@@ -138,7 +139,7 @@ def layer(work: Path, graph: Graph, width: int) -> Row:
         "width": width,
         "simd": sums["simd"],
         "sum_ms": sums["median_ms"],
-        "bag_ms": min(median_ms(lambda: bag(*parts), REPEAT) for parts in csr),  # noqa: B023
+        "bag_ms": min(median_ms(partial(bag, *parts), REPEAT) for parts in csr),
         "csr_ms": min(best(), best("sum")),
         "scipy_ms": median_ms(lambda: matrix @ x.numpy(), 3),
         "exact_ms": ours(bag(*csr[0]), "--exact")["median_ms"],
