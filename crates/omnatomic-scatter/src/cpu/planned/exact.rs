@@ -13,6 +13,7 @@ use crate::runtime::isa::widest;
 use crate::value::{Number, Word};
 use crate::{Initial, Value};
 use bytemuck::Pod;
+use std::hint::black_box;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -115,12 +116,14 @@ impl<F: Widening> Fold for Proven<F> {
     fn step<const L: usize>(self, state: &mut Lanes<F, L>, values: [F; L]) {
         let word = F::Word::truncate;
         for (lane, value) in values.into_iter().enumerate() {
-            let magnitude = value.to_word() & word(u64::MAX >> (65 - F::BITS));
             F::add(
                 &mut state.high[lane],
                 &mut state.low[lane],
                 value.as_double(),
             );
+        }
+        for (lane, value) in values.into_iter().enumerate() {
+            let magnitude = value.to_word() & word(u64::MAX >> (65 - F::BITS));
             state.magnitudes[lane] = state.magnitudes[lane].plus(F::from_word(magnitude));
             state.below_least[lane] = state.below_least[lane].min(magnitude.plus(word(u64::MAX)));
         }
@@ -128,12 +131,11 @@ impl<F: Widening> Fold for Proven<F> {
 
     #[inline(always)]
     fn end<const L: usize>(self, state: Lanes<F, L>, _: [i32; L]) -> [F::Sum; L] {
+        // The barrier keeps the sums, whose lanes are wider, from halving the vectors of these two.
+        let (magnitudes, below_least) = (black_box(state.magnitudes), black_box(state.below_least));
         let mut sums = [F::sum(0.0, 0.0); L];
         for (lane, sum) in sums.iter_mut().enumerate() {
-            let (all, least) = (
-                state.magnitudes[lane],
-                state.below_least[lane].plus(F::Word::ONE),
-            );
+            let (all, least) = (magnitudes[lane], below_least[lane].plus(F::Word::ONE));
             // An infinity or a NaN fails both.
             let exact = (all.times(F::RANGE) < F::from_word(least)) | (all == F::default());
             *sum = F::sum(
