@@ -37,7 +37,8 @@ use crate::value::{InPlace, Value, assert_same_size, reinterpret};
 /// # 128-bit cells
 /// `u128`, `i128`, `Complex<f64>` and 16-byte [`Value`]s have lock-free cells on AArch64, on x86-64
 /// with `-Ctarget-feature=+cmpxchg16b`, and on NVPTX from sm_90 with `+ptx83`, or `+ptx84` for the
-/// `System` scope. Elsewhere use [`Locked`](crate::Locked).
+/// `System` scope. Elsewhere use [`Locked`](crate::Locked). On a CPU even a load may write the value
+/// back.
 ///
 /// # 8 and 16-bit cells on a GPU
 /// On NVPTX and AMDGPU an operation on one reads, and atomically writes back, the whole aligned

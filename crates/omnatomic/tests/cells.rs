@@ -5,8 +5,8 @@ use omnatomic::order::{Acquire, Relaxed, SeqCst};
 use omnatomic::scope::{System, Workgroup};
 use omnatomic::space::Shared;
 use omnatomic::{
-    Atomic, AtomicF64, AtomicPtr, AtomicSum, ExactSum, Locked, Packed, Value, aggregate, op,
-    workgroup,
+    Atomic, AtomicF64, AtomicPtr, AtomicSum, ExactSum, Locked, Packed, Value, View, aggregate,
+    field, op, workgroup,
 };
 
 #[test]
@@ -22,6 +22,8 @@ fn a_cell_has_its_value_s_size_and_is_aligned_to_it() {
     check::<f32>();
     check::<u64>();
     check::<*const u8>();
+    #[cfg(has_128)]
+    check::<i128>();
     assert_eq!(
         (
             size_of::<AtomicSum<[f32; 3]>>(),
@@ -54,6 +56,60 @@ fn pointers_are_exchanged_by_address() {
     );
     assert_eq!(cell.swap(second, Relaxed), first);
     assert_eq!(cell.into_inner(), second);
+}
+
+#[cfg(has_128)]
+#[test]
+fn a_16_byte_value_is_compared_in_both_halves() {
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    #[repr(C)]
+    struct Entry(u64, u64);
+    // SAFETY: sixteen bytes of plain data, with no padding.
+    unsafe impl Value for Entry {
+        type Repr = u128;
+    }
+
+    let cell = Atomic::new(Entry(1, 2));
+    let exchange = |current| cell.compare_exchange(current, Entry(3, 4), SeqCst, Acquire);
+    for wrong in [Entry(1, 9), Entry(9, 2), Entry(2, 1)] {
+        assert_eq!(exchange(wrong), Err(Entry(1, 2)));
+    }
+    assert_eq!(exchange(Entry(1, 2)), Ok(Entry(1, 2)));
+    assert_eq!(cell.swap(Entry(0, 0), Relaxed), Entry(3, 4));
+    assert_eq!(cell.load(Acquire), Entry(0, 0));
+}
+
+#[test]
+fn a_lock_exchanges_only_an_equal_value() {
+    let cell = Locked::new([1_u64, 2, 3]);
+    assert_eq!(cell.compare_exchange([1, 2, 4], [0; 3]), Err([1, 2, 3]));
+    assert_eq!(cell.compare_exchange([1, 2, 3], [7; 3]), Ok([1, 2, 3]));
+    assert_eq!(cell.into_inner(), [7; 3]);
+}
+
+#[test]
+fn a_vector_keeps_the_extremes_of_each_lane() {
+    let bounds = AtomicSum::new([1.0_f32, 5.0, f32::NAN]);
+    assert_eq!(bounds.min_fetch([2.0, 3.0, 4.0], Relaxed), [1.0, 3.0, 4.0]);
+    bounds.max([f32::NAN, 9.0, -1.0], Relaxed);
+    assert_eq!(bounds.into_inner(), [1.0, 9.0, 4.0]);
+}
+
+#[test]
+fn a_field_s_index_is_checked() {
+    #[derive(Clone, Copy)]
+    struct Grid {
+        hits: [[u32; 3]; 2],
+    }
+
+    let hit = |row, column| {
+        let mut grid = Grid { hits: [[0; 3]; 2] };
+        let view = View::from_mut(&mut grid);
+        field!(view, Grid, hits[row][column]).inc(Relaxed);
+        grid.hits
+    };
+    assert_eq!(hit(1, 0), [[0; 3], [1, 0, 0]]);
+    assert!(std::panic::catch_unwind(|| hit(0, 3)).is_err());
 }
 
 #[test]

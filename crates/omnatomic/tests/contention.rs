@@ -46,6 +46,25 @@ fn a_lock_keeps_a_wide_value_whole() {
     assert_eq!(cell.into_inner(), [TOTAL as u32; 5]);
 }
 
+/// A count in each half, so that a torn value shows.
+#[cfg(has_128)]
+#[test]
+fn a_128_bit_cell_is_never_torn() {
+    const ONE_EACH: u128 = 1 << 64 | 1;
+    let (total, last) = (Atomic::new(0_u128), Atomic::new(0_u128));
+    hammer(|_, round| {
+        let mine = total.fetch_add(ONE_EACH, Relaxed);
+        last.store(mine, Relaxed);
+        let seen = if round % 2 == 0 {
+            last.load(Relaxed)
+        } else {
+            last.swap(mine, Relaxed)
+        };
+        assert_eq!([mine % ONE_EACH, seen % ONE_EACH], [0; 2]);
+    });
+    assert_eq!(total.into_inner(), TOTAL as u128 * ONE_EACH);
+}
+
 #[test]
 fn float_totals_are_right() {
     let (single, double, vector) = (

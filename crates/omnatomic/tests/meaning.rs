@@ -100,7 +100,8 @@ macro_rules! rows {
 }
 
 macro_rules! integers {
-    ($($name:ident $ty:ident $cells:tt $($unsigned:ident)?,)*) => {$(
+    ($($(#[$cfg:meta])? $name:ident $ty:ident $cells:tt $($unsigned:ident)?,)*) => {$(
+        $(#[$cfg])?
         #[test]
         fn $name() {
             let mut rng = Rng::new($ty::BITS.into());
@@ -119,6 +120,8 @@ macro_rules! integers {
                     Or(b) => a | b,
                     Xor(b) => a ^ b,
                     Nand(b) => !(a & b),
+                    Not(()) => !a,
+                    Neg(()) => a.wrapping_neg(),
                     Shl(count) => a.wrapping_shl(count),
                     Shr(count) => a.wrapping_shr(count),
                     Inc(()) => a.wrapping_add(1),
@@ -145,6 +148,10 @@ integers! {
     i64_wraps i64 [on_atomic],
     usize_wraps usize [on_atomic] unsigned,
     isize_wraps isize [on_atomic],
+    #[cfg(has_128)]
+    u128_wraps u128 [on_atomic] unsigned,
+    #[cfg(has_128)]
+    i128_wraps i128 [on_atomic],
 }
 
 /// IEEE 754-2019's `minimum`, or with `sign` -1 its `maximum`.
@@ -174,7 +181,7 @@ macro_rules! floats {
             for _ in 0..5 * ROUNDS {
                 // Flipping the exponent turns the patterns around zero into infinities and NaN.
                 let [old, x] = [(); 2].map(|()| {
-                    let flip = if rng.below(4) == 0 { <$ty>::INFINITY.to_bits() as u64 } else { 0 };
+                    let flip = if rng.below(4) == 0 { <$ty>::INFINITY.to_bits().into() } else { 0 };
                     <$ty>::from_bits((rng.bits(width) ^ flip) as _)
                 });
                 let (a, b) = (f64::from(old), f64::from(x));
@@ -190,6 +197,12 @@ macro_rules! floats {
                     Maximum(x) => $round(minimum(a, b, -1.0)),
                     Inc(()) => $round(a + 1.0),
                     Dec(()) => $round(a - 1.0),
+                }
+                // These two keep even a NaN's payload.
+                let sign = 1 << (width - 1);
+                rows! { $cells, old, |x| x.to_bits();
+                    Neg(()) => <$ty>::from_bits(old.to_bits() ^ sign),
+                    Abs(()) => <$ty>::from_bits(old.to_bits() & !sign),
                 }
             }
         }
@@ -213,6 +226,7 @@ fn bools_stay_true_or_false() {
             Or(b) => a || b,
             Xor(b) => a != b,
             Nand(b) => !(a && b),
+            Not(()) => !a,
         }
     }
 }
@@ -234,6 +248,8 @@ fn complex_numbers_follow_num_complex() {
         )*};
     }
     check!(f32: [on_atomic] f64: [on_locked]);
+    #[cfg(has_128)]
+    check!(f64: [on_atomic]);
 }
 
 #[test]
@@ -258,6 +274,8 @@ fn each_method_name_is_its_operation() {
         or fetch_or or_fetch (7) => 23;
         xor fetch_xor xor_fetch (7) => 17;
         nand fetch_nand nand_fetch (7) => 249;
+        not fetch_not not_fetch () => 233;
+        neg fetch_neg neg_fetch () => 234;
         shl fetch_shl shl_fetch (9) => 44;
         shr fetch_shr shr_fetch (9) => 11;
         inc fetch_inc inc_fetch () => 23;
@@ -269,4 +287,28 @@ fn each_method_name_is_its_operation() {
         minimum fetch_minimum minimum_fetch (-2.0) => -2.0;
         maximum fetch_maximum maximum_fetch (2.0) => 2.0;
     }
+    check! { -1.5_f64:
+        abs fetch_abs abs_fetch () => 1.5;
+    }
+}
+
+#[test]
+fn single_bits_tell_what_they_were_and_wrap_at_the_width() {
+    macro_rules! check {
+        ($cell:expr $(, $order:ident)?) => {
+            let cell = $cell;
+            cell.store(0b0110_i8 $(, $order)?);
+            let were_set = [
+                [cell.bit_set(7 $(, $order)?), cell.bit_set(9 $(, $order)?)],
+                [cell.bit_clear(0 $(, $order)?), cell.bit_clear(10 $(, $order)?)],
+                [cell.bit_toggle(4 $(, $order)?), cell.bit_toggle(1 $(, $order)?)],
+            ];
+            assert_eq!(were_set, [[false, true]; 3]);
+            assert_eq!(cell.load($($order)?) as u8, 0b1001_0000);
+        };
+    }
+    let word = Packed::new(0);
+    check!(Atomic::new(0), Relaxed);
+    check!(word.lane(2), Relaxed);
+    check!(Locked::new(0));
 }

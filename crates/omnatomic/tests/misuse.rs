@@ -68,6 +68,16 @@ const CASES: &[[&str; 3]] = &[
         "E0133",
     ],
     [
+        "Widen::<Atomic<u32, Workgroup>>::widen(a)",
+        "Widen::<Atomic<u32>>::widen(local)",
+        "cannot narrow a scope",
+    ],
+    [
+        "Widen::<Atomic<u32, Device, Global>>::widen(local)",
+        "Widen::<Atomic<u32, Device, Shared>>::widen(local)",
+        "cannot name another space",
+    ],
+    [
         "ExactSum::<f32, Workgroup>::new()",
         "ExactSum::<f32>::new()",
         "E0599",
@@ -96,6 +106,12 @@ const CASES: &[[&str; 3]] = &[
         "Atomic::new(0_u128)",
         "Locked::new(0_u128)",
         "use `Locked` for any size",
+    ],
+    // To the compiler, a second version's vector is just another type.
+    [
+        "AtomicSum::new(Pair(0, 0))",
+        "AtomicSum::new([0_u16; 2])",
+        "your crate has another version of that crate",
     ],
     ["a < a", "a.load(Relaxed) < 1", "E0369"],
     [

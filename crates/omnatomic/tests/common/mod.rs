@@ -16,12 +16,12 @@ impl Rng {
     }
 
     /// A pattern of `width` bits: often small, an extreme or next to one, and otherwise anything.
-    pub(crate) fn bits(&mut self, width: u32) -> u64 {
-        let near = self.below(9).wrapping_sub(4);
+    pub(crate) fn bits(&mut self, width: u32) -> u128 {
+        let near = u128::from(self.below(9)).wrapping_sub(4);
         match self.below(4) {
             0 => near,
-            1 => (1_u64 << (width - 1)).wrapping_add(near),
-            _ => self.0.u64(..),
+            1 => (1_u128 << (width - 1)).wrapping_add(near),
+            _ => self.0.u128(..),
         }
     }
 

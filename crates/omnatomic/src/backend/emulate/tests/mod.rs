@@ -4,3 +4,5 @@ mod extremum;
 #[cfg(loom)]
 mod orderings;
 mod subgroup;
+#[cfg(loom)]
+mod waiting;

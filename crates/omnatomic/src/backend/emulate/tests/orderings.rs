@@ -13,7 +13,7 @@ use core::sync::atomic::Ordering;
 
 /// With `ORDERED` false it drops every ordering, as `core` does on NVPTX.
 #[derive(Clone, Copy)]
-struct Word<'a, const ORDERED: bool>(&'a AtomicU32);
+pub(super) struct Word<'a, const ORDERED: bool>(pub(super) &'a AtomicU32);
 
 impl<const ORDERED: bool> Word<'_, ORDERED> {
     fn kept(order: impl Order) -> Ordering {
@@ -28,7 +28,7 @@ impl<const ORDERED: bool> Word<'_, ORDERED> {
 impl<const ORDERED: bool> Place for Word<'_, ORDERED> {
     type Bits = u32;
 
-    const DIRECT: Codes = Codes::of(&[Code::And]);
+    const DIRECT: Codes = Codes::of(&[Code::Add, Code::Sub, Code::And]);
 
     fn load(self, order: impl LoadOrder) -> u32 {
         self.0.load(Self::kept(order))
@@ -55,7 +55,11 @@ impl<const ORDERED: bool> Place for Word<'_, ORDERED> {
     }
 
     fn fetch<I: Instruction>(self, operand: u32, order: impl Order) -> u32 {
-        self.0.fetch_and(operand, Self::kept(order))
+        match I::CODE {
+            Code::Add => self.0.fetch_add(operand, Self::kept(order)),
+            Code::Sub => self.0.fetch_sub(operand, Self::kept(order)),
+            _ => self.0.fetch_and(operand, Self::kept(order)),
+        }
     }
 
     fn back_off(self, _: u32, _: u32, order: impl LoadOrder) -> u32 {
