@@ -42,7 +42,7 @@ def arguments() -> argparse.Namespace:
         "--device",
         action="append",
         default=[],
-        help="cuda[:N] or vulkan[:N]; may be repeated [default: the first GPU of each]",
+        help="cuda[:N], hip[:N] or vulkan[:N]; may be repeated [default: the first GPU of each]",
     )
     add("--only", nargs="+", choices=names, default=names, help="the sections to run")
     add("--minutes", type=float, default=9, help="the time for everything [default: 9]")
@@ -98,9 +98,15 @@ def survey(run: Run, names: list[str]) -> None:
         state = run.step("nvidia-smi", [smi, query, "--format=csv"], limit=10)
         run.report.say(markdown.block(state.stdout))
     try:
-        run.devices = devices.choose(devices.parse(listing), names)
+        chosen = devices.choose(devices.parse(listing), names)
     except LookupError as error:
         run.report.problem(str(error))
+        return
+    for device in chosen:
+        if device.lacks:
+            run.report.problem(f"{device.id} is left out: {device.lacks}")
+        else:
+            run.devices.append(device)
 
 
 def run_sections(run: Run) -> None:

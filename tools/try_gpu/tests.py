@@ -15,6 +15,10 @@ cuda:0    NVIDIA H100 (CUDA 12.4)
           sm_90, PTX up to 8.4
 cuda:1    Tesla T4 (CUDA 12.4)
           sm_75, PTX up to 8.4
+hip:0     AMD Instinct MI300X (HIP 6.4)
+          gfx942, code objects up to version 6
+hip:1     AMD Radeon RX 7900 XTX (HIP 6.4)
+          note: there are none: run `cargo xtask hip gfx1100`
 """
 
 
@@ -22,7 +26,9 @@ class Tests(unittest.TestCase):
     def test_the_default_is_one_real_device_of_each_kind(self) -> None:
         found = devices.parse(LISTING)
         chosen = [(each.id, each.sm, each.ptx) for each in devices.choose(found, [])]
-        self.assertEqual(chosen, [("cuda:0", 90, (8, 4)), ("vulkan:0", 0, (0, 0))])
+        others = [(name, 0, (0, 0)) for name in ("hip:0", "vulkan:0")]
+        self.assertEqual(chosen, [("cuda:0", 90, (8, 4)), *others])
+        self.assertEqual([each.id for each in found if each.lacks], ["hip:1"])
         self.assertEqual(devices.choose(found, ["cuda:1"])[0].sm, 75)
         self.assertRaises(LookupError, devices.choose, found[1:2], [])
 

@@ -1,6 +1,8 @@
-//! `cargo xtask execute`: runs the conformance suite on the AMDGPU back end's IR.
+//! `cargo xtask execute`: runs the conformance suite on the AMDGPU back end's IR, and the program
+//! on a stand-in for the HIP runtime.
 
-use crate::gpu::{KernelCrate, linked_bitcode};
+use crate::gpu::linked_bitcode;
+use crate::hip;
 use crate::shell::{output, root};
 use anyhow::{Result, ensure};
 use std::process::Command;
@@ -9,13 +11,9 @@ use std::process::Command;
 const CHIPS: [&str; 2] = ["gfx942", "gfx1100"];
 
 pub(crate) fn run() -> Result<()> {
-    let kernels = KernelCrate {
-        dir: &root().join("crates/omnatomic-kernels"),
-        features: &["conformance", "scatter"],
-    };
     let folder = tempfile::tempdir()?;
     for gfx in CHIPS {
-        kernels.amdgpu(gfx)?;
+        hip::install(gfx, folder.path())?;
         output(
             Command::new("llvm-dis-22")
                 .arg(linked_bitcode(gfx, "omnatomic_kernels"))
@@ -26,8 +24,10 @@ pub(crate) fn run() -> Result<()> {
     // Not a dependency: this program must build while the images that the suite embeds are stale.
     let status = Command::new("cargo")
         .current_dir(root())
-        .args(["test", "--workspace", "--test", "amdgpu", "--", "--ignored"])
-        .env("OMNATOMIC_AMDGPU_IR", folder.path())
+        .args(["test", "--workspace", "--test", "amdgpu", "--test", "hip"])
+        .args(["--", "--ignored"])
+        .env("OMNATOMIC_HIP_KERNELS", folder.path())
+        .env("STAND_IN_IR", folder.path())
         .status()?;
     ensure!(status.success(), "the AMDGPU back end failed the suite");
     Ok(())

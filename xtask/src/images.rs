@@ -1,5 +1,7 @@
 //! The table of committed images.
 
+use std::collections::BTreeSet;
+
 /// Each kernel crate's directory, and the files in its `images`.
 pub(crate) const CRATES: [(&str, &[Image]); 2] = [
     ("crates/omnatomic-kernels", KERNELS),
@@ -21,6 +23,12 @@ pub(crate) enum Target {
     Ptx { sm: u32, version: u32 },
     /// Capabilities and `ext:` extensions. A device must have them all to load the image.
     SpirV(&'static [&'static str]),
+}
+
+/// The features of a build that holds the kernels of all these images.
+pub(crate) fn all_features(images: &[Image]) -> Vec<&'static str> {
+    let features = images.iter().flat_map(|image| image.features);
+    Vec::from_iter(BTreeSet::from_iter(features.copied()))
 }
 
 /// SPIR-V with subgroup aggregation, and these capabilities too.

@@ -1,11 +1,11 @@
 //! `cargo xtask kernels`: keeps the committed PTX and SPIR-V equal to what the source builds.
 
 use crate::gpu::{KernelCrate, ptxas, spirv_tool};
-use crate::images::{CRATES, Image, Target};
+use crate::images::{CRATES, Image, Target, all_features};
 use crate::shell::{output, root};
 use crate::verify::copies;
 use anyhow::{Context, Result, ensure};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -41,14 +41,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         }
         total += committed_bytes(dir, images)?;
         if args.filter.is_none() {
-            let features: BTreeSet<_> = images
-                .iter()
-                .flat_map(|image| image.features)
-                .copied()
-                .collect();
             KernelCrate {
                 dir,
-                features: &Vec::from_iter(features),
+                features: &all_features(images),
             }
             .amdgpu(GFX)?;
             println!("{name} also builds for {GFX}");

@@ -3,6 +3,7 @@
 mod api;
 mod execute;
 mod gpu;
+mod hip;
 mod images;
 mod kernels;
 mod peers;
@@ -29,13 +30,15 @@ enum Task {
     Snapshots(pinned::Args),
     /// Build, validate and refresh the committed PTX and SPIR-V.
     Kernels(kernels::Args),
+    /// Build and install the kernels that `--device hip` runs. This needs only Rust and its rust-src.
+    Hip(hip::Args),
     /// Build and refresh the bitcode shim of the AMDGPU back end.
     Shim(pinned::Args),
     /// Build the starter crates by the steps in their READMEs.
     Starters(starters::Args),
     /// Check the code that each GPU back end generates.
     Verify(verify::Args),
-    /// Run the conformance suite on the AMDGPU back end's IR, in waves of 32 and 64.
+    /// Run the conformance suite on the AMDGPU back end's IR, in waves of 32 and 64, and `--device hip` over it.
     Execute,
     /// Time the scatter workloads beside OpenMP, PyTorch and NumPy.
     Peers(peers::Args),
@@ -47,6 +50,7 @@ fn main() -> anyhow::Result<()> {
         Task::Portable(args) => portable::run(&args),
         Task::Snapshots(args) => snapshots::run(&args),
         Task::Kernels(args) => kernels::run(&args),
+        Task::Hip(args) => hip::run(&args),
         Task::Shim(args) => shim::run(&args),
         Task::Starters(args) => starters::run(&args),
         Task::Verify(args) => verify::run(&args),

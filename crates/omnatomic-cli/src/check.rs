@@ -17,7 +17,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// cpu, vulkan[:N] or cuda[:N] [default: every device found]
+    /// cpu, vulkan[:N], cuda[:N] or hip[:N] [default: every device found]
     #[arg(long, value_name = "D")]
     device: Option<String>,
     /// Only the rows whose name contains this

@@ -39,6 +39,12 @@ fn details(device: &Info) -> Vec<String> {
             .chunks(3)
             .map(|names| names.join(" "))
             .collect(),
+        Target::AmdGpu { chip, version } => {
+            let kernels = omnatomic_kernels::installed::find(chip);
+            let note = kernels.err().map(|why| format!("note: {why}"));
+            let code = format!("{chip}, code objects up to version {version}");
+            [code].into_iter().chain(note).collect()
+        }
         _ => return Vec::new(),
     };
     let limits = device.limits;

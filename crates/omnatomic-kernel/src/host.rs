@@ -10,6 +10,11 @@ pub enum Image {
     Ptx(&'static str),
     /// A little-endian SPIR-V module, for Vulkan 1.2.
     SpirV(&'static [u8]),
+    /// An AMD code object, which is an ELF file for one chip, for HIP.
+    AmdGpu(&'static [u8]),
+    /// Finds the code object for a chip, or says why there is none.
+    #[doc(hidden)]
+    AmdGpuFor(fn(&str) -> Result<&'static [u8], &'static str>),
 }
 
 /// One invocation of a kernel on the CPU, given its parameter block and its buffers as bytes.

@@ -70,5 +70,6 @@ on_host! {
         crate::Image::SpirV(include_bytes!("../images/bench.32.spv")),
         crate::Image::SpirV(include_bytes!("../images/bench.add-f64.spv")),
         crate::Image::SpirV(include_bytes!("../images/bench.64.spv")),
+        crate::installed::IMAGE,
     ];
 }

@@ -21,6 +21,13 @@ pub mod bench;
 #[cfg(feature = "conformance-bodies")]
 #[doc(hidden)]
 pub mod conformance;
+#[cfg(any(
+    feature = "bench",
+    feature = "conformance-bodies",
+    feature = "scatter-bodies"
+))]
+#[doc(hidden)]
+pub mod installed;
 #[cfg(feature = "scatter-bodies")]
 #[doc(hidden)]
 pub mod scatter;

@@ -36,7 +36,8 @@ pub(crate) struct Module {
 }
 
 impl Device {
-    /// Opens `cpu`, `vulkan[:N]` or `cuda[:N]`. Without a number it is the first that [`find`](crate::find) lists.
+    /// Opens `cpu`, `vulkan[:N]`, `cuda[:N]` or `hip[:N]`. Without a number it is the first that
+    /// [`find`](crate::find) lists.
     pub fn open(name: &str) -> Result<Self> {
         crate::find::open(name)
     }

@@ -9,7 +9,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
-    /// The text is not `cpu`, `vulkan[:N]` or `cuda[:N]`.
+    /// The text is not `cpu`, `vulkan[:N]`, `cuda[:N]` or `hip[:N]`.
     UnknownDevice(String),
     /// There is no such device on this machine, or no usable driver for it.
     Unavailable(String),
@@ -34,7 +34,7 @@ impl fmt::Display for Error {
             Self::UnknownDevice(name) => {
                 write!(
                     f,
-                    "unknown device {name:?}: expected cpu, vulkan[:N] or cuda[:N]"
+                    "unknown device {name:?}: expected cpu, vulkan[:N], cuda[:N] or hip[:N]"
                 )
             }
             Self::OutOfMemory(what) => write!(f, "out of memory: {what}"),

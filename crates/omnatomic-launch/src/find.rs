@@ -1,13 +1,13 @@
 //! Listing devices, and opening one by name.
 
-use crate::runtime::cuda;
+use crate::runtime::{cuda, hip};
 use crate::{Device, Error, Info, Result, cpu, vulkan};
 
 /// The devices of this machine.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Found {
-    /// The CPU, then each usable Vulkan device (real GPUs first), then each CUDA device.
+    /// The CPU, then each usable Vulkan device (real GPUs first), then each CUDA and each HIP device.
     pub devices: Vec<Info>,
     /// Why a driver or a device is missing from the list.
     pub unavailable: Vec<Error>,
@@ -19,6 +19,10 @@ pub fn find() -> Found {
     let mut devices = vec![cpu::info()];
     devices.extend(physical.into_iter().map(|physical| physical.info));
     match cuda::list() {
+        Ok(cards) => devices.extend(cards.into_iter().map(|card| card.info)),
+        Err(error) => unavailable.push(error),
+    }
+    match hip::list() {
         Ok(cards) => devices.extend(cards.into_iter().map(|card| card.info)),
         Err(error) => unavailable.push(error),
     }
@@ -37,6 +41,7 @@ pub(crate) fn open(name: &str) -> Result<Device> {
             (usable, _) => vulkan::open(pick(usable, kind, n)?),
         },
         ("cuda", Ok(n)) => cuda::open(pick(cuda::list()?, kind, n)?),
+        ("hip", Ok(n)) => hip::open(pick(hip::list()?, kind, n)?),
         _ => Err(Error::UnknownDevice(name.into())),
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Info {
-    /// What [`Device::open`](crate::Device::open) calls it: `cpu`, `vulkan:0`, `cuda:1`.
+    /// What [`Device::open`](crate::Device::open) calls it: `cpu`, `vulkan:0`, `cuda:1`, `hip:0`.
     pub id: String,
     /// The maker's name for it.
     pub name: String,
@@ -65,6 +65,13 @@ pub enum Target {
         /// The optional features that are switched on, by their Vulkan names, such as
         /// `shaderBufferInt64Atomics`. Subgroup operations are `subgroupBallot` and the like.
         features: BTreeSet<&'static str>,
+    },
+    /// AMD code objects.
+    AmdGpu {
+        /// The one chip that they must be built for, such as `gfx942`.
+        chip: String,
+        /// The newest version of their format that the runtime loads, such as 6.
+        version: u32,
     },
 }
 

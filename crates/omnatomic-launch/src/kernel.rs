@@ -8,7 +8,7 @@ use std::collections::{HashMap, hash_map};
 use std::time::Duration;
 
 /// Every Vulkan device has this much room for push constants.
-const MAX_PARAMS_BYTES: usize = 128;
+pub(crate) const MAX_PARAMS_BYTES: usize = 128;
 /// Workgroups along y or z: CUDA's limit, and the least that Vulkan promises.
 const MAX_ROWS: u32 = 65_535;
 /// Invocations along z in a workgroup, likewise.
@@ -72,6 +72,7 @@ impl Device {
         let (info, state) = (self.info(), &mut *self.state());
         let mut lacks = None;
         for &image in images {
+            let image = image::resolve(image, &info.target)?;
             let Some(code) = image::code_for(image, &info.target) else {
                 continue;
             };
@@ -103,6 +104,7 @@ fn load(state: &mut State, key: (usize, usize), image: Image, entry: &Entry) -> 
     if let Some(&kernel) = known.kernels.get(entry.name) {
         return Ok(kernel);
     }
+    known.manifest.check_arguments(entry)?;
     let loaded = match known.loaded {
         Some(module) => module,
         None => state.call(|driver| driver.load(image))?,

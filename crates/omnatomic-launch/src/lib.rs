@@ -1,6 +1,6 @@
-//! Runs one kernel on the CPU, on Vulkan or on CUDA.
+//! Runs one kernel on the CPU, on Vulkan, on CUDA or on HIP.
 //!
-//! The drivers are loaded at run time, so a program builds and starts with neither installed.
+//! The drivers are loaded at run time, so a program builds and starts with none installed.
 //! The calls of [`Device`], [`Buffer`] and [`Kernel`] wait for the device. A [`Stream`] only enqueues.
 //!
 //! ```

@@ -50,7 +50,7 @@ fn a_name_that_is_no_device_says_what_would_be() {
             Error::UnknownDevice(name.into())
         );
     }
-    for name in ["vulkan:99", "cuda:99"] {
+    for name in ["vulkan:99", "cuda:99", "hip:99"] {
         assert!(matches!(Device::open(name), Err(Error::Unavailable(_))));
     }
 }

@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::chip::Chip;
+use crate::chip::{Chip, Machine};
 use crate::counts::tally;
 use crate::refusal::Refusal::{self, BadValue, DeadHandle};
 use crate::refusal::{Fault, Result, require};
@@ -14,13 +15,17 @@ use crate::stream::{Mark, Streams, Work};
 pub(crate) const MAX_THREADS: u32 = 1024;
 pub(crate) const MAX_BLOCKS: u32 = i32::MAX as u32;
 const MAX_ROWS: u32 = 65_535;
-pub(crate) const SHARED_BYTES: u32 = 48 << 10;
 
 /// A host that asks this many times, and submits nothing meanwhile, is waiting. Fewer are only looks.
 pub const POLLS_IN_A_WAIT: u32 = 50;
 
-/// Never 0, and never used twice, even for another kind of object.
+/// Never 0, and never used twice, even for another kind of object or on another card.
 pub(crate) type Handle = usize;
+
+fn new_handle() -> Handle {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}
 
 thread_local! {
     /// Whether this thread has said that its calls have nothing to do with any capture.
@@ -30,7 +35,6 @@ thread_local! {
 pub(crate) struct Card {
     chip: Chip,
     pub streams: Streams,
-    last_handle: Handle,
     allocations: usize,
     allocated_bytes: usize,
     /// Once recorded, each has a mark.
@@ -53,11 +57,10 @@ fn destroy<T>(objects: &mut HashMap<Handle, T>, handle: Handle) -> Result {
 }
 
 impl Card {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(machine: impl Machine + 'static) -> Self {
         Self {
-            chip: Chip::new(),
+            chip: Chip::new(machine),
             streams: Streams::new(),
-            last_handle: 0,
             allocations: 0,
             allocated_bytes: 0,
             events: HashMap::new(),
@@ -72,11 +75,6 @@ impl Card {
     pub(crate) fn objects(&self) -> usize {
         let others = self.events.len() + self.graphs.len() + self.chip.modules.len();
         self.allocations + self.streams.made() + others
-    }
-
-    fn new_handle(&mut self) -> Handle {
-        self.last_handle += 1;
-        self.last_handle
     }
 
     /// Guards the calls that a graph could not repeat.
@@ -159,7 +157,7 @@ impl Card {
     }
 
     pub(crate) fn create_stream(&mut self) -> Handle {
-        let handle = self.new_handle();
+        let handle = new_handle();
         self.streams.create(handle);
         handle
     }
@@ -213,7 +211,7 @@ impl Card {
     }
 
     pub(crate) fn create_event(&mut self) -> Handle {
-        let handle = self.new_handle();
+        let handle = new_handle();
         self.events.insert(handle, None);
         handle
     }
@@ -255,13 +253,13 @@ impl Card {
         destroy(&mut self.events, event)
     }
 
-    pub(crate) fn load(&mut self, ptx: &str) -> Result<Handle> {
-        let handle = self.new_handle();
-        self.chip.load(handle, ptx).map(|()| handle)
+    pub(crate) fn load(&mut self, code: &[u8]) -> Result<Handle> {
+        let handle = new_handle();
+        self.chip.load(handle, code).map(|()| handle)
     }
 
     pub(crate) fn function(&mut self, module: Handle, name: &str) -> Result<Handle> {
-        let handle = self.new_handle();
+        let handle = new_handle();
         self.chip.find(handle, module, name).map(|()| handle)
     }
 
@@ -281,7 +279,7 @@ impl Card {
     }
 
     fn add_graph(&mut self, work: Vec<Work>) -> Handle {
-        let handle = self.new_handle();
+        let handle = new_handle();
         self.graphs.insert(handle, work);
         handle
     }

@@ -2,20 +2,43 @@
 
 use std::collections::HashMap;
 use std::ptr;
-use std::time::Duration;
 
 use omnatomic_launch::Error;
-use omnatomic_ptx_interpreter::{Interpreter, Machine, Schedule};
 
-use crate::card::{Handle, SHARED_BYTES};
-use crate::jit;
-use crate::refusal::{Fault, Refusal, Result, require};
-use crate::settings::{SETTINGS, trace};
+use crate::card::Handle;
+use crate::refusal::{Fault, Refusal, Result};
+use crate::settings::trace;
 use crate::stream::Work;
 
+/// One vendor's memory and code. It numbers its own modules and kernels.
+pub(crate) trait Machine: Send {
+    /// Allocates garbage.
+    fn allocate(&mut self, bytes: usize) -> u64;
+
+    /// Frees the allocation that starts at `address`, if there is one, and returns its size.
+    fn release(&mut self, address: u64) -> Option<usize>;
+
+    /// The bytes at an address, if they all lie in one allocation.
+    fn memory(&mut self, address: u64, bytes: usize) -> Option<&mut [u8]>;
+
+    fn load(&mut self, code: &[u8]) -> Result<usize>;
+
+    fn find(&mut self, module: usize, name: &str) -> Result<usize>;
+
+    fn parameter_sizes(&self, kernel: usize) -> Vec<usize>;
+
+    fn run(
+        &mut self,
+        kernel: usize,
+        grid: [u32; 3],
+        threads: u32,
+        arguments: &[Vec<u8>],
+    ) -> omnatomic_launch::Result<()>;
+}
+
 pub(crate) struct Chip {
-    pub machine: Machine,
-    /// The interpreter's number for each.
+    pub machine: Box<dyn Machine>,
+    /// The machine's number for each.
     pub modules: HashMap<Handle, usize>,
     functions: HashMap<Handle, Function>,
 }
@@ -27,37 +50,23 @@ struct Function {
 }
 
 impl Chip {
-    pub(crate) fn new() -> Self {
-        let interpreter = Interpreter {
-            sm: SETTINGS.sm,
-            schedule: match SETTINGS.sm {
-                ..70 => Schedule::LockStep,
-                _ => Schedule::Independent,
-            },
-            step_budget: SETTINGS.steps,
-            ..Interpreter::default()
-        };
+    pub(crate) fn new(machine: impl Machine + 'static) -> Self {
         Self {
-            machine: Machine::new(interpreter),
+            machine: Box::new(machine),
             modules: HashMap::new(),
             functions: HashMap::new(),
         }
     }
 
-    pub(crate) fn load(&mut self, handle: Handle, ptx: &str) -> Result {
-        let module = self.machine.parse(jit::accept(ptx)?).map_err(bad_code)?;
+    pub(crate) fn load(&mut self, handle: Handle, code: &[u8]) -> Result {
+        let module = self.machine.load(code)?;
         self.modules.insert(handle, module);
         Ok(())
     }
 
     pub(crate) fn find(&mut self, handle: Handle, module: Handle, name: &str) -> Result {
         let number = *self.modules.get(&module).ok_or(Refusal::DeadHandle)?;
-        let kernel = match self.machine.decode(number, name) {
-            Err(Error::Invalid(_)) => return Err(Refusal::NotFound),
-            decoded => decoded.map_err(bad_code)?,
-        };
-        let fits = self.machine.shared_bytes(kernel) <= SHARED_BYTES as usize;
-        require(fits, Refusal::BadCode("too much shared data".into()))?;
+        let kernel = self.machine.find(number, name)?;
         let name = name.into();
         self.functions.insert(
             handle,
@@ -121,18 +130,12 @@ impl Chip {
                 let Function { name, kernel, .. } = function.ok_or(Fault::IllegalAddress)?;
                 let blocks: u32 = grid.iter().product();
                 trace(format_args!("launched {name}, {blocks} of {threads}"));
-                let ran = self
-                    .machine
-                    .run(*kernel, grid, threads, &arguments, Duration::MAX);
+                let ran = self.machine.run(*kernel, grid, threads, &arguments);
                 ran.map_err(|error| fault(name, &error))?;
             }
         }
         Ok(())
     }
-}
-
-fn bad_code(error: Error) -> Refusal {
-    Refusal::BadCode(error.to_string())
 }
 
 /// A card says only what kind of fault it was. The interpreter's own account is worth printing.

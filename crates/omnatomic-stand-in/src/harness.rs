@@ -1,7 +1,7 @@
 //! The test's side. A test links its own copy of this crate, so it reaches the copy that the launcher
 //! loaded as any other caller does: by symbol.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, fs, thread};
@@ -18,13 +18,22 @@ const CHILD: &str = "STAND_IN_CHILD";
 /// # Panics
 /// Outside a test that cargo built with this crate as a dependency.
 pub fn folder() -> PathBuf {
+    folder_with("stand-in", "libcuda.so")
+}
+
+/// As [`folder`], with this library as `libamdhip64.so`.
+pub fn hip_folder() -> PathBuf {
+    folder_with("stand-in-hip", "libamdhip64.so")
+}
+
+fn folder_with(folder: &str, name: &str) -> PathBuf {
     let test = env::current_exe().expect("the test has a path");
     let library = test.with_file_name("libomnatomic_stand_in.so");
     assert!(library.exists(), "{} was not built", library.display());
     // Not beside the test: cargo puts that folder on every test's library path.
-    let folder = test.with_file_name("stand-in");
+    let folder = test.with_file_name(folder);
     fs::create_dir_all(&folder).expect("the build folder is writable");
-    let link = folder.join("libcuda.so");
+    let link = folder.join(name);
     // Another test may have made the link already.
     let made = std::os::unix::fs::symlink("../libomnatomic_stand_in.so", &link);
     assert!(link.exists(), "{made:?}");
@@ -37,6 +46,16 @@ pub fn folder() -> PathBuf {
 /// # Panics
 /// If `body` does, or if the driver reports a misuse or a leak.
 pub fn test(settings: &[(&str, &str)], body: impl FnOnce()) {
+    test_with_libraries(&folder(), settings, body);
+}
+
+/// As [`test()`], with the stand-in as the HIP runtime.
+pub fn test_hip(settings: &[(&str, &str)], body: impl FnOnce()) {
+    test_with_libraries(&hip_folder(), settings, body);
+}
+
+/// As [`test()`], with the driver that is in `folder`.
+pub fn test_with_libraries(folder: &Path, settings: &[(&str, &str)], body: impl FnOnce()) {
     if env::var_os(CHILD).is_some() {
         return body();
     }
@@ -47,7 +66,7 @@ pub fn test(settings: &[(&str, &str)], body: impl FnOnce()) {
                 .name()
                 .expect("a test's thread has its name"),
         )
-        .env("LD_LIBRARY_PATH", folder())
+        .env("LD_LIBRARY_PATH", folder)
         .env(CHILD, "1")
         .envs(settings.iter().copied())
         .output()

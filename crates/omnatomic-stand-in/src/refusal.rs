@@ -23,6 +23,7 @@ pub(crate) enum Refusal {
     /// With the compiler's log.
     BadCode(String),
     CodeTooNew,
+    WrongChip,
     Fault(Fault),
 }
 

@@ -27,6 +27,16 @@ define internal i32 @amd.workgroup.id.x() {
   ret i32 %group
 }
 
+define internal i32 @amd.workgroup.id.y() {
+  %group = call i32 @ask.i32(i32 1, i32 1, i32 0)
+  ret i32 %group
+}
+
+define internal i32 @amd.workgroup.id.z() {
+  %group = call i32 @ask.i32(i32 1, i32 2, i32 0)
+  ret i32 %group
+}
+
 ; `base`, plus the bits of one half of a mask that stand for lanes below this one.
 define internal i32 @mbcnt(i32 %mask, i32 %base, i64 %shift) {
   %lanes = call i64 @ask(i32 2, i32 0, i32 0)

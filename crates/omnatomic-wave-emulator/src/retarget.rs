@@ -18,8 +18,7 @@ const REPLACEMENTS: [(&str, &str); 8] = [
 ];
 
 pub(crate) struct Module {
-    /// Each kernel has a function `NAME.start`, which takes an array with a word for each argument.
-    /// The first is the address of the parameter block.
+    /// Each kernel has a function `NAME.start`, which takes an array with the address of each argument.
     pub text: String,
     /// The type of each parameter of each kernel.
     pub signatures: HashMap<String, Vec<String>>,
@@ -46,6 +45,23 @@ pub(crate) fn for_host(ir: &str) -> Module {
     Module { text, signatures }
 }
 
+/// The module with no kernel but one, which compiles quickly.
+pub fn only_kernel(ir: &str, kernel: &str) -> String {
+    let name = format!("@{kernel}(");
+    let wanted = |part: &&str| !part.contains("amdgpu_kernel void @") || part.contains(&name);
+    let (mut kept, mut rest) = (String::new(), ir);
+    while let Some(start) = rest.find("\ndefine ") {
+        let end = start + rest[start..].find("\n}").expect("a function ends") + 2;
+        kept.extend(
+            [&rest[..start], &rest[start..end]]
+                .into_iter()
+                .filter(wanted),
+        );
+        rest = &rest[end..];
+    }
+    kept + rest
+}
+
 fn outside_functions(line: &str) -> String {
     match line.split_once(" = ") {
         Some(("target triple" | "target datalayout" | "source_filename", _)) => String::new(),
@@ -65,7 +81,12 @@ fn kernel_signature(definition: &str) -> Option<(&str, Vec<String>)> {
     let (_, rest) = definition.split_once("amdgpu_kernel void @")?;
     let (name, parameters) = rest.split_once('(')?;
     // Attributes hold commas too, but only a parameter's own name starts with `%`.
-    let mut types = vec![parameters.split_inclusive('>').next()?.to_owned()];
+    let end = if parameters.starts_with('<') {
+        '>'
+    } else {
+        ' '
+    };
+    let mut types = vec![parameters.split_inclusive(end).next()?.to_owned()];
     let after_names = parameters.split('%').skip(1);
     types.extend(after_names.filter_map(|rest| {
         let (own_name, rest) = rest.split_once(' ')?;
@@ -78,13 +99,11 @@ fn kernel_signature(definition: &str) -> Option<(&str, Vec<String>)> {
 fn starter(name: &str, types: &[String]) -> String {
     let (mut loads, mut arguments) = (String::new(), Vec::new());
     for (n, ty) in types.iter().enumerate() {
-        loads += &match n {
-            0 => "  %at0 = load ptr, ptr %words\n".to_owned(),
-            _ => format!("  %at{n} = getelementptr i64, ptr %words, i64 {n}\n"),
-        };
+        loads += &format!("  %slot{n} = getelementptr ptr, ptr %addresses, i64 {n}\n");
+        loads += &format!("  %at{n} = load ptr, ptr %slot{n}\n");
         loads += &format!("  %argument{n} = load {ty}, ptr %at{n}, align 1\n");
         arguments.push(format!("{ty} %argument{n}"));
     }
     let call = format!("  call void @{name}({})", arguments.join(", "));
-    format!("define void @{name}.start(ptr %words) {{\n{loads}{call}\n  ret void\n}}\n")
+    format!("define void @{name}.start(ptr %addresses) {{\n{loads}{call}\n  ret void\n}}\n")
 }

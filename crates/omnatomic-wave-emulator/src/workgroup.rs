@@ -18,6 +18,7 @@ const STACK_BYTES: usize = 256 << 10;
 #[allow(dead_code, reason = "the compiled code makes them")]
 pub(crate) enum Question {
     Item = 0,
+    /// The workgroup's place along an axis.
     Group = 1,
     /// The mask of the lanes below this one.
     LowerLanes = 2,
@@ -45,7 +46,7 @@ struct Running {
     yielder: *const Yielder<u64, Stop>,
     item: usize,
     lane: usize,
-    group: u32,
+    group: [u32; 3],
     /// The calls that it is inside.
     calls: Place,
 }
@@ -59,7 +60,7 @@ pub(crate) extern "C" fn ask(question: Question, site: u32, value: u32, address:
     let me = RUNNING.get().expect("only a lane asks");
     match question {
         Question::Item => me.item as u64,
-        Question::Group => me.group.into(),
+        Question::Group => me.group[value as usize].into(),
         Question::LowerLanes => (1 << me.lane) - 1,
         Question::Enter | Question::Leave => {
             let calls = match question {
@@ -86,8 +87,8 @@ pub(crate) extern "C" fn ask(question: Question, site: u32, value: u32, address:
 /// A kernel with its arguments.
 #[derive(Clone, Copy)]
 pub(crate) struct Call {
-    pub start: unsafe extern "C" fn(*const u64),
-    pub arguments: *const u64,
+    pub start: unsafe extern "C" fn(*const *const u8),
+    pub arguments: *const *const u8,
 }
 
 struct Lane {
@@ -149,7 +150,7 @@ impl Scheduler {
     pub(crate) unsafe fn run(
         &mut self,
         call: Call,
-        group: u32,
+        group: [u32; 3],
         size: usize,
         timeout: Duration,
     ) -> Result<()> {

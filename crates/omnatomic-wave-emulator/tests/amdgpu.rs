@@ -1,12 +1,13 @@
-//! The conformance suite on the AMDGPU back end. `cargo xtask execute` builds the IR, and runs this.
+//! The conformance suite on the AMDGPU back end. `cargo xtask execute` builds the IR and the code
+//! objects, and runs this.
 
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs};
 
 use omnatomic_check::{Report, Status, Suite};
-use omnatomic_kernels::conformance::BUILDS;
 use omnatomic_launch::Device;
+use omnatomic_wave_emulator::only_kernel;
 
 /// A chip, and the lanes in its waves.
 type Chip = (&'static str, u32);
@@ -14,29 +15,22 @@ const WAVE_64: Chip = ("gfx942", 64);
 const WAVE_32: Chip = ("gfx1100", 32);
 
 fn ir((gfx, _): Chip) -> String {
-    let folder = env::var_os("OMNATOMIC_AMDGPU_IR").expect("`cargo xtask execute` sets this");
+    let folder = env::var_os("STAND_IN_IR").expect("`cargo xtask execute` sets this");
     fs::read_to_string(PathBuf::from(folder).join(format!("{gfx}.ll"))).unwrap()
 }
 
-fn open(ir: &str, lanes: u32) -> Device {
-    // SAFETY: the IR is built from the source of the PTX. No control changes an address.
-    unsafe { omnatomic_wave_emulator::device(ir, lanes) }.unwrap()
+fn open(ir: &str, (gfx, lanes): Chip) -> Device {
+    // SAFETY: the IR is that of the code object. No control changes an address.
+    unsafe { omnatomic_wave_emulator::device(ir, gfx, lanes) }.unwrap()
 }
 
 fn run(device: &Device, only: &str) -> Report {
-    // Like the IR, this build has every operation.
-    let whole = BUILDS.iter().filter(|build| build.name == "sm_60");
-    let builds: Vec<_> = whole.copied().collect();
-    // SAFETY: it is one of the committed builds.
-    unsafe { Suite::new(device).with_builds(&builds) }
-        .only(only)
-        .run()
+    Suite::new(device).only(only).run()
 }
 
 fn assert_all_pass(chip: Chip) {
-    let report = run(&open(&ir(chip), chip.1), "");
+    let report = run(&open(&ir(chip), chip), "");
     for check in &report.checks {
-        // The suite would allow a PTX device NVIDIA's exceptions.
         let exact = matches!(check.status, Status::Passed { exceptions: 0, .. });
         assert!(exact, "{check:?}\n{report}");
     }
@@ -55,27 +49,10 @@ fn everything_passes_in_waves_of_32() {
     assert_all_pass(WAVE_32);
 }
 
-/// The module with no kernel but one, which compiles quickly.
-fn only_kernel(ir: &str, kernel: &str) -> String {
-    let name = format!("@{kernel}(");
-    let wanted = |part: &&str| !part.contains("define amdgpu_kernel") || part.contains(&name);
-    let (mut kept, mut rest) = (String::new(), ir);
-    while let Some(start) = rest.find("\ndefine ") {
-        let end = start + rest[start..].find("\n}").unwrap() + 2;
-        kept.extend(
-            [&rest[..start], &rest[start..end]]
-                .into_iter()
-                .filter(wanted),
-        );
-        rest = &rest[end..];
-    }
-    kept + rest
-}
-
 #[track_caller]
-fn assert_caught(ir: &str, lanes: u32, subject: &str, test: &str) {
+fn assert_caught(ir: &str, chip: Chip, subject: &str, test: &str) {
     let report = run(
-        &open(ir, lanes).with_timeout(Duration::from_secs(5)),
+        &open(ir, chip).with_timeout(Duration::from_secs(5)),
         subject,
     );
     // A kernel that does not run at all fails under another name.
@@ -113,7 +90,7 @@ fn each_fault_of_a_back_end_is_caught() {
         ] {
             let ir = only_kernel(&ir, kernel);
             assert!(ir.contains(right), "{kernel} no longer has {right}");
-            assert_caught(&ir.replace(right, wrong), chip.1, subject, test);
+            assert_caught(&ir.replace(right, wrong), chip, subject, test);
         }
     }
 }
@@ -122,5 +99,5 @@ fn each_fault_of_a_back_end_is_caught() {
 #[ignore = "needs the IR"]
 fn code_for_waves_of_32_fails_in_waves_of_64() {
     let ir = only_kernel(&ir(WAVE_32), "u32_subgroup");
-    assert_caught(&ir, 64, "u32 aggregate", "add");
+    assert_caught(&ir, (WAVE_32.0, 64), "u32 aggregate", "add");
 }

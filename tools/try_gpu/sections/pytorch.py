@@ -37,7 +37,8 @@ def section(run: Run, device: Device) -> None:
         run.report.say(f"Left out: {obstacle(run) or 'no workload ran'}.")
         return
     # ROCm's PyTorch calls its device cuda too.
-    target = run.torch_device or (device.id if device.is_cuda else "cuda")
+    named = "cuda" if device.kind == "vulkan" else device.id.replace("hip", "cuda")
+    target = run.torch_device or named
     # Deterministic mode is slowest with the fewest bins, so those go last.
     names = sorted(rows, key=lambda name: -rows[name]["bins"])
     workloads = [f"{name}={rows[name]['bins']}" for name in names]

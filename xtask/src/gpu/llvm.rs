@@ -102,6 +102,8 @@ impl KernelCrate<'_> {
         let messages = output(self.select(&mut cargo, "cdylib").args([
             "-Clinker-plugin-lto",
             "-Clink-arg=--undefined-version",
+            // LLVM's default, 6, needs ROCm 6.3.
+            "-Clink-arg=-plugin-opt=-amdhsa-code-object-version=5",
             "-Clink-arg=--save-temps=precodegen",
             "-Zmerge-functions=disabled",
         ]))?;
@@ -139,6 +141,14 @@ impl KernelCrate<'_> {
             "--",
         ])
     }
+}
+
+/// The AMD chips that the compiler knows.
+pub(crate) fn amd_chips() -> Result<Vec<String>> {
+    let listing = output(Command::new("rustc").args(["--print=target-cpus", "--target", AMDGPU]))?;
+    let is_one_chip = |name: &&str| name.starts_with("gfx") && !name.ends_with("generic");
+    let chips = listing.split_whitespace().filter(is_one_chip);
+    Ok(chips.map(String::from).collect())
 }
 
 /// The bitcode that the last AMDGPU build of crate `name` gave to code generation.

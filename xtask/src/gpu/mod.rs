@@ -3,7 +3,7 @@
 mod llvm;
 mod spirv;
 
-pub(crate) use llvm::{CONVERGENCE, Convergence, disassemble, linked_bitcode, ptxas};
+pub(crate) use llvm::{CONVERGENCE, Convergence, amd_chips, disassemble, linked_bitcode, ptxas};
 pub(crate) use spirv::{CORE_SOURCE, rust_gpu, spirv_tool};
 
 use crate::shell;

@@ -48,6 +48,11 @@ pub(crate) fn jobs(target: &Target) -> Vec<Job> {
                     Target::Ptx { .. },
                     Place::Global | Place::GenericGlobal | Place::Subgroup | Place::Tile,
                 ) => Exceptions::NvidiaGlobal,
+                (Target::AmdGpu { chip, .. }, Place::Global | Place::Subgroup | Place::Tile)
+                    if matches!(&**chip, "gfx908" | "gfx90a") =>
+                {
+                    Exceptions::NvidiaGlobal
+                }
                 (Target::SpirV { features }, _) => {
                     // Halves compute in `f32`.
                     let bits = subject.format.bits.max(32);
@@ -60,8 +65,10 @@ pub(crate) fn jobs(target: &Target) -> Vec<Job> {
                 _ => Exceptions::None,
             };
             let absent = match (target, place) {
-                (Target::Ptx { .. }, _) if subject.reach == Reach::SpirV => continue,
-                (Target::Ptx { .. }, _) => None,
+                (Target::Ptx { .. } | Target::AmdGpu { .. }, _) => match subject.reach {
+                    Reach::SpirV => continue,
+                    _ => None,
+                },
                 (_, Place::GenericGlobal | Place::GenericShared | Place::Stack) => continue,
                 (Target::Cpu, Place::Shared) => continue,
                 _ if is_vulkan && subject.reach == Reach::Ptx => Some(

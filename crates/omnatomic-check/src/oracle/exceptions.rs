@@ -9,7 +9,7 @@ use super::{Call, after, from_lanes, lane};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exceptions {
     None,
-    /// An f32 add in NVIDIA's global memory flushes subnormals.
+    /// An f32 add in NVIDIA's global memory flushes subnormals, as on AMD's gfx908 and gfx90a.
     NvidiaGlobal,
     /// Vulkan's arithmetic may flush subnormals, and its division is approximate.
     Vulkan,

@@ -100,13 +100,9 @@ struct Rivals {
 }
 
 impl Rivals {
-    /// `None` if the device lacks what our kernel needs. A peer that does not load is an error.
-    fn find(device: &Device, entry: Entry, peer_ptx: &'static str) -> Result<Option<Self>> {
-        // SAFETY: our images are valid and match their entries.
-        let ours = match unsafe { device.kernel(IMAGES, entry) } {
-            Err(Error::Unsupported(_)) => return Ok(None),
-            found => found?,
-        };
+    /// A peer that does not load is an error.
+    fn find(device: &Device, ours: Kernel, peer_ptx: &'static str) -> Result<Self> {
+        let entry = *ours.entry();
         let mut peers = Vec::new();
         for prefix in PEERS {
             let name: &str = format!("{prefix}_{}", entry.name).leak();
@@ -125,7 +121,7 @@ impl Rivals {
                 ));
             }
         }
-        Ok(Some(Self { ours, peers }))
+        Ok(Self { ours, peers })
     }
 
     fn measure(&self, cells: &Buffer<u32>, most: u32, samples: u16) -> Result<Row> {
@@ -195,20 +191,29 @@ pub(super) fn measure(args: &Args, device: &Device) -> Result<Vec<Row>> {
     let (most, samples) = (levels[levels.len() - 1], args.samples.unwrap_or(samples));
 
     let (mut rows, progress) = (Vec::new(), output::progress(ENTRIES.len()));
+    let mut lacking = None;
     for &entry in progress.wrap_iter(ENTRIES.iter()) {
         progress.set_message(entry.name);
         if !args.cell.is_empty() && !args.cell.iter().any(|name| name == entry.name) {
             continue;
         }
-        let Some(rivals) = Rivals::find(device, entry, peer_ptx)? else {
-            continue;
+        // SAFETY: our images are valid and match their entries.
+        let rivals = match unsafe { device.kernel(IMAGES, entry) } {
+            Err(lack @ Error::Unsupported(_)) => {
+                lacking = Some(lack);
+                continue;
+            }
+            ours => Rivals::find(device, ours?, peer_ptx)?,
         };
         for &addresses in levels {
             let cells = device.zeroed(4 * addresses as usize)?;
             rows.push(rivals.measure(&cells, most, samples)?);
         }
     }
-    Ok(rows)
+    match lacking {
+        Some(lack) if rows.is_empty() && args.cell.is_empty() => Err(lack.into()),
+        _ => Ok(rows),
+    }
 }
 
 pub(super) fn print(rows: &[Row], device: &Device) -> Result<()> {

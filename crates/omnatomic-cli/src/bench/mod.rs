@@ -20,7 +20,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// cpu, vulkan[:N] or cuda[:N]
+    /// cpu, vulkan[:N], cuda[:N] or hip[:N]
     #[arg(long, default_value = "cpu", value_name = "D")]
     device: String,
     /// Print one JSON object instead of tables

@@ -79,7 +79,7 @@ pub(crate) struct Args {
     /// Read 16-bit integer values and weights as the bits of bfloat16, and write the result likewise
     #[arg(long)]
     pub(super) bf16: bool,
-    /// cpu, vulkan[:N] or cuda[:N]
+    /// cpu, vulkan[:N], cuda[:N] or hip[:N]
     #[arg(long, default_value = "cpu", value_name = "D")]
     pub(super) device: String,
     /// The most CPU threads to use [default: one a core]

@@ -35,6 +35,11 @@ pub static BUILDS: &[Build] = &[
     build!("sm_60", ptx, u32::MAX),
     build!("sm_70", ptx, u32::MAX),
     build!("sm_90", ptx, family::SM_90),
+    Build {
+        name: "amdgpu",
+        image: crate::installed::IMAGE,
+        ops: u32::MAX,
+    },
     build!("base"),
     build!("float_add"),
     build!("float_add_shared"),

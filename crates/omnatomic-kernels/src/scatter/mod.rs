@@ -37,6 +37,7 @@ pub use params::*;
 on_host! {
     /// The compiled kernels, fastest first.
     pub static IMAGES: &[crate::Image] = &[
+        crate::installed::IMAGE,
         crate::Image::Ptx(include_str!("../../images/scatter.sm_90.ptx")),
         crate::Image::Ptx(include_str!("../../images/scatter.sm_70.ptx")),
         crate::Image::Ptx(include_str!("../../images/scatter.sm_60.ptx")),

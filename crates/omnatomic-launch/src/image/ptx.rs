@@ -26,6 +26,6 @@ pub(super) fn read(text: &str) -> Option<Manifest> {
         entries: after(".entry")
             .map(|name| (name.into(), name.into()))
             .collect(),
-        needs: Target::Ptx { sm, version },
+        ..Manifest::new(Target::Ptx { sm, version })
     })
 }

@@ -108,7 +108,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Manifest> {
     }
     Ok(Manifest {
         entries,
-        needs: Target::SpirV { features },
+        ..Manifest::new(Target::SpirV { features })
     })
 }
 

@@ -2,7 +2,6 @@
 
 use super::api::{self, Api, Object, Status, Vendor, functions};
 use super::{Context, c_string};
-use crate::driver::Launch;
 use crate::{Device, Error, Image, Info, Limits, Result, Target};
 use libloading::Library;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
@@ -34,15 +33,15 @@ functions!(Own {
         = "cuModuleLoadDataEx";
 });
 
-pub(super) const UNSUPPORTED_PTX_VERSION: c_uint = 222;
-pub(super) const JIT_ERROR_LOG_BUFFER: c_uint = 5;
-pub(super) const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_uint = 6;
-pub(super) const MAX_THREADS_PER_BLOCK: c_uint = 1;
-pub(super) const MAX_GRID_DIM_X: c_uint = 5;
-pub(super) const MAX_SHARED_MEMORY_PER_BLOCK: c_uint = 8;
-pub(super) const WARP_SIZE: c_uint = 10;
-pub(super) const COMPUTE_CAPABILITY_MAJOR: c_uint = 75;
-pub(super) const COMPUTE_CAPABILITY_MINOR: c_uint = 76;
+const UNSUPPORTED_PTX_VERSION: c_uint = 222;
+const JIT_ERROR_LOG_BUFFER: c_uint = 5;
+const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_uint = 6;
+const MAX_THREADS_PER_BLOCK: c_uint = 1;
+const MAX_GRID_DIM_X: c_uint = 5;
+const MAX_SHARED_MEMORY_PER_BLOCK: c_uint = 8;
+const WARP_SIZE: c_uint = 10;
+const COMPUTE_CAPABILITY_MAJOR: c_uint = 75;
+const COMPUTE_CAPABILITY_MINOR: c_uint = 76;
 
 struct Cuda {
     api: Api,
@@ -217,10 +216,6 @@ impl Context for CudaContext {
             }
             (loaded, _) => loaded.map(|()| module),
         }
-    }
-
-    fn last_arguments(_: &Launch<'_>) -> Vec<u64> {
-        Vec::new()
     }
 }
 

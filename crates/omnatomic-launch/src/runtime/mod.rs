@@ -3,9 +3,11 @@
 
 mod api;
 pub(crate) mod cuda;
+pub(crate) mod hip;
 
 use crate::backend::Backend;
 use crate::driver::{Handle, Launch};
+use crate::kernel::MAX_PARAMS_BYTES;
 use crate::{Device, Entry, Error, Image, Info, Result};
 use api::{Api, Object, Status, Vendor};
 use std::ffi::{CString, c_int, c_void};
@@ -22,9 +24,6 @@ trait Context: Send + 'static {
 
     /// Loads a module. The device is current.
     fn load(&self, image: Image) -> Result<Object>;
-
-    /// What a kernel takes after its buffers.
-    fn last_arguments(launch: &Launch<'_>) -> Vec<u64>;
 }
 
 /// Starts a library, and returns its version and how many devices it has: at least one.
@@ -45,7 +44,8 @@ fn start(vendor: &Vendor, api: &Api) -> Result<(u32, c_int)> {
 }
 
 fn c_string(text: &str) -> Result<CString> {
-    CString::new(text).map_err(|_| Error::Invalid("PTX and its names cannot hold a NUL".into()))
+    CString::new(text)
+        .map_err(|_| Error::Invalid("PTX and the name of a kernel cannot hold a NUL".into()))
 }
 
 /// Every handle is the library's own.
@@ -182,12 +182,16 @@ impl<C: Context> Backend for Runtime<C> {
     }
 
     unsafe fn launch(&mut self, stream: Handle, launch: &Launch<'_>) -> Result<()> {
+        // The library copies as many arguments as the kernel has, and as many bytes of each. Only
+        // AMD's kernels pad their parameters and take the grid, in the low halves of these words.
+        let mut params = [0_u8; MAX_PARAMS_BYTES];
+        params[..launch.params.len()].copy_from_slice(launch.params);
         let buffers = launch.buffers.iter();
         let scalars: Vec<u64> = buffers
             .flat_map(|&(address, bytes)| [address, bytes as u64])
-            .chain(C::last_arguments(launch))
+            .chain(launch.grid.map(u64::from))
             .collect();
-        let mut arguments = vec![launch.params.as_ptr().cast::<c_void>()];
+        let mut arguments = vec![params.as_ptr().cast::<c_void>()];
         arguments.extend(scalars.iter().map(|scalar| ptr::from_ref(scalar).cast()));
         let (arguments, none) = (arguments.as_mut_ptr(), ptr::null_mut());
         let ([x, y, z], size) = (launch.grid, launch.entry.workgroup_size);

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
+use super::machine::Warps;
 use super::{CUcontext, CUdevice};
 use crate::MISUSE;
 use crate::card::Card;
@@ -27,7 +28,7 @@ pub(super) fn library() -> MutexGuard<'static, Library> {
         Mutex::new(Library {
             started: false,
             retained: 0,
-            card: Card::new(),
+            card: Card::new(Warps::new()),
         })
     });
     LIBRARY.lock().expect("a panic in a C function aborts")

@@ -1,90 +1,20 @@
 //! The functions that the library exports.
 
-use std::ffi::{CStr, c_char, c_void};
-use std::slice;
+use std::ffi::{c_char, c_void};
 
 use super::context::library;
+use super::machine::SHARED_BYTES;
 use super::types::{self, *};
-use crate::MISUSE;
-use crate::card::{MAX_BLOCKS, MAX_THREADS, RELAXED, SHARED_BYTES};
+use crate::c::{self, CType, Named, exports, not_null, put, put_text, text};
+use crate::card::{MAX_BLOCKS, MAX_THREADS, RELAXED};
 use crate::refusal::Refusal::{self, BadValue, NotModelled};
-use crate::refusal::{Result, require};
+use crate::refusal::require;
 use crate::settings::{MEMORY_BYTES, SETTINGS};
 use crate::stream::Work;
 
-/// Every call ends here.
-fn answer(function: &str, body: impl FnOnce() -> Result) -> CUresult {
-    let Err(refusal) = body() else {
-        return CUDA_SUCCESS;
-    };
-    match &refusal {
-        BadValue(why) | NotModelled(why) => eprintln!("{MISUSE} of {function}: {why}"),
-        _ if refusal.is_misuse() => eprintln!("{MISUSE} of {function}: {refusal:?}"),
-        _ => {}
-    }
-    (&refusal).into()
-}
-
-macro_rules! exports {
-    ($(fn $name:ident($($argument:ident: $ty:ty),* $(,)?) $body:block)*) => {
-        $(
-            /// # Safety
-            /// Each pointer is null, or valid as NVIDIA's documentation of this function asks.
-            #[unsafe(no_mangle)]
-            #[allow(unused_unsafe)]
-            pub unsafe extern "C" fn $name($($argument: $ty),*) -> CUresult {
-                // SAFETY: the bodies use pointers only as that documentation says a driver does.
-                answer(stringify!($name), || unsafe { $body })
-            }
-        )*
-
-        pub(super) fn claims() -> Vec<String> {
-            vec![$(format!(
-                "__builtin_types_compatible_p(__typeof__({}), CUresult({}))",
-                stringify!($name),
-                [$(<$ty>::spelling()),*].join(", ")
-            )),*]
-        }
-    };
-}
-
-fn not_null<T>(pointer: *const T) -> Result<*const T> {
-    require(!pointer.is_null(), BadValue("a null pointer")).map(|()| pointer)
-}
-
-/// # Safety
-/// `to` is null or can be written.
-unsafe fn put<T>(to: *mut T, value: T) -> Result {
-    not_null(to)?;
-    // SAFETY: the caller's promise.
-    unsafe { to.write(value) };
-    Ok(())
-}
-
-/// Copies as much of `text` as fits before a NUL.
-///
-/// # Safety
-/// `to` is null or has room for `room` bytes.
-unsafe fn put_text(to: *mut c_char, room: usize, text: &str) -> Result {
-    not_null(to)?;
-    let length = room.checked_sub(1).ok_or(BadValue("no room for text"))?;
-    let length = length.min(text.len());
-    // SAFETY: the caller's promise.
-    unsafe {
-        to.copy_from(text.as_ptr().cast(), length);
-        put(to.add(length), 0)
-    }
-}
-
-/// # Safety
-/// `from` is null or a C string that outlives the result.
-unsafe fn text<'a>(from: *const c_char) -> Result<&'a str> {
-    // SAFETY: the caller's promise.
-    let text = unsafe { CStr::from_ptr(not_null(from)?) }.to_str();
-    text.map_err(|_| NotModelled("code that is not PTX text"))
-}
-
 exports! {
+    CUresult;
+
     fn cuInit(flags: u32) {
         require(flags == 0, BadValue("the flags must be 0"))?;
         library().start()
@@ -247,7 +177,7 @@ exports! {
                 _ => return Err(NotModelled("this compiler option")),
             }
         }
-        let loaded = library().card()?.load(text(image.cast())?);
+        let loaded = library().card()?.load(text(image.cast())?.as_bytes());
         if let (Err(Refusal::BadCode(why)), 1..) = (&loaded, room) {
             put_text(log.cast(), room, why)?;
         }
@@ -274,12 +204,8 @@ exports! {
         arguments: *mut *mut c_void,
         extra: *mut *mut c_void,
     ) {
-        require([block_y, block_z] == [1; 2], NotModelled("a block of two dimensions"))?;
-        require(dynamic_shared_bytes == 0, NotModelled("dynamic shared memory"))?;
-        require(extra.is_null(), NotModelled("arguments in one buffer"))?;
-        library().card()?.launch(stream.0, function.0, [grid_x, grid_y, grid_z], block_x, |position, size| {
-            let argument = not_null(*not_null(arguments)?.add(position))?;
-            Ok(slice::from_raw_parts(argument.cast::<u8>(), size).to_vec())
-        })
+        c::plain_launch([block_y, block_z], dynamic_shared_bytes, extra)?;
+        let grid = [grid_x, grid_y, grid_z];
+        library().card()?.launch(stream.0, function.0, grid, block_x, |n, size| c::argument(arguments, n, size))
     }
 }

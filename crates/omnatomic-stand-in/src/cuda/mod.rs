@@ -6,6 +6,8 @@
 
 mod context;
 mod exports;
+mod jit;
+mod machine;
 mod types;
 
 pub use exports::*;
@@ -13,7 +15,5 @@ pub use types::*;
 
 /// C statements that compile after `#include <cuda.h>` only if this library agrees with it.
 pub fn assertions() -> String {
-    let all = [types::claims(), exports::claims()].concat();
-    let assert = |claim: &String| format!("_Static_assert({claim}, \"{claim}\");\n");
-    all.iter().map(assert).collect()
+    crate::c::assertions(&[types::claims(), exports::claims()])
 }

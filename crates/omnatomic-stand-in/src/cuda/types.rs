@@ -1,70 +1,9 @@
 //! The types and constants of `cuda.h`.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::CStr;
 
+use crate::c::{CType, Named, spell, types};
 use crate::refusal::{Fault, Refusal};
-
-/// A type that C can spell.
-pub(super) trait CType {
-    fn spelling() -> String;
-}
-
-impl<T: CType> CType for *mut T {
-    fn spelling() -> String {
-        format!("{} *", T::spelling())
-    }
-}
-
-impl<T: CType> CType for *const T {
-    fn spelling() -> String {
-        format!("{} const *", T::spelling())
-    }
-}
-
-/// A type whose constants have names, each of which ends in a NUL.
-pub(super) trait Named: PartialEq + Sized + 'static {
-    const NAMES: &[(Self, &str)];
-
-    fn name(self) -> Option<*const c_char> {
-        let found = Self::NAMES.iter().find(|(value, _)| *value == self);
-        found.map(|(_, name)| name.as_ptr().cast())
-    }
-}
-
-macro_rules! spell {
-    ($($rust:ty: $c:expr),*) => {$(
-        impl CType for $rust {
-            fn spelling() -> String {
-                $c.into()
-            }
-        }
-    )*};
-}
-
-spell!(c_void: "void", c_char: "char", i32: "int", u32: "unsigned", usize: "size_t", u64: "unsigned long long", f32: "float");
-
-/// C's enums are integers here, since a caller may pass any value.
-macro_rules! types {
-    ($($name:ident($inner:ty) { $($constant:ident = $value:literal,)* })*) => {
-        $(
-            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-            #[repr(transparent)]
-            pub struct $name(pub $inner);
-            spell!($name: stringify!($name));
-            impl Named for $name {
-                const NAMES: &[(Self, &str)] = &[$(($constant, concat!(stringify!($constant), "\0"))),*];
-            }
-            $(pub const $constant: $name = $name($value);)*
-        )*
-
-        pub(super) fn claims() -> Vec<String> {
-            vec![$(
-                format!("sizeof({}) == {}", stringify!($name), size_of::<$name>()),
-                $(format!("{} == {}", stringify!($constant), $value),)*
-            )*]
-        }
-    };
-}
 
 types! {
     CUdevice(i32) {}
@@ -138,7 +77,7 @@ impl From<&Refusal> for CUresult {
             Refusal::OutOfMemory => CUDA_ERROR_OUT_OF_MEMORY,
             Refusal::NotReady => CUDA_ERROR_NOT_READY,
             Refusal::NotFound => CUDA_ERROR_NOT_FOUND,
-            Refusal::BadCode(_) => CUDA_ERROR_INVALID_PTX,
+            Refusal::WrongChip | Refusal::BadCode(_) => CUDA_ERROR_INVALID_PTX,
             Refusal::CodeTooNew => CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
             Refusal::Fault(Fault::IllegalAddress) => CUDA_ERROR_ILLEGAL_ADDRESS,
             Refusal::Fault(Fault::Misaligned) => CUDA_ERROR_MISALIGNED_ADDRESS,

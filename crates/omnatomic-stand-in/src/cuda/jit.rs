@@ -1,7 +1,7 @@
 //! Which PTX a driver and its chip accept.
 
 use crate::refusal::{Refusal, Result, require};
-use crate::settings::{SETTINGS, trace};
+use crate::settings::{SETTINGS, miscompile, trace};
 
 /// Each CUDA release that brought a PTX version, from the release history in the PTX ISA.
 #[rustfmt::skip]
@@ -24,7 +24,7 @@ fn number_after(directive: &str, ptx: &str) -> Result<u32> {
 }
 
 /// The text to run. It is leaked, as the interpreter borrows it for good.
-pub(crate) fn accept(ptx: &str) -> Result<&'static str> {
+pub(super) fn accept(ptx: &str) -> Result<&'static str> {
     let version = number_after(".version", ptx)?;
     let reads = |&(cuda, newest): &(u32, u32)| cuda <= SETTINGS.cuda && version <= newest;
     require(RELEASES.iter().any(reads), Refusal::CodeTooNew)?;
@@ -32,8 +32,5 @@ pub(crate) fn accept(ptx: &str) -> Result<&'static str> {
     let log = format!("the .target sm_{target} is higher than the chip's sm_{chip}");
     require(target <= chip, Refusal::BadCode(log))?;
     trace(format_args!("loaded sm_{target}"));
-    Ok(match &SETTINGS.miscompile {
-        Some((old, new)) => ptx.replace(old, new).leak(),
-        None => ptx.to_owned().leak(),
-    })
+    Ok(miscompile(ptx).leak())
 }
