@@ -282,8 +282,9 @@ mod tests {
         ] {
             let entry = *ENTRIES.iter().find(|entry| entry.name == name).unwrap();
             let cells = device.zeroed(4).unwrap();
-            let rivals = Rivals::find(device, entry, "").unwrap().unwrap();
-            shape.time(&rivals.ours, &cells).unwrap();
+            // SAFETY: our images are valid and match their entries.
+            let kernel = unsafe { device.kernel(IMAGES, entry) }.unwrap();
+            shape.time(&kernel, &cells).unwrap();
             assert_eq!(cells.to_vec().unwrap(), [bits, 0, 0, 0], "{name}");
         }
     }
