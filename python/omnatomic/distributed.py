@@ -85,7 +85,7 @@ def scatter(
 
     def sums() -> Tensor:
         wide = src.movedim(dim, 0).to(torch.promote_types(src.dtype, torch.float32))
-        return _functions.scatter(wide, index, **options)
+        return _functions.scatter(wide, index, dim_size=size, ignore_index=ignore_index)
 
     if not exact:
         total: Tensor = _Total.apply(sums(), None, group)

@@ -13,7 +13,6 @@ from .._call import Call
 from .._plan import Plan
 from .._torch import memory
 from .._torch.memory import lend
-from .._torch.operators import ops
 
 T = TypeVar("T")
 Map = Callable[[Tensor], Tensor]
@@ -31,6 +30,17 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         return _Linear.apply(grad, *ctx.maps), None, None
+
+
+def _rows(x: Tensor, index: Any) -> Tensor:
+    """`x[index]`, with a planned gradient."""
+    rows = x.shape[0]
+
+    def back(grad: Tensor) -> Any:
+        return _engine.reduce(memory, Call(grad, index, None, None, rows, 0))[0]
+
+    by_edge: Tensor = _Linear.apply(x, lambda x: x.index_select(0, index), back)
+    return by_edge
 
 
 class Graph(Plan):
@@ -64,14 +74,10 @@ class Graph(Plan):
         return [_Linear.apply(x, there, back)]
 
     def at_sources(self, x: Tensor) -> Tensor:
-        """`x[source]`, with a planned gradient."""
-        by_edge: Tensor = ops.gather(x, self._source, 0, None)
-        return by_edge
+        return _rows(x, self._source)
 
     def at_targets(self, x: Tensor) -> Tensor:
-        """`x[target]`, with a planned gradient."""
-        by_edge: Tensor = ops.gather(x, self._index, 0, None)
-        return by_edge
+        return _rows(x, self._index)
 
     @functools.cached_property
     def degrees(self) -> Tensor:
@@ -82,6 +88,10 @@ class Graph(Plan):
 
 #: By the `id` of an edge index: the reference that removes the entry, a copy, and what was made.
 _KEPT: dict[int, tuple[object, Tensor, dict[Hashable, Any]]] = {}
+
+
+def is_kept(edge_index: Tensor) -> bool:
+    return id(edge_index) in _KEPT
 
 
 def kept(edge_index: Tensor, key: Hashable, make: Callable[[Tensor], T]) -> T:

@@ -15,10 +15,11 @@ from torch_geometric.utils import add_self_loops, remove_self_loops
 
 from .._torch.memory import frozen
 from . import _aggregations
-from ._graph import Graph, kept
+from ._graph import Graph, is_kept, kept
 
 #: With fewer values than this on all its edges, a graph takes longer to plan than a plan saves.
-FEWEST_VALUES = 1 << 15
+#: A graph that another layer has planned needs an eighth of them.
+FEWEST_VALUES = 1 << 17
 #: The scores of fewer edges than this fit the cache, in any order.
 FEWEST_SORTED = 1 << 17
 
@@ -99,7 +100,7 @@ def _call_obstacle(
         or not x[0].is_floating_point()
     ):
         return "the features are not a matrix of floats"
-    if edges.shape[1] * (width or x[0].shape[1]) < FEWEST_VALUES:
+    if edges.shape[1] * (width or x[0].shape[1]) * (8 if is_kept(edges) else 1) < FEWEST_VALUES:
         return "the graph is too small to gain from a plan"
     if not (edges.is_cpu and x[0].is_cpu):
         return "the tensors are not on the CPU"
@@ -190,7 +191,8 @@ class GATConv(Fused, nn.GATConv):
         return_attention_weights: bool | None = None,
     ) -> Any:
         heads, width = self.heads, self.out_channels
-        if not self._fuses(x, edge_index, size, heads * width):
+        # Attention takes more calls than a sum, so it needs a larger graph to gain.
+        if not self._fuses(x, edge_index, size, max(heads * width // 4, 1)):
             return super().forward(x, edge_index, edge_attr, size, return_attention_weights)
         sources, targets = x = _pair(x)
         bins = _targets(x, size)
