@@ -234,3 +234,12 @@ def test_a_whole_model_is_pickled_compiled_and_explained() -> None:
         clear_masks(model)
     compare((plain, fused), x, edges)
     assert unfused(fused) == {}
+
+
+def test_a_small_graph_is_fused_once_it_has_a_plan(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(_layers, "FEWEST_VALUES", EDGES * WIDTH)
+    narrow, wide = (pair(lambda out=out: nn.GCNConv(WIDTH, out)) for out in (1, WIDTH))
+    x, edges = learned(NODES, WIDTH), graph()
+    for layers, is_fused in [(narrow, False), (wide, True), (narrow, True)]:
+        compare(layers, x, edges)
+        assert (unfused(layers[1]) == {}) == is_fused
