@@ -64,7 +64,12 @@ fn convergence(flags: &str) {
             .any(|line| line.starts_with("attributes") && line.contains(" convergent ")),
         None => flags.contains("force-attribute=convergent"),
     };
-    if !convergent {
+    // The mark stops only one of three ways to copy a call.
+    let others = [
+        "callsite-splitting-duplication-threshold=0",
+        "-JumpThreading",
+    ];
+    if !convergent || !others.iter().all(|flag| flags.contains(flag)) {
         println!("cargo::rustc-cfg=copies_calls");
         println!("cargo::rustc-env=OMNATOMIC_WARNING={WARNING}");
         println!("cargo::warning={WARNING}");

@@ -1,4 +1,4 @@
-//! A build that lacks the convergence flags must say so, even where cargo silences `omnatomic`
+//! A build that lacks a convergence flag must say so, even where cargo silences `omnatomic`
 //! itself, as it does a crate from a registry.
 
 use crate::gpu::{CONVERGENCE, Convergence, KernelCrate};
@@ -44,15 +44,18 @@ pub(crate) fn check() -> Result<()> {
     )?;
 
     let user = KernelCrate { dir, features: &[] };
-    for messages in user.messages(Convergence::NoFlags)? {
-        let named = CONVERGENCE.iter().all(|flag| messages.contains(flag));
-        ensure!(named, "no warning names the flags:\n{messages}");
+    let partial = (0..CONVERGENCE.len()).map(Convergence::Without);
+    for convergence in partial.chain([Convergence::NoFlags]) {
+        for messages in user.messages(convergence)? {
+            let named = CONVERGENCE.iter().all(|flag| messages.contains(flag));
+            ensure!(named, "no warning names the flags:\n{messages}");
+        }
     }
     for messages in user.messages(Convergence::Flags)? {
         let quiet = !messages.contains("compiler-message");
         ensure!(quiet, "a warning despite the flags:\n{messages}");
     }
-    println!("a build without the convergence flags is warned, through a registry too");
+    println!("a build that lacks any convergence flag is warned, through a registry too");
     Ok(())
 }
 

@@ -66,6 +66,18 @@ fn check_fails_on_a_driver_that_miscompiles() {
 }
 
 #[test]
+fn bench_gives_no_time_for_a_wrong_maximum() {
+    let output = program("bench --device cuda --only scatter --workload hist256 --items 2000")
+        .args(["--repeat", "1"])
+        .env("STAND_IN_MISCOMPILE", ".max.u32=.or.b32")
+        .output()
+        .unwrap();
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert!(complaint.contains("Max) differs"), "{complaint}");
+    assert!(!output.status.success());
+}
+
+#[test]
 fn a_trap_is_one_failure_and_ends_the_run() {
     for rows in ["global", "scatter"] {
         let output = program("check --device cuda")

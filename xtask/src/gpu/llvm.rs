@@ -22,15 +22,21 @@ pub(crate) const CONVERGENCE: [&str; 3] = [
 pub(crate) enum Convergence {
     Flags,
     NoFlags,
+    /// All but the nth.
+    Without(usize),
 }
 
 impl Convergence {
     /// The flags of a build for `target`: those that select `core`, and these.
     fn flags(self, target: &str, cpu: &str) -> Result<Vec<String>> {
         let mut flags = vec![sysroot(target, cpu)?];
-        if let Self::Flags = self {
-            flags.extend(CONVERGENCE.map(String::from));
-        }
+        let has = |nth| match self {
+            Self::Flags => true,
+            Self::NoFlags => false,
+            Self::Without(lacking) => nth != lacking,
+        };
+        let present = (0..CONVERGENCE.len()).filter(|&nth| has(nth));
+        flags.extend(present.map(|nth| CONVERGENCE[nth].into()));
         Ok(flags)
     }
 
@@ -39,6 +45,7 @@ impl Convergence {
         match self {
             Self::Flags => variant.into(),
             Self::NoFlags => format!("{variant}-no-flags"),
+            Self::Without(nth) => format!("{variant}-without-{nth}"),
         }
     }
 }

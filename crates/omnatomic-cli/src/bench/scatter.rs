@@ -114,6 +114,16 @@ fn row(args: &Args, engine: &Engine, name: Name) -> Result<Row> {
                 "the sum differs from the serial loop's"
             );
         }
+        // The others have one right answer, which the CPU gives too.
+        let rounds = operation == Reduction::Sum.into() && !exact;
+        if !rounds && matches!(engine, Engine::Gpu(_)) {
+            let mut on_cpu = Array::zeros(out.dtype, &shape)?;
+            Engine::Cpu.prepare(&task)?.run(&mut on_cpu)?;
+            ensure!(
+                out.as_ref::<u8>() == on_cpu.as_ref::<u8>(),
+                "{operation:?} differs from the CPU's"
+            );
+        }
         Ok(measured)
     };
     let (report, sum_ms) = time(Operation::Reduce(Reduction::Sum), false)?;
@@ -191,13 +201,20 @@ pub(super) fn print(rows: &[Row], device: &str) -> Result<()> {
             rayon_ms,
             atomic_float_ms,
         } = row.peers;
-        let columns = |times: [f64; 4]| times.map(|ms| format!("{ms:9.2}")).concat();
+        let figure = |x: f64, unit| match x.is_nan() {
+            true => "-".into(),
+            false => format!("{x:.2}{unit}"),
+        };
+        let columns = |times: [f64; 4]| times.map(|ms| format!("{:>9}", figure(ms, ""))).concat();
         output::line(format_args!(
-            "{:9}{} |{}  {:5.2}x {}",
+            "{:9}{} |{}  {:>6} {}",
             row.workload,
             columns([read_ms, serial_ms, rayon_ms, atomic_float_ms]),
             columns([row.sum_ms, row.max_ms, row.argmax_ms, row.exact_ms]),
-            serial_ms.min(rayon_ms).min(atomic_float_ms) / row.sum_ms,
+            figure(
+                serial_ms.min(rayon_ms).min(atomic_float_ms) / row.sum_ms,
+                "x"
+            ),
             row.strategy,
         ))?;
     }

@@ -8,21 +8,22 @@ use crate::workgroup::barrier;
 
 /// Gathers a workgroup's updates in its own memory, and hands each total on once.
 ///
+/// Open and flush it in the kernel itself, as here. On NVPTX and AMDGPU a helper function that does
+/// so holds barriers, and is right only with the convergence flags that the build's warning names.
+///
 /// ```
-/// use omnatomic::{Atomic, aggregate::Tile, op, scope::Workgroup, space::Shared};
+/// use omnatomic::{Atomic, aggregate::Tile, op, scope::Workgroup, space::Shared, workgroup};
 ///
-/// type Bins = [Atomic<u32, Workgroup, Shared>; 16];
-///
-/// /// Every thread of the workgroup must call this.
-/// unsafe fn count(bins: &Bins, thread: usize, threads: usize, bin: usize, out: &[Atomic<u32>]) {
-///     // SAFETY: every thread gets here, and on to the flush.
-///     let tile = unsafe { Tile::open(op::Add, bins, thread, threads) };
-///     tile.update(bin, 1);
-///     // SAFETY: as above.
-///     unsafe { tile.flush(out, 0) };
+/// # let (thread, threads, bin) = (0, 1, 3);
+/// # let out = [const { Atomic::<u32>::new(0) }; 16];
+/// // SAFETY: every thread of the workgroup gets here, and on to the flush.
+/// unsafe {
+///     workgroup::with_memory(|bins: &[Atomic<u32, Workgroup, Shared>; 16]| {
+///         let tile = Tile::open(op::Add, bins, thread, threads);
+///         tile.update(bin, 1);
+///         tile.flush(&out, 0);
+///     });
 /// }
-/// # let out = [const { Atomic::new(0) }; 16];
-/// # unsafe { omnatomic::workgroup::with_memory(|bins| count(bins, 0, 1, 3, &out)) };
 /// # assert_eq!(out.map(Atomic::into_inner)[2..5], [0, 1, 0]);
 /// ```
 #[must_use = "a tile's totals are lost unless it is flushed"]
