@@ -2,7 +2,7 @@
 
 use super::fold::ROWS_AHEAD;
 use super::gather::{Gather, MOST_ITEMS, Staging};
-use super::lanes::{Fold, Masks, Total, blend, join, whole_vectors};
+use super::lanes::{Fold, Masks, Summing, blend, join, whole_vectors};
 use crate::plan::Csr;
 use crate::runtime::isa::widest;
 use crate::runtime::memory::Buffer;
@@ -135,7 +135,7 @@ fn products<F: Number>(a: Gather, b: Gather, out: &mut [F]) {
 #[inline(never)]
 fn products_in<F: Number, const L: usize>(a: Gather, b: Gather, out: &mut [F]) {
     let (heads, bytes) = (out.len() / a.len(), b.values().row_bytes());
-    let (len, total) = (a.width() / heads, Total::<F>::SUM);
+    let (len, total) = (a.width() / heads, Summing::<F>::SUM);
     let repeated = Masks::<F::Word, L>::new().first((L - len % L) % L)[0];
     let (new, states) = (
         &repeated.map(|mask| mask ^ Word::truncate(u64::MAX)),

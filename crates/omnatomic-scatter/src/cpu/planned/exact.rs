@@ -4,7 +4,7 @@
 //! tracks enough to prove that. A column that it cannot prove is added again, in integer limbs.
 
 use super::fold::{Out, fold};
-use super::gather::{Block, Buffers, Gather};
+use super::gather::{Buffers, Gather, SegmentBlock};
 use super::lanes::{Fold, pair_lanes, unzip};
 use crate::cpu::cells::Patch;
 use crate::plan::SEGMENT;
@@ -168,7 +168,7 @@ impl<F: Widening> Fold for Proven<F> {
 
 /// The wide sum of each segment and column, and the values that they are of.
 fn wide_sums<'a, F: Widening>(
-    block: Block<'a>,
+    block: SegmentBlock<'a>,
     buffers: &'a mut Buffers,
 ) -> (&'a [F::Sum], Gather<'a>) {
     let (gather, width) = (
@@ -178,7 +178,7 @@ fn wide_sums<'a, F: Widening>(
     let sums = buffers.by_segment[0].resize(block.segments().len() * width);
     fold(
         Proven::<F>::default(),
-        Block { gather, ..block },
+        SegmentBlock { gather, ..block },
         Out::dense(sums, width),
         &mut buffers.by_item,
     );
@@ -205,7 +205,7 @@ fn to_limbs<T: Value, F: Widening>(
 
 /// Writes a row of [`Exact::full`]'s cells for each segment.
 pub(super) fn cells<T: Value<Wide: Widening>>(
-    block: Block,
+    block: SegmentBlock,
     cells: &mut [u64],
     buffers: &mut Buffers,
 ) {
@@ -222,7 +222,12 @@ pub(super) fn cells<T: Value<Wide: Widening>>(
 }
 
 /// Writes the results of whole bins that have no initial value, with limbs only where need be.
-pub(super) fn results<F: Widening>(mean: bool, block: Block, out: Patch<F>, buffers: &mut Buffers) {
+pub(super) fn results<F: Widening>(
+    mean: bool,
+    block: SegmentBlock,
+    out: Patch<F>,
+    buffers: &mut Buffers,
+) {
     let (sums, gather) = wide_sums::<F>(block, buffers);
     let (
         Patch {

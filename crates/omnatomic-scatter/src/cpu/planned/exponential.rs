@@ -2,8 +2,8 @@
 
 use super::exp::Exp;
 use super::fold::fold_staged;
-use super::gather::{Block, Buffers};
-use super::lanes::{Best, Total};
+use super::gather::{Buffers, SegmentBlock};
+use super::lanes::{Best, Summing};
 use crate::Arg;
 use crate::reduction::Exponentials;
 use crate::runtime::isa::widest;
@@ -11,7 +11,11 @@ use crate::view::Rows;
 
 /// Writes a row of cells for each segment. The exponentials of a whole block are taken in one loop,
 /// so short segments and rows fill the vectors too.
-pub(super) fn cells<F: Exp>(block: Block, cells: &mut [Exponentials], buffers: &mut Buffers) {
+pub(super) fn cells<F: Exp>(
+    block: SegmentBlock,
+    cells: &mut [Exponentials],
+    buffers: &mut Buffers,
+) {
     let (values, width) = (
         block.gather.stage_wide::<F>(&mut buffers.staging),
         block.gather.width(),
@@ -46,7 +50,7 @@ pub(super) fn cells<F: Exp>(block: Block, cells: &mut [Exponentials], buffers: &
     );
 
     let sums = sums.resize(cells.len());
-    fold_staged(Total::SUM, block, terms, sums);
+    fold_staged(Summing::SUM, block, terms, sums);
     for ((cell, shift), sum) in cells.iter_mut().zip(shifts).zip(sums) {
         *cell = Exponentials {
             // An empty segment must not raise the shift of an initial value.

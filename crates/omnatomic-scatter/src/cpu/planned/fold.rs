@@ -3,7 +3,7 @@
 //! They are written once, over [`lanes`](super::lanes), and compiled for each [`Level`]. No
 //! operation is fused or reordered, so every level gives the same bits.
 
-use super::gather::{Block, Gather};
+use super::gather::{Gather, SegmentBlock};
 use super::lanes::{Fold, Masks, blend, join, scaled, whole_vectors};
 use crate::Dtype;
 use crate::runtime::caches::Streaming;
@@ -40,7 +40,7 @@ impl<'a, T> Out<'a, T> {
 }
 
 /// Writes the result of each segment to `out`.
-pub(super) fn fold<F: Fold>(fold: F, block: Block, out: Out<F::Out>, buffer: &mut Buffer) {
+pub(super) fn fold<F: Fold>(fold: F, block: SegmentBlock, out: Out<F::Out>, buffer: &mut Buffer) {
     if const { size_of::<F::In>() == 4 } {
         fold_in::<F, { VECTOR / 4 }>(fold, block, out, buffer);
     } else {
@@ -61,7 +61,12 @@ const fn most_vectors<F: Fold>(level: Level) -> usize {
 }
 
 /// `L` is the lanes of a vector.
-fn fold_in<F: Fold, const L: usize>(fold: F, block: Block, out: Out<F::Out>, buffer: &mut Buffer) {
+fn fold_in<F: Fold, const L: usize>(
+    fold: F,
+    block: SegmentBlock,
+    out: Out<F::Out>,
+    buffer: &mut Buffer,
+) {
     let width = block.gather.width();
     if width == 1 {
         return column::<F, L>(fold, block, block.gather.stage(buffer).contiguous(), out);
@@ -74,7 +79,7 @@ fn fold_in<F: Fold, const L: usize>(fold: F, block: Block, out: Out<F::Out>, buf
         let start = (nth * vectors / panels * L).min(end.saturating_sub(L));
         let gather = block.gather.columns(start..end);
         let (block, out) = (
-            Block { gather, ..block },
+            SegmentBlock { gather, ..block },
             Out {
                 rows: &mut out.rows[start..],
                 ..out
@@ -116,7 +121,7 @@ macro_rules! each_piece {
 /// Reduces `K` pieces of `L` columns. The last piece ends with the row, so it may overlap the one
 /// before: any width needs no masks, and reads nothing outside its row.
 #[inline(never)]
-fn panel<F: Fold, const L: usize, const K: usize>(fold: F, block: Block, out: Out<F::Out>) {
+fn panel<F: Fold, const L: usize, const K: usize>(fold: F, block: SegmentBlock, out: Out<F::Out>) {
     let one = [<F::In as Number>::ONE];
     let (gather, width) = (block.gather, block.gather.width());
     let (values, picks) = (gather.values(), gather.picks());
@@ -193,7 +198,12 @@ fn panel<F: Fold, const L: usize, const K: usize>(fold: F, block: Block, out: Ou
 /// Reduces single values that lie in order. It takes two vectors at a time and masks what is past
 /// the segment's end, so most segments cost no branch that depends on their length.
 #[inline(never)]
-fn column<F: Fold, const L: usize>(fold: F, block: Block, values: &[F::In], out: Out<F::Out>) {
+fn column<F: Fold, const L: usize>(
+    fold: F,
+    block: SegmentBlock,
+    values: &[F::In],
+    out: Out<F::Out>,
+) {
     let Out { rows, stride, .. } = out;
     let (neutral, masks) = (fold.neutral(), &Masks::<_, L>::new());
     // The end of the values, padded so that two vectors can be read from any place in it.
@@ -248,7 +258,7 @@ fn column<F: Fold, const L: usize>(fold: F, block: Block, values: &[F::In], out:
 /// [`fold`] over rows that have been staged.
 pub(super) fn fold_staged<F: Fold>(
     fold_with: F,
-    block: Block,
+    block: SegmentBlock,
     staged: &[F::In],
     out: &mut [F::Out],
 ) {
@@ -256,7 +266,7 @@ pub(super) fn fold_staged<F: Fold>(
     let gather = Gather::in_turn(Rows::new(staged, shape));
     fold(
         fold_with,
-        Block { gather, ..block },
+        SegmentBlock { gather, ..block },
         Out::dense(out, shape[1]),
         &mut Buffer::default(),
     );

@@ -211,14 +211,14 @@ fn scale<T: Value>(rows: &mut [T], width: usize, weights: Rows) {
 /// Some segments of at most [`SEGMENT`](crate::plan::SEGMENT) items each, in some columns: whole
 /// short bins, or parts of a long one.
 #[derive(Clone, Copy)]
-pub(super) struct Block<'a> {
+pub(super) struct SegmentBlock<'a> {
     /// It has one head.
     pub(super) gather: Gather<'a>,
     /// The slot at which each segment starts, and the last one ends.
     pub(super) bounds: &'a [u32],
 }
 
-impl Block<'_> {
+impl SegmentBlock<'_> {
     /// The items of each segment, counted within the block.
     #[inline(always)]
     pub(super) fn segments(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<'_> {

@@ -114,12 +114,12 @@ pub(super) fn blend<N: Number, const L: usize>(
 
 /// A sum, or the mean of a segment.
 #[derive(Clone, Copy)]
-pub(super) struct Total<F> {
+pub(super) struct Summing<F> {
     zero: F,
     mean: bool,
 }
 
-impl<F: Number> Total<F> {
+impl<F: Number> Summing<F> {
     /// The cells of a sum or a mean.
     pub(super) const CELLS: Self = Self {
         zero: F::NEUTRAL,
@@ -135,7 +135,7 @@ impl<F: Number> Total<F> {
     };
 }
 
-impl<F: Number> Fold for Total<F> {
+impl<F: Number> Fold for Summing<F> {
     type In = F;
     type Out = F;
     type State<const L: usize> = [F; L];

@@ -5,8 +5,8 @@
 
 use super::exp::Exp;
 use super::fold::{Out, fold};
-use super::gather::{Block, Buffers};
-use super::lanes::{Best, Fold, Total};
+use super::gather::{Buffers, SegmentBlock};
+use super::lanes::{Best, Fold, Summing};
 use super::{exact, exponential, variance};
 use crate::cpu::cells::{Patch, encode_rows, finish};
 use crate::cpu::kernel::{self, Kernels, Layout};
@@ -20,9 +20,9 @@ use crate::{Dtype, Initial, Plan, Value, bf16, f16};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 /// Writes a row of cells for each segment.
-type ToCells = Box<dyn Fn(Block, &mut [u8], &mut Buffers) + Sync>;
+type ToCells = Box<dyn Fn(SegmentBlock, &mut [u8], &mut Buffers) + Sync>;
 /// Writes the result of each segment, which is a whole bin.
-type ToResults = Box<dyn Fn(Block, Patch<u8>, Option<&Streaming>, &mut Buffers) + Sync>;
+type ToResults = Box<dyn Fn(SegmentBlock, Patch<u8>, Option<&Streaming>, &mut Buffers) + Sync>;
 
 pub(super) struct Reducer<'a> {
     recipe: Box<dyn AnyRecipe>,
@@ -91,7 +91,7 @@ impl<'a> Reducer<'a> {
     /// Writes a row of cells for each segment to `cells`.
     pub(super) fn cells<'b>(
         &self,
-        block: Block,
+        block: SegmentBlock,
         cells: &'b mut Buffer,
         buffers: &mut Buffers,
     ) -> &'b [u8] {
@@ -109,7 +109,7 @@ impl<'a> Reducer<'a> {
     /// With `streaming`, nothing touches them again until that has been dropped.
     pub(super) unsafe fn results(
         &self,
-        block: Block,
+        block: SegmentBlock,
         out: Patch<u8>,
         streaming: Option<&Streaming>,
         spare: &mut Spare,
@@ -192,7 +192,7 @@ fn recipe<T: Value>(passes: Passes, dtype: Dtype, plan: &Plan) -> Option<Box<dyn
 /// The loop that makes a float recipe's cells, if it has one.
 fn float_cells<T: Value<Wide: Exp + exact::Widening>>(passes: Passes) -> Option<ToCells> {
     fn boxed<C: Pod>(
-        to_cells: impl Fn(Block, &mut [C], &mut Buffers) + Sync + 'static,
+        to_cells: impl Fn(SegmentBlock, &mut [C], &mut Buffers) + Sync + 'static,
     ) -> Option<ToCells> {
         Some(Box::new(move |block, cells, buffers| {
             to_cells(block, cast_slice_mut(cells), buffers)
@@ -203,14 +203,14 @@ fn float_cells<T: Value<Wide: Exp + exact::Widening>>(passes: Passes) -> Option<
             let gather = block.gather.widen(&mut buffers.staging);
             fold(
                 with,
-                Block { gather, ..block },
+                SegmentBlock { gather, ..block },
                 Out::dense(cells, gather.width()),
                 &mut buffers.by_item,
             );
         })
     }
     match passes {
-        Passes::Values(Combine::Sum | Combine::FloatMean) => folded(Total::<T::Wide>::CELLS),
+        Passes::Values(Combine::Sum | Combine::FloatMean) => folded(Summing::<T::Wide>::CELLS),
         // The keys of halves are not those of `f32`.
         Passes::Values(Combine::Extreme(ranking)) if T::BITS >= 32 => {
             folded(Best::<T::Wide>::keys(ranking))
@@ -249,8 +249,8 @@ fn float_results<F: exact::Widening>(passes: Passes) -> Option<ToResults> {
         }));
     }
     match passes {
-        Passes::Values(Combine::Sum) => folded(Total::<F>::SUM),
-        Passes::Values(Combine::FloatMean) => folded(Total::<F>::MEAN),
+        Passes::Values(Combine::Sum) => folded(Summing::<F>::SUM),
+        Passes::Values(Combine::FloatMean) => folded(Summing::<F>::MEAN),
         Passes::Values(Combine::Extreme(ranking)) => folded(Best::<F>::values(ranking)),
         _ => None,
     }
@@ -264,7 +264,7 @@ trait AnyRecipe: Sync {
     fn clear(&self, cells: &mut [u8]);
     fn merge(&self, into: &mut [u8], from: &[u8]);
     /// Writes a row of cells for each segment. A position is a slot.
-    fn scatter(&self, block: Block, cells: &mut [u8], buffers: &mut Buffers);
+    fn scatter(&self, block: SegmentBlock, cells: &mut [u8], buffers: &mut Buffers);
     fn finish(&self, initial: Initial, cells: &[u8], counts: Option<&[u64]>, out: Patch<u8>);
 }
 
@@ -289,7 +289,7 @@ impl<R: Recipe> AnyRecipe for R {
         kernel::merge(&R::Op::default(), cast_slice_mut(into), cast_slice(from));
     }
 
-    fn scatter(&self, block: Block, cells: &mut [u8], buffers: &mut Buffers) {
+    fn scatter(&self, block: SegmentBlock, cells: &mut [u8], buffers: &mut Buffers) {
         if const { !R::CHEAP } {
             unreachable!("each costly recipe has a loop of its own");
         } else {

@@ -1,6 +1,6 @@
 //! The moments of a plan's segments, in two passes over rows that are in cache.
 
-use super::gather::{Block, Buffers};
+use super::gather::{Buffers, SegmentBlock};
 use crate::reduction::Moments;
 use crate::runtime::isa::widest;
 use crate::value::Number;
@@ -9,7 +9,7 @@ use crate::value::Number;
 const LANES: usize = 16;
 
 /// Writes a row of cells for each segment.
-pub(super) fn cells<F: Number>(block: Block, cells: &mut [Moments], buffers: &mut Buffers) {
+pub(super) fn cells<F: Number>(block: SegmentBlock, cells: &mut [Moments], buffers: &mut Buffers) {
     let (values, width) = (
         block.gather.stage_wide::<F>(&mut buffers.staging),
         block.gather.width(),

@@ -3,7 +3,7 @@
 //! Every output takes its turn at a block while the block's rows are in cache, so several reductions
 //! make one pass over memory.
 
-use super::gather::{Block, Buffers, Gather, MOST_ITEMS};
+use super::gather::{Buffers, Gather, MOST_ITEMS, SegmentBlock};
 use super::reducer::{Reducer, Spare};
 use crate::Plan;
 use crate::cpu::cells::Patch;
@@ -226,7 +226,7 @@ impl<'a> Walk<'a> {
         &self,
         bounds: &[u32],
         buffer: &mut Buffer,
-        visit: &mut dyn FnMut(Block, &Range<usize>),
+        visit: &mut dyn FnMut(SegmentBlock, &Range<usize>),
     ) {
         let slots = bounds[0] as usize..bounds[bounds.len() - 1] as usize;
         let whole = Gather::of_slots(self.plan, self.values, slots.clone());
@@ -248,7 +248,7 @@ impl<'a> Walk<'a> {
         for (columns, head) in &self.columns {
             let weights = weights.map(|weights| weights.columns(*head..head + 1));
             visit(
-                Block {
+                SegmentBlock {
                     gather: whole.columns(columns.clone()).weighted(weights),
                     bounds,
                 },

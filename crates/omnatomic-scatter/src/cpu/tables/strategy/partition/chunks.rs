@@ -60,7 +60,7 @@ fn with_cells<'a, A: Copy + Send + Sync, const N: usize>(
     chunks: Chunks<'a>,
 ) -> Checked<Round<'a, A>> {
     let sorted = chunks.sort(&|items, room| {
-        let payloads = &mut Rows {
+        let payloads = &mut Carried {
             job,
             buffer: Vec::new(),
         };
@@ -123,12 +123,12 @@ fn blocks<P: Copy>(
     apply(&rows[..len], &payloads[..len])
 }
 
-struct Rows<'a, A> {
+struct Carried<'a, A> {
     job: Job<'a, A>,
     buffer: Vec<A>,
 }
 
-impl<A: Copy, const N: usize> Payloads<[A; N]> for Rows<'_, A> {
+impl<A: Copy, const N: usize> Payloads<[A; N]> for Carried<'_, A> {
     fn of(&mut self, block: Range<usize>) -> &[[A; N]] {
         rows_of(&self.job, block, &mut self.buffer).as_chunks().0
     }
