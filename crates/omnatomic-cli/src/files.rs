@@ -1,10 +1,10 @@
 //! Paths on the command line, treated as a shell user expects.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use atomic_write_file::AtomicWriteFile;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Whether it stands for standard input or output.
 pub(crate) fn is_dash(path: &Path) -> bool {
@@ -72,10 +72,22 @@ pub(crate) fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<(
             }
         }
         // A symbolic link stays, and its target is replaced.
-        let mut file =
-            AtomicWriteFile::open(fs::canonicalize(path).unwrap_or_else(|_| path.into()))?;
+        let mut file = AtomicWriteFile::open(target(path)?)?;
         fill(&mut file)?;
         Ok(file.commit()?)
     };
     write().with_context(|| format!("cannot write {}", name(path, "to standard output")))
+}
+
+/// Where a chain of symbolic links ends, even if no file is there yet.
+fn target(path: &Path) -> Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        match fs::read_link(&path) {
+            Ok(next) => path = path.parent().unwrap_or(&path).join(next),
+            Err(_) => return Ok(path),
+        }
+    }
+    bail!("it is a loop of symbolic links")
 }

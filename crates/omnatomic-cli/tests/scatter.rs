@@ -418,6 +418,15 @@ fn a_write_protected_output_stays_as_it_is() {
     );
 }
 
+#[cfg(unix)]
+#[test]
+fn a_link_to_nothing_yet_stays_a_link() {
+    let files = small();
+    std::os::unix::fs::symlink("target", files.path("o")).unwrap();
+    assert!(files.scatter("--strategy planned").status.success());
+    assert!(files.path("o").is_symlink() && files.path("target").is_file());
+}
+
 /// The limit on a file's size kills the program in the middle of writing, as an interrupt would.
 #[cfg(target_os = "linux")]
 #[test]

@@ -161,7 +161,13 @@ fn strategies() -> impl TypedValueParser<Value = Option<Strategy>> {
             .iter()
             .filter(|strategy| !Strategy::CPU.contains(strategy))
     };
-    let all = move || Strategy::CPU.iter().chain(gpu_only()).copied();
+    let all = move || {
+        Strategy::CPU
+            .iter()
+            .chain(gpu_only())
+            .copied()
+            .chain([Strategy::Planned])
+    };
     PossibleValuesParser::new(std::iter::once("auto").chain(all().map(Strategy::name)))
         .map(move |name| all().find(|strategy| strategy.name() == name))
 }
