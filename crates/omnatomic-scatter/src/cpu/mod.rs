@@ -28,7 +28,7 @@ impl Engine for Cpu {
         options.check_cpu()?;
         flat.check_weights()?;
         let (values, weights) = (flat.values.real(), flat.weights);
-        let has_work = values.width() > 0 && !outputs.is_empty();
+        let has_work = outputs.iter().any(|output| !output.bytes.is_empty());
         let wants_plan = weights.is_some() || options.strategy == Some(Strategy::Planned);
         float_mode::standard(|| match (flat.bins, outputs) {
             (Bins::Index { index, count }, _) if !has_work => {

@@ -5,6 +5,7 @@ use crate::runtime::memory::{Buffer, zeroed_vec};
 use crate::runtime::parallel;
 use crate::view::{Indices, Rows};
 use crate::{Dtype, Error};
+use std::sync::OnceLock;
 
 /// The items that are worth one more thread.
 const GRAIN: usize = 1 << 15;
@@ -91,6 +92,8 @@ pub(super) struct Weights {
     /// Slots and heads.
     shape: [usize; 2],
     by_slot: Buffer,
+    /// Made when a softmax first needs it.
+    by_item: OnceLock<Buffer>,
 }
 
 impl Weights {
@@ -106,6 +109,7 @@ impl Weights {
             dtype: given.dtype(),
             shape: [slots, given.width()],
             by_slot,
+            by_item: OnceLock::new(),
         })
     }
 
@@ -113,19 +117,42 @@ impl Weights {
         Rows::from_bytes(self.by_slot.as_ref(), self.dtype, self.shape)
     }
 
-    /// A row for each item, in `buffer`.
-    pub(super) fn by_item<'a>(&self, csr: &Csr, buffer: &'a mut Buffer) -> Result<Rows<'a>, Error> {
+    /// The same weights of the same items, in the order of `other`.
+    pub(super) fn reordered(&self, csr: &Csr, other: &Csr) -> Result<Self, Error> {
+        Self::new(other, self.item_rows(&self.unsorted(csr)?, csr))
+    }
+
+    /// A row for each item.
+    pub(super) fn by_item(&self, csr: &Csr) -> Result<Rows<'_>, Error> {
+        let by_item = match self.by_item.get() {
+            Some(kept) => kept,
+            None => {
+                let made = self.unsorted(csr)?;
+                self.by_item.get_or_init(|| made)
+            }
+        };
+        Ok(self.item_rows(by_item, csr))
+    }
+
+    fn unsorted(&self, csr: &Csr) -> Result<Buffer, Error> {
         let (by_slot, bytes) = (self.rows(), self.rows().row_bytes());
-        *buffer = Buffer::zeroed(csr.items.saturating_mul(bytes))?;
+        let mut buffer = Buffer::zeroed(csr.items.saturating_mul(bytes))?;
         let by_item = buffer.as_mut::<u8>();
         for slot in csr.all_slots() {
             by_item[csr.item(slot) * bytes..][..bytes].copy_from_slice(by_slot.row(slot));
         }
-        Ok(Rows::from_bytes(
-            buffer.as_ref(),
-            self.dtype,
-            [csr.items, by_slot.width()],
-        ))
+        Ok(buffer)
+    }
+
+    fn item_rows<'a>(&self, unsorted: &'a Buffer, csr: &Csr) -> Rows<'a> {
+        Rows::from_bytes(unsorted.as_ref(), self.dtype, [csr.items, self.shape[1]])
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        let both = [Some(&self.by_slot), self.by_item.get()]
+            .into_iter()
+            .flatten();
+        both.map(|buffer| buffer.as_ref::<u8>().len()).sum()
     }
 }
 

@@ -5,7 +5,6 @@ mod edges;
 
 pub(crate) use csr::{Csr, SEGMENT};
 
-use crate::runtime::memory::Buffer;
 use crate::view::{IndexSlice, Indices, Rows};
 use crate::{Element, Error, Index};
 use edges::{Sources, Weights};
@@ -103,10 +102,15 @@ impl Plan {
             false => Self::ignoring(&index, sources.rows, u32::MAX),
         };
         let plan = plan?.with_sources(&by_item.bins, self.bins())?;
-        match self.weights_by_item(&mut Buffer::default())? {
-            Some(weights) => plan.with_any_weights(weights),
-            None => Ok(plan),
-        }
+        let weights = self
+            .weights
+            .as_ref()
+            .map(|weights| weights.reordered(&self.csr, &plan.csr));
+        Ok(Self {
+            weights: weights.transpose()?.map(Arc::new),
+            ignored: self.ignored,
+            ..plan
+        })
     }
 
     /// The number of items, with those that take no part.
@@ -137,9 +141,7 @@ impl Plan {
     /// The memory that it holds now, in bytes.
     pub fn bytes(&self) -> usize {
         let sources = self.sources.as_ref().map_or(0, |sources| sources.bytes());
-        let weights = self
-            .weights()
-            .map_or(0, |weights| weights.len() * weights.row_bytes());
+        let weights = self.weights.as_ref().map_or(0, |weights| weights.bytes());
         self.csr.bytes() + sources + weights
     }
 }
@@ -227,14 +229,11 @@ impl Plan {
         self.weights.as_ref().map(|weights| weights.rows())
     }
 
-    /// The fixed weights of each item, written to `buffer`.
-    pub(crate) fn weights_by_item<'a>(
-        &self,
-        buffer: &'a mut Buffer,
-    ) -> Result<Option<Rows<'a>>, Error> {
+    /// The fixed weights of each item.
+    pub(crate) fn weights_by_item(&self) -> Result<Option<Rows<'_>>, Error> {
         let weights = self.weights.as_ref();
         weights
-            .map(|weights| weights.by_item(&self.csr, buffer))
+            .map(|weights| weights.by_item(&self.csr))
             .transpose()
     }
 }

@@ -1,18 +1,21 @@
 //! From a problem of any rank to flat ones.
 //!
 //! The values are `[outer, items, inner]`. With one outer slice they are a matrix already. Several
-//! large slices are run one by one, on one plan. Small ones are copied to `[items, outer × inner]`.
+//! large slices are run one by one, on one plan. Small ones are copied to `[items, outer × inner]`,
+//! a batch at a time.
 
 use super::flat::{Bins, Flat, Output};
 use super::{Grouping, Problem};
 use crate::runtime::memory::Buffer;
-use crate::runtime::parallel::{self, NO_PANIC};
+use crate::runtime::parallel::{self, NO_PANIC, pieces};
 use crate::view::{Rows, elements};
 use crate::{Error, Operation, Options, Plan, Report, ViewMut};
 use std::sync::Mutex;
 
 /// The fewest values in a slice that is run by itself.
 const LARGE_SLICE: usize = 1 << 11;
+/// The most values of small slices that are copied at once.
+const BATCH: usize = 1 << 17;
 /// The values that are worth one more thread.
 const GRAIN: usize = 1 << 16;
 
@@ -37,7 +40,8 @@ impl Problem<'_> {
         let mut copies = <[Buffer; 3]>::default();
         let [index_copy, values_copy, weights_copy] = &mut copies;
         let weights = self.weight_rows(weights_copy)?;
-        let by_slices = self.has_large_slices(weights);
+        let (by_slices, batch_axis) = (self.has_large_slices(weights), self.batch_axis());
+        let in_parts = by_slices || batch_axis.is_some();
 
         let (index, plan);
         let bare = match &self.grouping {
@@ -46,7 +50,7 @@ impl Problem<'_> {
                     None if weights.is_none() => {
                         return self.run_elementwise(engine, index, *bins, outputs, options);
                     }
-                    vector => vector.filter(|_| !by_slices).map(|vector| (vector, *bins)),
+                    vector => vector.filter(|_| !in_parts).map(|vector| (vector, *bins)),
                 }
             }
             _ => None,
@@ -63,6 +67,9 @@ impl Problem<'_> {
                 return self.with_outputs(outputs, 0, options, &mut |outputs| {
                     self.run_slices::<E>(&plan, weights, outputs, options)
                 });
+            }
+            if let Some(axis) = batch_axis {
+                return self.run_batches(engine, &plan, axis, outputs, options);
             }
             Bins::Plan(&plan)
         };
@@ -128,6 +135,46 @@ impl Problem<'_> {
         let has_heads = weights.or(fixed).is_some_and(|weights| weights.width() > 1);
         let is_direct = || self.values.nth_slice(self.dim, 0).as_rows(1).is_some();
         elements(outer) > 1 && (has_heads || elements(slice) >= LARGE_SLICE && is_direct())
+    }
+
+    /// The outer axis along which to cut values that would otherwise be copied all at once.
+    fn batch_axis(&self) -> Option<usize> {
+        let shape = self.values.shape();
+        let axis = shape[..self.dim].iter().position(|&len| len > 1)?;
+        let matrix = self.values.clone().move_axis_to_front(self.dim).as_rows(1);
+        (elements(shape) > BATCH && matrix.is_none()).then_some(axis)
+    }
+
+    fn run_batches(
+        &self,
+        engine: &mut impl Engine,
+        plan: &Plan,
+        axis: usize,
+        outputs: &mut [(Operation, ViewMut)],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        let (shape, mut whole) = (
+            self.values.shape(),
+            Report {
+                passes: 0,
+                ..Report::PLANNED
+            },
+        );
+        let step = BATCH / (elements(shape) / shape[axis]);
+        for range in pieces(0..shape[axis], step.max(1)) {
+            let batch = Problem {
+                weights: self.weights.clone(),
+                ..Problem::by_plan(plan, self.values.narrow(axis, range.clone())).dim(self.dim)
+            };
+            let parts = outputs
+                .iter_mut()
+                .map(|(operation, out)| (*operation, out.narrow(axis, range.clone())));
+            let report = batch.run(engine, &mut parts.collect::<Vec<_>>(), options)?;
+            whole.threads = whole.threads.max(report.threads);
+            whole.scratch_bytes = whole.scratch_bytes.max(report.scratch_bytes);
+            whole.passes += report.passes;
+        }
+        Ok(whole)
     }
 
     fn run_slices<E: Engine>(

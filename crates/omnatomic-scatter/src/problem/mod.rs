@@ -208,10 +208,13 @@ impl<'a> Problem<'a> {
             return Ok(Some(index.clone()));
         }
         // With sources, the values' length along `dim` is not the index's.
+        if self.sources.is_some() {
+            return Ok(None);
+        }
         let index = self.broadcast(index)?;
         let mut others = (0..index.shape().len()).filter(|&axis| axis != self.dim);
         let is_vector = others.all(|axis| index.shape()[axis] > 0 && !index.varies_along(axis));
-        Ok((is_vector && self.sources.is_none()).then(|| index.keep_axes(|axis| axis == self.dim)))
+        Ok(is_vector.then(|| index.keep_axes(|axis| axis == self.dim)))
     }
 
     fn weight_rows<'b>(&'b self, copy: &'b mut Buffer) -> Result<Option<Rows<'b>>, Error> {

@@ -5,6 +5,7 @@ use super::{IndexSlice, Indices, Rows};
 use crate::runtime::memory::Buffer;
 use crate::{Dtype, Element, Error};
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::ptr;
 
 /// A borrowed array whose dtype, shape and strides are known at run time.
@@ -155,6 +156,19 @@ impl<'a> View<'a> {
         }
     }
 
+    /// The elements whose place along `axis` is in `range`.
+    pub(crate) fn narrow(&self, axis: usize, range: Range<usize>) -> Self {
+        assert!(range.start < range.end && range.end <= self.shape()[axis]);
+        let mut view = self.clone();
+        view.axes.shape[axis] = range.len();
+        if view.axes.len() > 0 {
+            view.start = view
+                .start
+                .wrapping_offset(range.start as isize * view.axes.strides[axis]);
+        }
+        view
+    }
+
     /// As a matrix whose columns are the axes from `axis` on, if that takes no copy.
     pub(crate) fn as_rows(&self, axis: usize) -> Option<Rows<'a>> {
         let ([rows, row], size) = (self.axes.split(axis), self.dtype.size());
@@ -283,6 +297,11 @@ impl<'a> ViewMut<'a> {
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
         self.view.shape()
+    }
+
+    /// As [`View::narrow`].
+    pub(crate) fn narrow(&mut self, axis: usize, range: Range<usize>) -> ViewMut<'_> {
+        ViewMut::of(self.view.narrow(axis, range))
     }
 
     /// The elements with `axis` first, as bytes in the standard layout.

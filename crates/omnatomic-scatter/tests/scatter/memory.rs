@@ -124,3 +124,46 @@ fn rows_that_are_contiguous_are_read_where_they_lie() {
     // The control: rows with gaps in them.
     assert!(most(Reduction::Sum.into(), &[20_000, 16], &[32, 2]) >= copy);
 }
+
+#[test]
+fn many_small_slices_are_never_copied_all_at_once() {
+    let (shape, bins) = ([3, 200, 500, 4], 10);
+    let values = Vec::from_iter(0..shape.iter().product::<usize>() as i32);
+    let index = Vec::from_iter((0..500).map(|item| item * 7 % bins));
+    let (mut got, mut expected) = (vec![9; 600 * bins * 4], vec![0; 600 * bins * 4]);
+    for (at, value) in values.iter().enumerate() {
+        expected[(at / 2000 * bins + index[at / 4 % 500]) * 4 + at % 4] += value;
+    }
+    let problem = Problem::by_index(
+        crate::vector(&index),
+        bins,
+        View::new(&values, &shape).unwrap(),
+    )
+    .dim(2);
+    let outputs = &mut [(
+        Reduction::Sum.into(),
+        ViewMut::new(&mut got, &[3, 200, bins, 4]).unwrap(),
+    )];
+    let (_, _, most) = measure(|| {
+        Scatter::new()
+            .run(&problem, outputs, &Options::new())
+            .unwrap()
+    });
+    assert!(most < size_of_val(&values[..]) / 4, "{most}");
+    assert!(got == expected);
+}
+
+#[test]
+fn a_softmax_unsorts_fixed_weights_only_once() {
+    let plan = graph().with_weights(&vec![2.0f32; ITEMS * 8], 8).unwrap();
+    let (values, mut out) = (vec![1.0f32; NODES * 8], vec![0.0; ITEMS * 8]);
+    let mut most = || {
+        measure(|| {
+            plan.softmax(&values, &mut out, &Options::new().width(8))
+                .unwrap()
+        })
+        .2
+    };
+    assert!(most() > ITEMS * 8 * 4);
+    assert!(most() < ITEMS * 8);
+}

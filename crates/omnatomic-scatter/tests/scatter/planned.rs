@@ -631,3 +631,55 @@ fn every_level_of_vectors_gives_the_same_bits() {
         assert_same(&got, &expected, &(width, omnatomic_scatter::simd()));
     }
 }
+
+/// Long runs of one bin are what the loops of a one-shot call would reorder.
+#[test]
+fn a_product_takes_its_items_in_turn_at_every_level() {
+    let mut rng = Rng::with_seed(5);
+    let offsets = [0, 250, 260, 270, 500, 756, 1000];
+    let plan = Plan::from_offsets(&offsets, 1000).unwrap();
+    for width in 1..=5 {
+        let values = Vec::from_iter((0..1000 * width).map(|_| 0.9 + rng.f32() / 5.0));
+        let mut got = vec![0.0; 6 * width];
+        plan.reduce(
+            Reduction::Prod,
+            &values,
+            &mut got,
+            &Options::new().width(width),
+        )
+        .unwrap();
+        for (at, got) in got.into_iter().enumerate() {
+            let items = offsets[at / width]..offsets[at / width + 1];
+            assert_eq!(
+                got,
+                items
+                    .map(|item: usize| values[item * width + at % width])
+                    .product()
+            );
+        }
+    }
+}
+
+#[test]
+fn a_transpose_accepts_the_index_that_its_plan_ignored() {
+    let plan = Plan::ignoring(&[0, -1, 0], 1, -1)
+        .unwrap()
+        .with_sources(&[1, 0, 1], 2)
+        .unwrap();
+    let (back, mut out) = (plan.transposed().unwrap(), [9; 2]);
+    back.reduce(
+        Reduction::Sum,
+        &[3],
+        &mut out,
+        &Options::new().ignore_index(-1),
+    )
+    .unwrap();
+    assert_eq!(out, [0, 6]);
+}
+
+#[test]
+fn an_empty_result_of_any_width_takes_no_memory() {
+    let plan = Plan::new::<u8>(&[], 0).unwrap();
+    plan.reduce::<f32>(Reduction::Sum, &[], &mut [], &Options::new().width(1 << 40))
+        .unwrap();
+}

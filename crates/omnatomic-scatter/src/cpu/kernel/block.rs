@@ -37,6 +37,8 @@ pub(crate) struct Block<'a, A> {
     pub(crate) offsets: Option<&'a [u32]>,
     /// The input of a later block, to be fetched while this one keeps the core busy.
     pub(crate) ahead: [Stream; 2],
+    /// Whether each bin must get its items in turn, so that they round alike on every CPU.
+    pub(crate) in_order: bool,
 }
 
 impl<'a, A> Block<'a, A> {
@@ -46,6 +48,7 @@ impl<'a, A> Block<'a, A> {
             cells,
             offsets: None,
             ahead: [Stream::NONE; 2],
+            in_order: false,
         }
     }
 

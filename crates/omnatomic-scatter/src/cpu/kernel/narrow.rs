@@ -71,7 +71,10 @@ pub(super) fn scatter<M: Monoid, const N: usize>(
         );
         items = items.skip(done.unwrap_or(Ok(0))?);
     }
-    let pattern = probe(items.bins);
+    let pattern = match block.in_order {
+        true => Pattern::Mixed,
+        false => probe(items.bins),
+    };
     if let Pattern::Dominant(bin) = pattern
         && let Some(checked) = if_vectorized(
             #[inline(always)]

@@ -300,7 +300,10 @@ impl<R: Recipe> AnyRecipe for R {
             let encoded = buffers.by_item.resize(rows.len() * lanes);
             encode_rows(*self, rows, block.bounds[0] as usize, encoded);
             self.clear(cells);
-            let items = kernel::Block::new(block.segment_numbers(&mut buffers.numbers), encoded);
+            let items = kernel::Block {
+                in_order: rows.dtype().is_float() && !<R::Op as Monoid>::SELECTS,
+                ..kernel::Block::new(block.segment_numbers(&mut buffers.numbers), encoded)
+            };
             let checked =
                 R::Op::default().scatter(cast_slice_mut(cells), lanes, Layout::Near, items);
             checked.expect("there is a row for each segment");

@@ -32,11 +32,11 @@ pub(super) fn normalize(
         out.fill(0);
         return Ok(());
     }
-    let (by_item, buffer) = (plan.csr().by_item()?, &mut Buffer::default());
+    let by_item = plan.csr().by_item()?;
     let pass = Pass {
         values,
         rows: plan.rows_by_item(),
-        weights: weights.or(plan.weights_by_item(buffer)?),
+        weights: weights.or(plan.weights_by_item()?),
         bins: &by_item.bins,
         normalizers: Rows::new(
             normalizers.as_ref::<u8>(),
