@@ -107,3 +107,12 @@ def test_a_tensor_off_the_cpu_is_refused() -> None:
 def test_a_gradient_is_not_dropped() -> None:
     with pytest.raises(TypeError, match="weight needs a gradient"):
         oa.Plan([0]).gather_reduce(np.ones(1), torch.ones(1, requires_grad=True))
+    with pytest.raises(TypeError, match="src has a tangent"):
+        torch.func.jvp(lambda x: oa.scatter(x, [0]), (torch.ones(1),), (torch.ones(1),))
+
+
+def test_an_ignored_index_beyond_int64() -> None:
+    index = np.array([0, 2**64 - 1], "u8")
+    assert oa.scatter(np.ones(2), index, ignore_index=2**64 - 1).tolist() == [1]
+    with pytest.raises(ValueError, match=f"ignore_index is {2**64 - 1}"):
+        oa.scatter(torch.ones(2), index, ignore_index=2**64 - 1)

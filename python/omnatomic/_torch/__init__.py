@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from .. import _numpy
 from .._call import PADDING, Call
@@ -21,6 +22,9 @@ gradients.register()
 
 def convert(value: Any, what: str) -> Tensor:
     if isinstance(value, Tensor):
+        # PyTorch would give a custom operator's result a tangent of 0, and say nothing.
+        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(value).tangent is not None:
+            raise TypeError(f"{what} has a tangent: forward-mode derivatives are not supported")
         return value
     array = _numpy.convert(value, what)
     tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
@@ -30,6 +34,7 @@ def convert(value: Any, what: str) -> Tensor:
 def check_out(out: Any) -> None:
     if not isinstance(out, Tensor):
         raise TypeError(f"out is a {type(out).__name__}: expected a tensor, like the values")
+    convert(out, "out")
 
 
 def is_integer(tensor: Tensor) -> bool:
@@ -53,11 +58,18 @@ def promote(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return a, b
 
 
+def _check_ignore(call: Call) -> None:
+    if call.ignore is not None and call.ignore >= 2**63:
+        raise ValueError(f"ignore_index is {call.ignore}: with tensors, expected less than 2^63")
+
+
 def reduce(call: Call) -> list[Any]:
+    _check_ignore(call)
     return list(ops.reduce_many(*call)) if "," in call.reduce else [ops.reduce(*call)]
 
 
 def reduce_into(call: Call, out: Tensor, include_self: bool) -> None:
+    _check_ignore(call)
     src, weight = call.src, call.weight
     learns = src.requires_grad or out.requires_grad or weight is not None and weight.requires_grad
     if learns and torch.is_grad_enabled() and (out.is_floating_point() or out.is_complex()):

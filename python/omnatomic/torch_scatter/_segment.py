@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
+from .._torch import convert
 from .._torch.operators import ops
 from ._groups import Groups
 from ._scatter import scatter_max, scatter_min, scatter_sum, values_of
@@ -117,7 +118,7 @@ def _gather(src: Tensor, index: Tensor, ignore: int | None) -> Tensor:
     if dim > 0:
         shape = [*src.shape[:dim], index.shape[dim], *src.shape[dim + 1 :]]
         index = broadcast(index, src.new_empty([]).expand(shape), dim)
-    items: Tensor = ops.gather(src, index, dim, ignore)
+    items: Tensor = ops.gather(convert(src, "src"), index, dim, ignore)
     return items
 
 
