@@ -58,6 +58,8 @@ pub mod aggregate;
 mod alias;
 mod atomic;
 mod backend;
+#[doc(hidden)]
+pub mod bits;
 mod exact;
 mod field;
 mod lock;

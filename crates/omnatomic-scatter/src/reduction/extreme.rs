@@ -6,6 +6,7 @@ use crate::shared::Shared;
 use crate::value::Word;
 use crate::{Dtype, Initial, Value};
 use bytemuck::Pod;
+use omnatomic::bits::FloatKeys;
 use std::marker::PhantomData;
 
 /// Which value wins.
@@ -51,15 +52,9 @@ impl<T: Value> Extreme<T> {
     #[inline(always)]
     pub(crate) fn key(&self, value: T) -> T::Word {
         let word = T::Word::truncate;
-        let (bits, sign) = (value.to_word(), word(Self::SIGN));
+        let bits = value.to_word();
         if Self::IS_FLOAT {
-            let order = if bits >= sign { word(Self::ONES) } else { sign };
-            let is_nan = bits & word(Self::SIGN - 1) > word(Self::INFINITY);
-            if is_nan {
-                self.nan
-            } else {
-                bits ^ order ^ self.flip
-            }
+            self.float_keys().key(bits)
         } else if T::BITS == 8 {
             bits.min(word(self.ceiling.into())) ^ self.flip
         } else {
@@ -81,13 +76,23 @@ impl<T: Value> Extreme<T> {
     /// The value that has `key`; for NaN, the quiet one with no payload.
     #[inline(always)]
     pub(crate) fn value(&self, key: T::Word) -> T {
-        let word = T::Word::truncate;
-        let (rank, sign) = (key ^ self.flip, word(Self::SIGN));
         T::from_word(match Self::IS_FLOAT {
-            true if key == self.nan => word(Self::INFINITY | (1 << Self::FRACTION_BITS) >> 1),
-            true => rank ^ if rank >= sign { sign } else { word(Self::ONES) },
-            false => rank,
+            true => self.float_keys().bits(key),
+            false => key ^ self.flip,
         })
+    }
+
+    #[inline(always)]
+    fn float_keys(&self) -> FloatKeys<T::Word> {
+        let word = T::Word::truncate;
+        FloatKeys {
+            sign: word(Self::SIGN),
+            ones: word(Self::ONES),
+            infinity: word(Self::INFINITY),
+            quiet_nan: word(Self::INFINITY | (1 << Self::FRACTION_BITS) >> 1),
+            flip: self.flip,
+            nan: self.nan,
+        }
     }
 }
 

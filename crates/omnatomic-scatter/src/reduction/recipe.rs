@@ -69,6 +69,15 @@ pub(crate) trait Recipe: Copy + Send + Sync + 'static {
         bytemuck::Zeroable::zeroed()
     }
 
+    /// What is written to a bin that receives nothing, on every device. `None` keeps what it held.
+    #[inline(always)]
+    fn if_empty(&self, initial: Initial) -> Option<Self::Out> {
+        match initial {
+            Initial::Ignore => Some(self.empty()),
+            Initial::Include | Initial::Exclude => None,
+        }
+    }
+
     /// The new value of an output element that held `old`. `received` is the bin's count, or
     /// whatever [`Self::needs`] allows in its place: 0 or 1 for presence, 1 for nothing.
     #[inline(always)]
@@ -79,11 +88,8 @@ pub(crate) trait Recipe: Copy + Send + Sync + 'static {
         initial: Initial,
         old: Self::Out,
     ) -> Self::Out {
-        let (own, empty) = match initial {
-            Initial::Ignore => (None, self.empty()),
-            Initial::Include => (Some(old), old),
-            Initial::Exclude => (None, old),
-        };
+        let own = (initial == Initial::Include).then_some(old);
+        let empty = self.if_empty(initial).unwrap_or(old);
         if received == 0 {
             return empty;
         }

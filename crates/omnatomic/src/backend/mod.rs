@@ -12,8 +12,6 @@ mod code;
 pub(crate) mod emulate;
 #[cfg(any(target_arch = "nvptx64", target_arch = "amdgpu"))]
 mod gpu;
-#[cfg(feature = "half")]
-pub(crate) mod half;
 mod place;
 pub(crate) mod subgroup;
 pub(crate) mod together;

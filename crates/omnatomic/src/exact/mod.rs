@@ -11,6 +11,7 @@ mod round;
 use core::fmt;
 
 use crate::Atomic;
+use crate::bits::{digit, split};
 use crate::number::float::{self, Word};
 use crate::order::Relaxed;
 use crate::scope::{Device, Scope};
@@ -134,14 +135,14 @@ impl<T: ExactFloat, S: Scope, M: Space> ExactSum<T, S, M> {
                 .specials
                 .or(if float::is_nan(x) { NAN } else { infinity }, Relaxed);
         }
-        let (significand, position) = float::split::<T>(magnitude);
+        let (significand, position) = split(magnitude, T::FRACTION_BITS);
         let (index, shift) = (position as usize / 32, position % 32);
         if const { T::Word::BITS == 32 } {
             self.add_at(index, Addend::shifted(significand.low(), shift, negative));
         } else {
             // Up to 84 bits: the low 32 go to this limb, and the rest to the next.
-            let low = significand.low() << shift;
-            let high = significand >> (32 - shift);
+            let low = digit(significand.low(), shift, 0, 32);
+            let high = digit(significand, shift, 32, T::Word::BITS);
             self.add_at(index, Addend::signed(low, 0, negative));
             self.add_at(
                 index + 1,

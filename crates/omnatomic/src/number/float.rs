@@ -5,12 +5,14 @@ use core::ops::{Add, BitAnd, BitOr, BitXor, Not, Rem, Shl, Shr, Sub};
 
 use super::{Arithmetic, Float, Real, sealed};
 use crate::backend::Code;
+use crate::bits;
 #[cfg(feature = "half")]
-use crate::backend::half::{round_bf16, round_f16, widen_bf16, widen_f16};
+use crate::bits::half::{round_bf16, round_f16, widen_bf16, widen_f16};
 
 /// An unsigned integer that holds a float's bits.
 pub trait Word:
     Copy
+    + Default
     + PartialOrd
     + From<u32>
     + Add<Output = Self>
@@ -57,25 +59,13 @@ pub(crate) fn is_negative<F: Format>(x: F) -> bool {
     F::word_of(x) >= F::SIGN_MASK
 }
 
-/// A finite magnitude as `significand << position`, in units of the least subnormal.
-#[inline(always)]
-pub(crate) fn split<F: Format>(magnitude: F::Word) -> (F::Word, u32) {
-    let position = (magnitude >> F::FRACTION_BITS).low().max(1) - 1;
-    (
-        magnitude - (F::Word::from(position) << F::FRACTION_BITS),
-        position,
-    )
-}
-
-/// An integer that rises with the value, and puts -0 below +0.
 #[inline(always)]
 fn rank<F: Format>(x: F) -> F::Word {
-    let flip = if is_negative(x) {
-        F::SIGN_MASK - 1.into()
-    } else {
-        0.into()
-    };
-    F::word_of(x) ^ F::SIGN_MASK ^ flip
+    bits::rank(
+        F::word_of(x),
+        F::SIGN_MASK,
+        F::SIGN_MASK | (F::SIGN_MASK - 1.into()),
+    )
 }
 
 /// The greater (`MAX`) or lesser of two floats. A NaN wins if `PROPAGATE`, and otherwise loses.
@@ -110,8 +100,8 @@ fn remainder<F: Format>(a: F, b: F) -> F {
         return a;
     }
     let spare = F::Word::BITS - F::FRACTION_BITS - 1;
-    let (dividend, mut at) = split::<F>(magnitude(a));
-    let (divisor, position) = split::<F>(magnitude(b));
+    let (dividend, mut at) = bits::split(magnitude(a), F::FRACTION_BITS);
+    let (divisor, position) = bits::split(magnitude(b), F::FRACTION_BITS);
     let mut rest = dividend % divisor;
     while at > position {
         let step = spare.min(at - position);
@@ -152,9 +142,14 @@ macro_rules! words {
 words!(u32 u64);
 
 macro_rules! floats {
-    ($($(#[$cfg:meta])? $ty:ty: $word:ty, $add:ident, $one:expr, $widen:expr, $round:expr;)*) => {$(
+    ($($(#[$cfg:meta])? $ty:ty: $word:ty, $add:ident, $one:expr, $wide:ty, $widen:expr, $round:expr;)*) => {$(
         $(#[$cfg])?
         const _: () = {
+            #[inline(always)]
+            fn widen(x: $ty) -> $wide { $widen(Format::word_of(x)) }
+            #[inline(always)]
+            fn round(x: $wide) -> $ty { Format::of_word($round(x)) }
+
             impl Format for $ty {
                 type Word = $word;
                 const FRACTION_BITS: u32 = Self::MANTISSA_DIGITS - 1;
@@ -173,13 +168,13 @@ macro_rules! floats {
                 const NO_ADDEND: Self = Self::from_bits(Self::SIGN_MASK as _);
 
                 #[inline(always)]
-                fn sum_of(a: Self, b: Self) -> Self { $round($widen(a) + $widen(b)) }
+                fn sum_of(a: Self, b: Self) -> Self { round(widen(a) + widen(b)) }
                 #[inline(always)]
                 fn negative_of(a: Self) -> Self { -a }
                 #[inline(always)]
-                fn product_of(a: Self, b: Self) -> Self { $round($widen(a) * $widen(b)) }
+                fn product_of(a: Self, b: Self) -> Self { round(widen(a) * widen(b)) }
                 #[inline(always)]
-                fn quotient_of(a: Self, b: Self) -> Self { $round($widen(a) / $widen(b)) }
+                fn quotient_of(a: Self, b: Self) -> Self { round(widen(a) / widen(b)) }
             }
 
             impl sealed::Real for $ty {
@@ -207,14 +202,12 @@ macro_rules! floats {
     )*};
 }
 
-use core::convert::identity as same;
-
 // Halves compute in f32. It has over twice their precision, so rounding twice is harmless.
 floats! {
-    f32: u32, AddF32, 1.0, same, same;
-    f64: u64, AddF64, 1.0, same, same;
+    f32: u32, AddF32, 1.0, f32, f32::from_bits, f32::to_bits;
+    f64: u64, AddF64, 1.0, f64, f64::from_bits, f64::to_bits;
     #[cfg(feature = "half")]
-    half::f16: u32, AddF16, half::f16::ONE, widen_f16, round_f16;
+    half::f16: u32, AddF16, half::f16::ONE, f32, widen_f16, round_f16;
     #[cfg(feature = "half")]
-    half::bf16: u32, AddBf16, half::bf16::ONE, widen_bf16, round_bf16;
+    half::bf16: u32, AddBf16, half::bf16::ONE, f32, widen_bf16, round_bf16;
 }

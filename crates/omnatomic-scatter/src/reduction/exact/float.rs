@@ -1,6 +1,7 @@
 //! Floats as whole numbers of their type's least subnormal.
 
 use crate::{Dtype, Value};
+use omnatomic::bits::split;
 use std::marker::PhantomData;
 
 /// The fields of a float type.
@@ -18,7 +19,7 @@ impl<T: Value> Float<T> {
     /// The scale of the last bit of a value with this magnitude.
     #[inline(always)]
     pub(super) fn scale(magnitude: u64) -> u32 {
-        (magnitude >> Self::FRACTION_BITS).saturating_sub(1) as u32
+        split(magnitude, Self::FRACTION_BITS).1
     }
 }
 
@@ -36,10 +37,10 @@ impl Scaled {
     pub(super) fn of<T: Value>(value: T) -> Self {
         let bits: u64 = value.to_word().into();
         let magnitude = bits & (Float::<T>::SIGN - 1);
-        let scale = Float::<T>::scale(magnitude);
+        let (significand, scale) = split(magnitude, Float::<T>::FRACTION_BITS);
         Self {
             negative: bits != magnitude,
-            magnitude: magnitude - (u64::from(scale) << Float::<T>::FRACTION_BITS),
+            magnitude: significand,
             scale,
         }
     }

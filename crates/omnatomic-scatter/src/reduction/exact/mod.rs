@@ -15,6 +15,7 @@ use super::recipe::{Needs, Recipe};
 use crate::value::Word;
 use crate::{Initial, Value};
 use float::{Float, Scaled};
+use omnatomic::bits::digit;
 use round::Total;
 use std::marker::PhantomData;
 
@@ -78,22 +79,21 @@ impl<T: Value> Exact<T> {
         debug_assert!(number.magnitude == 0 || number.scale >= self.base);
         let offset = number.scale.saturating_sub(self.base);
         let first = (offset / self.limb_bits).min(self.limbs as u32 - 1);
-        let mut rest = u128::from(number.magnitude) << (offset - first * self.limb_bits);
+        let end = offset + u64::BITS - number.magnitude.leading_zeros();
         for (limb, cell) in (first as usize..self.limbs).zip(&mut cells[first as usize..]) {
             let last = limb + 1 == self.limbs;
-            let digit = if last {
-                rest
-            } else {
-                rest % (1 << self.limb_bits)
-            } as u64;
+            let (start, bits) = (
+                limb as u32 * self.limb_bits,
+                if last { u64::BITS } else { self.limb_bits },
+            );
+            let digit = digit(number.magnitude, offset, start, bits);
             let digit = if number.negative {
                 digit.wrapping_neg()
             } else {
                 digit
             };
             *cell = cell.wrapping_add(digit);
-            rest >>= self.limb_bits;
-            if rest == 0 {
+            if start + bits >= end {
                 break;
             }
         }

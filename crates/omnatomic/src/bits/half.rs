@@ -1,19 +1,23 @@
 //! Conversions between halves and f32, on the bits. They sit inside retry loops, where the `half`
 //! crate's branches would cost a GPU some seventy instructions. NaN payloads are not kept.
+//!
+//! A half lies in the low bits of a `u32`, since a Vulkan device may have no 16-bit type.
 
+/// Exact.
 #[inline(always)]
-pub(crate) fn widen_bf16(x: half::bf16) -> f32 {
-    f32::from_bits(u32::from(x.to_bits()) << 16)
+pub fn widen_bf16(bits: u32) -> f32 {
+    f32::from_bits(bits << 16)
 }
 
+/// To the nearest, ties to even.
 #[inline(always)]
-pub(crate) fn round_bf16(x: f32) -> half::bf16 {
+pub fn round_bf16(x: f32) -> u32 {
     let bits = x.to_bits();
-    half::bf16::from_bits(if bits & !SIGN > INFINITY {
+    if bits & !SIGN > INFINITY {
         0x7fc0
     } else {
         round_off(bits, 16)
-    } as u16)
+    }
 }
 
 const SIGN: u32 = 1 << 31;
@@ -25,48 +29,52 @@ fn round_off(bits: u32, count: u32) -> u32 {
     bits.wrapping_add((1 << (count - 1)) - 1 + (bits >> count & 1)) >> count
 }
 
-pub(crate) use f16_conversions::{round_f16, widen_f16};
+pub use f16_conversions::{round_f16, widen_f16};
 
 #[cfg(target_arch = "nvptx64")]
 mod f16_conversions {
     use core::arch::asm;
 
+    /// Exact.
     #[inline(always)]
-    pub(crate) fn widen_f16(x: half::f16) -> f32 {
+    pub fn widen_f16(bits: u32) -> f32 {
         let wide;
         // SAFETY: arithmetic on registers.
         unsafe {
-            asm!("cvt.f32.f16 {}, {};", out(reg32) wide, in(reg16) x.to_bits(), options(pure, nomem, nostack))
+            asm!("cvt.f32.f16 {}, {};", out(reg32) wide, in(reg16) bits as u16, options(pure, nomem, nostack))
         };
         wide
     }
 
+    /// To the nearest, ties to even.
     #[inline(always)]
-    pub(crate) fn round_f16(x: f32) -> half::f16 {
-        let bits;
+    pub fn round_f16(x: f32) -> u32 {
+        let bits: u16;
         // SAFETY: arithmetic on registers.
         unsafe {
             asm!("cvt.rn.f16.f32 {}, {};", out(reg16) bits, in(reg32) x, options(pure, nomem, nostack))
         };
-        half::f16::from_bits(bits)
+        bits.into()
     }
 }
 
-#[cfg(target_arch = "amdgpu")]
+#[cfg(all(target_arch = "amdgpu", feature = "half"))]
 mod f16_conversions {
+    /// Exact.
     #[inline(always)]
-    pub(crate) fn widen_f16(x: half::f16) -> f32 {
-        f16::from_bits(x.to_bits()) as f32
+    pub fn widen_f16(bits: u32) -> f32 {
+        f16::from_bits(bits as u16) as f32
     }
 
+    /// To the nearest, ties to even.
     #[inline(always)]
-    pub(crate) fn round_f16(x: f32) -> half::f16 {
-        half::f16::from_bits((x as f16).to_bits())
+    pub fn round_f16(x: f32) -> u32 {
+        (x as f16).to_bits().into()
     }
 }
 
 /// Vulkan's own conversions may round either way. No step here meets an f32 subnormal that matters.
-#[cfg(not(any(target_arch = "nvptx64", target_arch = "amdgpu")))]
+#[cfg(not(any(target_arch = "nvptx64", all(target_arch = "amdgpu", feature = "half"))))]
 mod f16_conversions {
     use super::{INFINITY, SIGN, round_off};
 
@@ -74,9 +82,9 @@ mod f16_conversions {
     const REBIAS: u32 = (127 - 15) << 23;
     const LEAST_SUBNORMAL: f32 = 1.0 / (1 << 24) as f32;
 
+    /// Exact.
     #[inline(always)]
-    pub(crate) fn widen_f16(x: half::f16) -> f32 {
-        let bits = u32::from(x.to_bits());
+    pub fn widen_f16(bits: u32) -> f32 {
         let magnitude = match bits & 0x7fff {
             subnormal @ ..0x400 => (subnormal as f32 * LEAST_SUBNORMAL).to_bits(),
             normal @ ..0x7c00 => (normal << 13) + REBIAS,
@@ -85,8 +93,9 @@ mod f16_conversions {
         f32::from_bits(bits << 16 & SIGN | magnitude)
     }
 
+    /// To the nearest, ties to even.
     #[inline(always)]
-    pub(crate) fn round_f16(x: f32) -> half::f16 {
+    pub fn round_f16(x: f32) -> u32 {
         const LEAST_NORMAL: u32 = REBIAS + (1 << 23);
         const OVERFLOW: u32 = 65536.0_f32.to_bits();
         const HALF: u32 = 0.5_f32.to_bits();
@@ -98,11 +107,11 @@ mod f16_conversions {
             ..=INFINITY => 0x7c00,
             _ => 0x7e00,
         };
-        half::f16::from_bits(((x.to_bits() & SIGN) >> 16 | magnitude) as u16)
+        (x.to_bits() & SIGN) >> 16 | magnitude
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "half"))]
 mod tests {
     use half::{bf16, f16};
 
@@ -114,7 +123,7 @@ mod tests {
         for bits in 0..=u16::MAX {
             let (short, brain) = (f16::from_bits(bits), bf16::from_bits(bits));
             assert_eq!(
-                [widen_f16(short), widen_bf16(brain)].map(key),
+                [widen_f16(bits.into()), widen_bf16(bits.into())].map(key),
                 [short.to_f32(), brain.to_f32()].map(key)
             );
             for low in [
@@ -122,12 +131,12 @@ mod tests {
             ] {
                 let x = f32::from_bits(u32::from(bits) << 16 | low);
                 assert_eq!(
-                    key(round_f16(x).to_f32()),
+                    key(f16::from_bits(round_f16(x) as u16).to_f32()),
                     key(f16::from_f32(x).to_f32()),
                     "{x:e}"
                 );
                 assert_eq!(
-                    key(round_bf16(x).to_f32()),
+                    key(bf16::from_bits(round_bf16(x) as u16).to_f32()),
                     key(bf16::from_f32(x).to_f32()),
                     "{x:e}"
                 );
