@@ -1,6 +1,7 @@
 //! `cargo xtask kernels`: keeps the committed PTX and SPIR-V equal to what the source builds.
 
 use crate::gpu::{KernelCrate, ptxas, spirv_tool};
+use crate::hot_loop;
 use crate::images::{CRATES, Image, Target, all_features};
 use crate::shell::{output, root};
 use crate::verify::copies;
@@ -10,7 +11,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-const MAX_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 6 << 20;
 /// Each PTX image must also assemble for the newest chip, as its driver will compile it.
 const NEWEST_SM: u32 = 120;
 const GFX: &str = "gfx942";
@@ -118,6 +119,9 @@ fn build(source: KernelCrate<'_>, image: &Image) -> Result<Vec<u8>> {
             copies::none_in_ptx(&text)?;
             ptxas(&tidied, sm)?;
             ptxas(&tidied, NEWEST_SM)?;
+            if image.file == hot_loop::IMAGE {
+                hot_loop::check(&tidied)?;
+            }
             let entries = text.matches(".entry ").count();
             (text.into_bytes(), entries)
         }

@@ -4,6 +4,7 @@ mod api;
 mod execute;
 mod gpu;
 mod hip;
+mod hot_loop;
 mod images;
 mod kernels;
 mod peers;

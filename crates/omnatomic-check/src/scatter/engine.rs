@@ -18,11 +18,15 @@ pub(super) enum Engine {
 /// The output's bits, and the strategy that ran.
 type Outcome = Result<(Vec<u64>, Strategy), Error>;
 
+pub(super) type Run = fn(&mut Engine, &Problem, Option<Strategy>) -> Outcome;
+
 /// A type of value.
 pub(crate) struct Type {
     pub(crate) name: &'static str,
     pub(super) format: Format,
-    pub(super) run: fn(&mut Engine, &Problem, Option<Strategy>) -> Outcome,
+    pub(super) run: Run,
+    /// With each size of index, for a type whose sums have GPU kernels of their own.
+    pub(super) specialised: Option<[Run; 2]>,
 }
 
 /// Between them they reach every GPU kernel, with indices of 32 and of 64 bits.
@@ -30,9 +34,9 @@ pub(crate) const TYPES: [Type; 7] = [
     of::<u32, u8>("u8", Kind::Unsigned),
     of::<u32, i32>("i32", Kind::Signed),
     of::<i64, i64>("i64", Kind::Signed),
-    of::<u32, f16>("f16", Kind::Float(10)),
-    of::<u32, bf16>("bf16", Kind::Float(7)),
-    of::<i64, f32>("f32", Kind::Float(23)),
+    specialised::<u32, f16>("f16", Kind::Float(10)),
+    specialised::<u32, bf16>("bf16", Kind::Float(7)),
+    specialised::<i64, f32>("f32", Kind::Float(23)),
     of::<i64, f64>("f64", Kind::Float(52)),
 ];
 
@@ -45,6 +49,14 @@ const fn of<I: Index + From<u32>, T: Value>(name: &'static str, kind: Kind) -> T
             lanes: 1,
         },
         run: Engine::run::<I, T>,
+        specialised: None,
+    }
+}
+
+const fn specialised<I: Index + From<u32>, T: Value>(name: &'static str, kind: Kind) -> Type {
+    Type {
+        specialised: Some([Engine::run::<u32, T>, Engine::run::<i64, T>]),
+        ..of::<I, T>(name, kind)
     }
 }
 

@@ -13,9 +13,9 @@ use omnatomic_scatter::{self as library, Reduction, Strategy};
 
 use crate::{Findings, Status, note};
 pub(crate) use engine::TYPES;
-use engine::{Engine, Type};
+use engine::{Engine, Run, Type};
 use meaning::{MEANINGS, Meaning};
-use problem::{LAYOUTS, Problem};
+use problem::{LAYOUTS, Layout, Problem, SINGLE_VALUES};
 
 /// Enough values that a planner samples them, and that a CPU shares them among its threads.
 const MANY_VALUES: usize = 1 << 15;
@@ -73,18 +73,25 @@ impl crate::Row for Row {
             .enumerate()
             .filter(|(_, value)| self.applies_to(value))
         {
+            let few = device.info().emulated && self.strategy.is_some();
+            let values = if few { FEW_VALUES } else { MANY_VALUES };
             for layout in self.layouts(device, nth) {
-                let few = device.info().emulated && self.strategy.is_some();
-                let draw = || {
-                    let values = if few { FEW_VALUES } else { MANY_VALUES };
-                    Problem::new(self.meaning, value.format, LAYOUTS[layout], values)
-                };
+                let draw = || Problem::new(self.meaning, value.format, LAYOUTS[layout], values);
                 let status = if few == device.info().emulated {
-                    self.attempt(engine, value, self.problems[nth][layout].get_or_init(draw))
+                    let problem = self.problems[nth][layout].get_or_init(draw);
+                    self.attempt(engine, value.name, value.run, problem)
                 } else {
-                    self.attempt(engine, value, &draw())
+                    self.attempt(engine, value.name, value.run, &draw())
                 };
                 note(&mut findings, value.name, status?);
+            }
+            for &layout in self.specialised_layouts(value) {
+                // Not a multiple of four, so that the general kernel takes the last few.
+                let problem = Problem::new(self.meaning, value.format, layout, values + 3);
+                for run in value.specialised.into_iter().flatten() {
+                    let status = self.attempt(engine, value.name, run, &problem)?;
+                    note(&mut findings, value.name, status);
+                }
             }
         }
         Ok(findings)
@@ -95,7 +102,7 @@ impl Row {
     fn applies_to(&self, value: &Type) -> bool {
         match (self.strategy, self.meaning) {
             (Some(Strategy::Vector), Meaning::Reduce(Reduction::Sum | Reduction::Mean)) => {
-                value.name == "f32"
+                value.specialised.is_some()
             }
             (Some(Strategy::Vector), _) => false,
             // The CPU packs a value and its position into one word.
@@ -120,8 +127,25 @@ impl Row {
         }
     }
 
-    fn attempt(&self, engine: &mut Engine, value: &Type, problem: &Problem) -> Result<Status> {
-        let (output, ran) = match (value.run)(engine, problem, self.strategy).map_err(cause) {
+    /// Those that reach each path of the kernels that sum four items at a time.
+    fn specialised_layouts(&self, value: &Type) -> &'static [Layout] {
+        let sums = self.meaning == Meaning::Reduce(Reduction::Sum);
+        match self.strategy {
+            _ if self.on_cpu || !sums || value.specialised.is_none() => &[],
+            Some(Strategy::Tiles) => &SINGLE_VALUES,
+            Some(Strategy::Atomics | Strategy::Subgroup) => &SINGLE_VALUES[..1],
+            _ => &[],
+        }
+    }
+
+    fn attempt(
+        &self,
+        engine: &mut Engine,
+        name: &str,
+        run: Run,
+        problem: &Problem,
+    ) -> Result<Status> {
+        let (output, ran) = match run(engine, problem, self.strategy).map_err(cause) {
             Err(Error::Unsupported(reason)) => return Ok(Status::Unsupported { reason }),
             other => other?,
         };
@@ -130,7 +154,7 @@ impl Row {
                 problem.judge(&output, engine.divides_roughly()),
                 self.strategy,
             ) {
-                (Err(reason), _) => Status::failed(format!("{}: {reason}", value.name)),
+                (Err(reason), _) => Status::failed(format!("{name}: {reason}")),
                 // The results are right, but they say nothing of the strategy that the row names.
                 (Ok(_), Some(forced)) if forced != ran => Status::Unsupported {
                     reason: format!("{forced} gave way to {ran}"),

@@ -34,6 +34,15 @@ pub(super) const LAYOUTS: [Layout; 3] = [
     },
 ];
 
+/// One value an item, in an output that a workgroup's memory holds whole, and in one that it does not.
+pub(super) const SINGLE_VALUES: [Layout; 2] = [
+    LAYOUTS[0],
+    Layout {
+        bins: 12_500,
+        ..LAYOUTS[0]
+    },
+];
+
 const POSITION: Format = Format {
     kind: Kind::Signed,
     bits: 64,

@@ -83,7 +83,18 @@ fn a_fault_in_workgroup_memory_fails_only_the_tiles() {
 #[test]
 fn a_fault_in_a_shuffle_fails_the_subgroups() {
     let report = run("scatter prod subgroup", "shfl.sync.idx", "shfl.sync.bfly");
-    assert_only_fails(&report, "scatter prod subgroup", "i32");
+    assert_only_fails(&report, "scatter prod subgroup", "i64");
+}
+
+#[test]
+fn a_fault_in_a_wide_load_fails_the_specialised_sums() {
+    // Only the kernels that take four items at a time load four words at once.
+    let report = run(
+        "scatter sum atomics",
+        "ld.global.v4.b32",
+        "ld.global.v4.b16",
+    );
+    assert_only_fails(&report, "scatter sum atomics", "f32");
 }
 
 #[test]

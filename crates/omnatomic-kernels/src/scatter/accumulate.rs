@@ -1,204 +1,141 @@
-//! The strategies: one atomic a value, one a subgroup, one a workgroup, or one for four values.
+//! The general loop over a segment, for any operation, width and strategy.
 
-use super::bits::Word;
-use super::operation::{Operation, Term};
-use super::{NONE, Pass};
+use super::memory::{Input, Word};
+use super::operation::{CellOp, Term};
+use super::params::{NONE, Pass, choice};
+use super::tile::{self, Tile};
 use crate::Invocation;
-use omnatomic::scope::{Device, Workgroup};
-use omnatomic::space::{Global, Shared};
-use omnatomic::{Atomic, AtomicSum, aggregate, order::Relaxed, workgroup};
+use omnatomic::order::Relaxed;
 
-/// Where the segment's `n`th value goes.
+/// From this width, neighbouring items are combined by one invocation, which takes a column of
+/// [`RUN`] of them. Narrower rows are combined across the subgroup.
+const WIDE: u32 = 8;
+const RUN: u32 = 16;
+/// The items of a wide row's column that one invocation takes when they are not expected to combine.
+/// They share its division.
+const SHORT_RUN: u32 = 4;
+/// Past this width a run's stride could overflow, and a launch holds few rows anyway.
+const WIDEST_RUN: u32 = 1 << 20;
+
+/// Where a value goes.
 #[derive(Clone, Copy)]
-struct Target {
+struct Destination {
+    bin: u32,
     /// Within the window, or [`NONE`].
     element: u32,
-    /// The item's place in the whole input.
-    position: u32,
 }
 
-/// `fault` keeps the complement of the first position whose index names no bin.
+/// For a column of the segment's `item`th row.
 #[inline(always)]
-fn target(pass: &Pass, n: u32, index: &[u32], fault: &[Word]) -> Target {
+fn destination(
+    pass: &Pass,
+    item: u32,
+    column: u32,
+    index: &[Input],
+    record: &[Word],
+) -> Destination {
     let (segment, window) = (pass.segment, pass.window);
-    let flat = n + segment.first_column;
-    let item = if pass.width == 1 {
-        flat
-    } else {
-        flat / pass.width
-    };
-    let (bin, position) = (
-        pass.index.bin(index, segment.first_index + item),
-        segment.first_position + item,
-    );
-    if bin >= pass.bins {
-        fault[0].max(!position, Relaxed);
-    }
+    let position = segment.first_position + item;
+    let bin = pass
+        .index
+        .bin(index, segment.first_index + item, position, record);
     // What lies before the window wraps to far past it.
-    let (row, column) = (bin.wrapping_sub(window.first_bin), flat - item * pass.width);
+    let row = bin.wrapping_sub(window.first_bin);
     let element = row
         .wrapping_mul(pass.width)
         .wrapping_add(column)
         .wrapping_sub(window.first_column);
-    Target {
-        element: if row < window.bins && element < window.len {
-            element
-        } else {
-            NONE
-        },
-        position,
+    let inside = row < window.bins && element < window.len;
+    Destination {
+        bin,
+        element: if inside { element } else { NONE },
     }
 }
 
-/// A term of the `n`th value. When aggregating, one lane gets those of all that share its cell.
-#[inline(always)]
-fn term<O: Operation>(
-    pass: &Pass,
-    values: &[u32],
-    n: u32,
-    element: u32,
-    nth: u32,
-) -> Term<O::Value> {
-    let mut term = O::term(pass, values, pass.segment.first_value + n, element, nth);
-    if pass.aggregate != 0 && term.cell != NONE {
-        let cell = term.cell;
-        term.cell = NONE;
-        aggregate::fold(cell, term.value, O::combine, |value| {
-            term = Term { cell, value }
-        });
-    }
-    term
-}
-
-/// Applies each term to its cell in the buffer.
-#[inline(always)]
-pub(super) fn direct<O: Operation>(
-    at: Invocation,
-    pass: &Pass,
-    index: &[u32],
-    values: &[u32],
-    cells: &[O::Global],
-    fault: &[Word],
-) {
-    let mut n = at.index();
-    while n < pass.segment.len {
-        let (element, mut nth) = (target(pass, n, index, fault).element, 0);
-        while element != NONE && nth < O::terms(pass) {
-            let term = term::<O>(pass, values, n, element, nth);
-            if term.cell != NONE {
-                O::apply(&cells[term.cell as usize], term.value);
-            }
-            nth += 1;
-        }
-        n += at.count();
-    }
-}
-
-/// The cell that a slot of a tile stands for, or [`NONE`].
-pub(super) type Owner = Atomic<u32, Workgroup, Shared>;
-
-/// Applies terms to a tile in workgroup memory, and the tile to the buffer at the end.
+/// Applies each term of the segment to its cell, by the chosen strategy.
 ///
-/// The first cell to ask for a slot keeps it, and a cell that finds its slot taken goes straight to
-/// the buffer. So a small output fits whole, and in a large one the busy cells, which tend to come
-/// first, are the ones absorbed.
+/// An invocation takes one column of a run of items, so that a subgroup reads along the rows, and
+/// keeps a term back for as long as the next is for the same cell.
 ///
 /// # Safety
 /// The whole workgroup makes this call together.
 #[inline(always)]
-#[allow(
-    clippy::too_many_arguments,
-    reason = "rust-gpu cannot put slices in a struct"
-)]
-pub(super) unsafe fn tiled<O: Operation, const SLOTS: usize>(
+pub(super) unsafe fn segment<O: CellOp>(
     at: Invocation,
     pass: &Pass,
-    index: &[u32],
-    values: &[u32],
+    index: &[Input],
+    values: &[O::Input],
     cells: &[O::Global],
-    fault: &[Word],
-    owners: &[Owner; SLOTS],
-    tile: &[O::Shared; SLOTS],
+    record: &[Word],
+    header: &[u32],
+    tile: &impl Tile<O>,
 ) {
-    let mut slot = at.local as usize;
-    while slot < SLOTS {
-        owners[slot].store(NONE, Relaxed);
-        O::clear_shared(&tile[slot]);
-        slot += at.group_size as usize;
+    let (segment, width, limbs) = (pass.segment, pass.width, O::limbs(pass, header));
+    let stretch = O::stretch(pass, limbs);
+    if stretch.len == 0 && pass.cutting.round != 0 {
+        return;
     }
-    // SAFETY: the caller's promise.
-    unsafe { workgroup::barrier() };
+    let chosen = tile::chosen(pass.choice, header);
+    // SAFETY: the caller's promise, and the stretch and the choice are the same for all.
+    unsafe { tile.clear(at, chosen, cells) };
 
-    let mut n = at.index();
-    while n < pass.segment.len {
-        let (element, mut nth) = (target(pass, n, index, fault).element, 0);
-        while element != NONE && nth < O::terms(pass) {
-            let Term { cell, value } = term::<O>(pass, values, n, element, nth);
-            if cell != NONE {
-                // The first `SLOTS` cells never collide, and cells a multiple of it apart seldom do.
-                let slot = cell.wrapping_add((cell / SLOTS as u32).wrapping_mul(0x9e37_79b1) >> 16)
-                    as usize
-                    % SLOTS;
-                if claim(&owners[slot], cell) {
-                    O::apply_shared(&tile[slot], value);
-                } else {
-                    O::apply(&cells[cell as usize], value);
+    let combine = chosen & choice::COMBINE != 0;
+    let in_runs = (width >= WIDE || !O::FOLDS) && width <= WIDEST_RUN;
+    let run = if !in_runs {
+        1
+    } else if combine {
+        RUN
+    } else {
+        SHORT_RUN
+    };
+
+    let mut task = at.index();
+    loop {
+        let block = if width == 1 { task } else { task / width };
+        let (first_item, offset) = (block * run, task - block * width);
+        if first_item * width + offset >= segment.len {
+            break;
+        }
+        let wraps = (offset + segment.first_column >= width) as u32;
+        let column = offset + segment.first_column - wraps * width;
+        let mut nth = 0;
+        while nth < limbs.touched {
+            let nothing = Term {
+                cell: NONE,
+                value: O::IDENTITY,
+            };
+            let (mut held, mut held_bin, mut step) = (nothing, NONE, 0);
+            // The step past the last has no term, and so releases the one that is held.
+            while step <= run {
+                let (mut next, mut next_bin) = (nothing, NONE);
+                let n = (first_item + step) * width + offset;
+                if step < run && n < segment.len {
+                    let to = destination(pass, first_item + step + wraps, column, index, record);
+                    let element = to.element.wrapping_sub(stretch.first);
+                    if element < stretch.len {
+                        next = O::term(pass, limbs, values, segment.first_value + n, element, nth);
+                        next_bin = to.bin;
+                    }
                 }
+                if next.cell == held.cell {
+                    held.value = O::combine(held.value, next.value);
+                } else {
+                    if combine && !in_runs && held.cell != NONE {
+                        held = O::fold(held);
+                    }
+                    if held.cell != NONE {
+                        tile.apply(held, tile::is_busy(chosen, held_bin, header), cells);
+                    }
+                    (held, held_bin) = (next, next_bin);
+                }
+                step += 1;
             }
             nth += 1;
         }
-        n += at.count();
+        task += at.count();
     }
-
-    // SAFETY: the caller's promise.
-    unsafe { workgroup::barrier() };
-    let mut slot = at.local as usize;
-    while slot < SLOTS {
-        let cell = owners[slot].load(Relaxed);
-        if cell != NONE {
-            O::apply(&cells[cell as usize], O::load_shared(&tile[slot]));
-        }
-        slot += at.group_size as usize;
-    }
-}
-
-#[inline(always)]
-fn claim(owner: &Owner, cell: u32) -> bool {
-    match owner.load(Relaxed) {
-        NONE => match owner.compare_exchange(NONE, cell, Relaxed, Relaxed) {
-            Ok(_) => true,
-            Err(winner) => winner == cell,
-        },
-        holder => holder == cell,
-    }
-}
-
-/// Tells the compiler that one instruction can reach all four lanes.
-#[repr(C, align(16))]
-pub(super) struct Aligned<T>(T);
-
-pub(super) type FourSums = Aligned<AtomicSum<[f32; 4], Device, Global>>;
-
-/// Adds four columns at a time. The pass counts values, columns and elements in fours.
-#[inline(always)]
-pub(super) fn vectors(
-    at: Invocation,
-    pass: &Pass,
-    index: &[u32],
-    values: &[Aligned<[f32; 4]>],
-    cells: &[FourSums],
-    fault: &[Word],
-) {
-    let mut n = at.index();
-    while n < pass.segment.len {
-        let element = target(pass, n, index, fault).element;
-        if element != NONE {
-            cells[element as usize]
-                .0
-                .add(values[(pass.segment.first_value + n) as usize].0, Relaxed);
-        }
-        n += at.count();
-    }
+    // SAFETY: as above.
+    unsafe { tile.flush(at, chosen, cells) };
 }
 
 /// Given the winning `keys`, keeps the complement of the first position that has each.
@@ -206,23 +143,28 @@ pub(super) fn vectors(
 pub(super) fn winners(
     at: Invocation,
     pass: &Pass,
-    index: &[u32],
-    values: &[u32],
-    keys: &[u32],
+    index: &[Input],
+    values: &[Input],
     positions: &[Word],
-    fault: &[Word],
+    record: &[Word],
+    keys: &[u32],
 ) {
-    let mut n = at.index();
-    while n < pass.segment.len {
-        let Target { element, position } = target(pass, n, index, fault);
+    let (segment, mut n) = (pass.segment, at.index());
+    while n < segment.len {
+        let in_rows = n + segment.first_column;
+        let item = in_rows / pass.width;
+        let element = destination(pass, item, in_rows % pass.width, index, record).element;
         if element != NONE {
-            let key = pass.ranking.key(
-                pass.value,
-                pass.value.load(values, pass.segment.first_value + n),
+            let value = pass.value.load(values, segment.first_value + n);
+            let wins = pass.keying.key(pass.value, value)
+                == pass.value.key_cell().load_cell(keys, element);
+            let (cell, complement) = (
+                &positions[element as usize],
+                !(segment.first_position + item),
             );
-            let best = pass.value.key_cell().load(keys, element);
-            if key.high == best.high && (pass.value.bits < 64 || key.low == best.low) {
-                positions[element as usize].max(!position, Relaxed);
+            // The load spares a bin of many ties from meeting on one address.
+            if wins && cell.load(Relaxed) < complement {
+                cell.max(complement, Relaxed);
             }
         }
         n += at.count();

@@ -1,51 +1,90 @@
 //! The entry points. A Vulkan device must have all that an image uses, so a feature selects each
 //! group that needs the same of it.
 
-use super::accumulate::{self, Owner};
-use super::bits::Word;
 use super::finish::{self, Arithmetic};
-use super::operation::{self, Operation};
-use super::{Clear, Finish, Pass, Survey, survey, tile_slots};
+use super::items::{self, FourWide};
+use super::memory::{Input, Output, Word};
+use super::operation::{self, AddF32, CellOp};
+use super::params::{Clear, Finish, Pass, Scan, Survey, tile_slots};
+use super::tile::{SharedWord, Slot, TileCell};
+use super::vectors::{AddVectors, Four, FourHalves};
+use super::{accumulate, survey};
 use omnatomic::order::Relaxed;
 
 macro_rules! accumulators {
-    ($($O:ty: $direct:ident if $feature:literal, $tiled:ident if $tile_feature:literal;)*) => {$(
+    ($($O:ty: $name:ident if $feature:literal $(, else $direct:ident if $direct_feature:literal)?;)*) => {$(
         #[cfg(feature = $feature)]
         kernel! {
-            /// Accumulates straight into the cells.
-            pub fn $direct<256>(at: Invocation, pass: Pass, index: &[u32], values: &[u32], cells: &[<$O as Operation>::Global], fault: &[Word]) {
-                accumulate::direct::<$O>(at, &pass, index, values, cells, fault);
+            /// Accumulates by any strategy.
+            pub fn $name<256>(at: Invocation, pass: Pass, index: &[Input], values: &[<$O as CellOp>::Input], cells: &[<$O as CellOp>::Global], record: &[Word], header: &[u32])
+            shared(tile: [Slot<<$O as CellOp>::Shared>; tile_slots(size_of::<<$O as CellOp>::Value>())]) {
+                // SAFETY: every invocation gets here.
+                unsafe { accumulate::segment::<$O>(at, &pass, index, values, cells, record, header, tile) }
             }
         }
 
-        #[cfg(feature = $tile_feature)]
+        $(#[cfg(all(feature = $direct_feature, not(target_arch = "nvptx64")))]
         kernel! {
-            /// Accumulates through a tile in workgroup memory.
-            pub fn $tiled<256>(at: Invocation, pass: Pass, index: &[u32], values: &[u32], cells: &[<$O as Operation>::Global], fault: &[Word])
-            shared(
-                owners: [Owner; tile_slots(size_of::<<$O as Operation>::Value>())],
-                tile: [<$O as Operation>::Shared; tile_slots(size_of::<<$O as Operation>::Value>())],
-            ) {
+            /// Accumulates on a device that has 64-bit atomics in buffers only.
+            pub fn $direct<256>(at: Invocation, pass: Pass, index: &[Input], values: &[Input], cells: &[<$O as CellOp>::Global], record: &[Word], header: &[u32]) {
                 // SAFETY: every invocation gets here.
-                unsafe { accumulate::tiled::<$O, _>(at, &pass, index, values, cells, fault, owners, tile) }
+                unsafe { accumulate::segment::<$O>(at, &pass, index, values, cells, record, header, &super::tile::NoTile) }
+            }
+        })?
+    )*};
+}
+
+accumulators! {
+    operation::Count: count if "scatter-32";
+    operation::AddInteger<u32>: add_u32 if "scatter-32";
+    operation::MultiplyU32: multiply_u32 if "scatter-32";
+    operation::GreatestU32: greatest_u32 if "scatter-32";
+    operation::MultiplyF32: multiply_f32 if "scatter-32";
+    AddF32: add_f32 if "scatter-add-f32";
+    AddVectors<Four<f32>>: add_f32_vectors if "scatter-add-f32";
+    AddVectors<FourHalves<10>>: add_f16_vectors if "scatter-add-f32";
+    AddVectors<FourHalves<7>>: add_bf16_vectors if "scatter-add-f32";
+    operation::AddInteger<u64>: add_u64_tiled if "scatter-tiles-64", else add_u64 if "scatter-i64";
+    operation::MultiplyU64: multiply_u64_tiled if "scatter-tiles-64", else multiply_u64 if "scatter-i64";
+    operation::GreatestU64: greatest_u64_tiled if "scatter-tiles-64", else greatest_u64 if "scatter-i64";
+    super::exact::Exact: add_exact_tiled if "scatter-tiles-64", else add_exact if "scatter-i64";
+    operation::AddF64: add_f64_tiled if "scatter-add-f64-tile", else add_f64 if "scatter-add-f64";
+    operation::MultiplyF64: multiply_f64_tiled if "scatter-tiles-64", else multiply_f64 if "scatter-f64";
+}
+
+#[cfg(target_arch = "nvptx64")]
+use super::params::WHOLE_TILE_PTX as WHOLE_TILE;
+#[cfg(not(target_arch = "nvptx64"))]
+use super::params::WHOLE_TILE_SPIRV as WHOLE_TILE;
+
+macro_rules! item_sums {
+    ($($I:ty, $V:ty: $name:ident, $in_tile:ident;)*) => {$(
+        #[cfg(feature = "scatter-items")]
+        kernel! {
+            /// Sums one value an item. `fours` is the index again.
+            pub fn $name<256>(at: Invocation, pass: Pass, index: &[Input], values: &[$V], cells: &[items::Sum], record: &[Word], header: &[u32], fours: &[$I])
+            shared(tile: [Slot<TileCell>; tile_slots(4)]) {
+                // SAFETY: every invocation gets here.
+                unsafe { items::sum(at, &pass, index, values, cells, record, header, fours, tile) }
+            }
+
+            /// The same, with the whole output in workgroup memory.
+            pub fn $in_tile<256>(at: Invocation, pass: Pass, index: &[Input], values: &[$V], cells: &[items::Sum], record: &[Word], header: &[u32], fours: &[$I])
+            shared(tile: [TileCell; WHOLE_TILE]) {
+                // SAFETY: every invocation gets here.
+                unsafe { items::sum(at, &pass, index, values, cells, record, header, fours, tile) }
             }
         }
     )*};
 }
 
-accumulators! {
-    operation::Count: count if "scatter-32", count_tiled if "scatter-32";
-    operation::AddInteger<u32>: add_u32 if "scatter-32", add_u32_tiled if "scatter-32";
-    operation::MultiplyU32: multiply_u32 if "scatter-32", multiply_u32_tiled if "scatter-32";
-    operation::GreatestU32: greatest_u32 if "scatter-32", greatest_u32_tiled if "scatter-32";
-    operation::AddF32: add_f32 if "scatter-add-f32", add_f32_tiled if "scatter-add-f32";
-    operation::MultiplyF32: multiply_f32 if "scatter-32", multiply_f32_tiled if "scatter-32";
-    operation::AddInteger<u64>: add_u64 if "scatter-i64", add_u64_tiled if "scatter-tiles-64";
-    operation::MultiplyU64: multiply_u64 if "scatter-i64", multiply_u64_tiled if "scatter-tiles-64";
-    operation::GreatestU64: greatest_u64 if "scatter-i64", greatest_u64_tiled if "scatter-tiles-64";
-    super::exact::Exact: add_exact if "scatter-i64", add_exact_tiled if "scatter-tiles-64";
-    operation::AddF64: add_f64 if "scatter-add-f64", add_f64_tiled if "scatter-add-f64-tile";
-    operation::MultiplyF64: multiply_f64 if "scatter-f64", multiply_f64_tiled if "scatter-tiles-64";
+item_sums! {
+    Four<u32>, Four<f32>: sum_f32_i32, sum_f32_i32_in_tile;
+    FourWide, Four<f32>: sum_f32_i64, sum_f32_i64_in_tile;
+    Four<u32>, FourHalves<10>: sum_f16_i32, sum_f16_i32_in_tile;
+    FourWide, FourHalves<10>: sum_f16_i64, sum_f16_i64_in_tile;
+    Four<u32>, FourHalves<7>: sum_bf16_i32, sum_bf16_i32_in_tile;
+    FourWide, FourHalves<7>: sum_bf16_i64, sum_bf16_i64_in_tile;
 }
 
 macro_rules! finishers {
@@ -53,8 +92,8 @@ macro_rules! finishers {
         #[cfg(feature = $feature)]
         kernel! {
             /// Turns a window's cells into its results.
-            pub fn $name<256>(at: Invocation, params: Finish, cells: &[u32], counts: &[u32], output: &[Word]) {
-                finish::window::<$D>(at, &params, cells, counts, output);
+            pub fn $name<256>(at: Invocation, params: Finish, cells: &[u32], counts: &[u32], output: &[Output], record: &[u32], header: &[u32]) {
+                finish::window::<$D>(at, &params, cells, counts, output, record, header);
             }
         }
     )*};
@@ -65,23 +104,24 @@ finishers! {
     Arithmetic<f32>: finish_f32 if "scatter-32";
     Arithmetic<u64>: finish_u64 if "scatter-i64";
     Arithmetic<f64>: finish_f64 if "scatter-f64";
+    super::exact::Exact: finish_exact if "scatter-i64";
     finish::Extreme: finish_extreme if "scatter-32";
     finish::Position: finish_position if "scatter-32";
 }
 
-#[cfg(feature = "scatter-add-f32")]
+#[cfg(feature = "scatter-i64")]
 kernel! {
-    /// Sums rows of `f32` whose width is a multiple of four.
-    pub fn add_f32_vectors<256>(at: Invocation, pass: Pass, index: &[u32], values: &[accumulate::Aligned<[f32; 4]>], cells: &[accumulate::FourSums], fault: &[Word]) {
-        accumulate::vectors(at, &pass, index, values, cells, fault);
+    /// Zeroes the cells that one round of an exact sum takes.
+    pub fn clear_limbs<256>(at: Invocation, params: Finish, words: &[Word], header: &[u32]) {
+        super::exact::clear(at, &params, words, header);
     }
 }
 
 #[cfg(feature = "scatter-32")]
 kernel! {
     /// The second pass of argmin and argmax.
-    pub fn find_winners<256>(at: Invocation, pass: Pass, index: &[u32], values: &[u32], keys: &[u32], positions: &[Word], fault: &[Word]) {
-        accumulate::winners(at, &pass, index, values, keys, positions, fault);
+    pub fn find_winners<256>(at: Invocation, pass: Pass, index: &[Input], values: &[Input], positions: &[Word], record: &[Word], keys: &[u32]) {
+        accumulate::winners(at, &pass, index, values, positions, record, keys);
     }
 
     /// Sets cells to an identity of 32 or 64 bits.
@@ -93,17 +133,17 @@ kernel! {
         }
     }
 
-    /// Fills `bins`, a whole number of runs, with a sample of the indices.
-    pub fn sample<256>(at: Invocation, params: Survey, index: &[u32], bins: &[Word]) {
-        let (mut n, size) = (at.index(), bins.len() as u32);
-        while n < size {
-            bins[n as usize].store(survey::sampled_bin(&params, index, n, size), Relaxed);
-            n += at.count();
+    /// Chooses a strategy, in one workgroup.
+    pub fn choose_strategy<256>(at: Invocation, params: Survey, index: &[Input], header: &[Word], record: &[Word])
+    shared(bins: [SharedWord; survey::SLOTS], tallies: [SharedWord; survey::SLOTS], totals: [SharedWord; survey::TOTALS]) {
+        if at.group == 0 {
+            // SAFETY: every invocation of this workgroup gets here.
+            unsafe { survey::choose(at, &params, index, header, record, bins, tallies, totals) }
         }
     }
 
     /// Finds the range of exponents in some floats.
-    pub fn scan_exponents<256>(at: Invocation, params: Survey, values: &[u32], found: &[Word]) {
-        survey::exponents(at, &params, values, found);
+    pub fn scan_exponents<256>(at: Invocation, params: Scan, values: &[Input], header: &[Word]) {
+        survey::exponents(at, &params, values, header);
     }
 }

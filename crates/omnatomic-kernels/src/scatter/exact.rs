@@ -1,64 +1,91 @@
-//! Exact sums: a float as a fixed-point integer, cut into limbs that add without carries.
+//! Exact sums: floats as fixed-point integers, cut into limbs that add without carries.
 
-use super::bits::SIGN;
-use super::operation::{Number, Operation, Term, cells};
-use super::{NONE, Pass};
+use super::addend::Addend;
+use super::finish::Decode;
+use super::limbs::{Limbs, Stretch};
+use super::memory::{Input, Word};
+use super::operation::{CellOp, Number, Term, cells};
+use super::params::{Bits, Finish, NONE, Pass};
+use super::round::round;
+use crate::Invocation;
 use omnatomic::scope::{Device, Workgroup};
 use omnatomic::space::{Global, Shared};
 use omnatomic::{Atomic, order::Relaxed};
 
 pub(super) struct Exact;
 
-impl Operation for Exact {
-    cells!(Atomic<u64>, add, 0, Number::plus);
+impl CellOp for Exact {
+    cells!(Atomic<u64>, Atomic, add, 0, Number::plus);
 
     #[inline(always)]
-    fn terms(pass: &Pass) -> u32 {
-        pass.limbs.touched
+    fn limbs(pass: &Pass, header: &[u32]) -> Limbs {
+        Limbs::scanned(pass.value, pass.cutting.bits, header)
     }
 
     #[inline(always)]
-    fn term(pass: &Pass, values: &[u32], at: u32, element: u32, nth: u32) -> Term<u64> {
-        let (format, limbs) = (pass.value, pass.limbs);
-        let value = format.load(values, at);
-        let (negative, high) = (value.high >> 31, value.high & !SIGN);
-        let (lane, share) = if high >= format.infinity() {
-            // The first count is of +∞ and the second of -∞. A NaN counts as both.
-            let counts = nth == negative || (nth < 2 && format.is_nan(value));
-            (limbs.count + nth, if counts { 1 } else { 0 })
-        } else {
-            let exponent = high >> format.exponent_shift();
-            let scale = if exponent == 0 { 0 } else { exponent - 1 };
-            let magnitude = value.joined() << 1 >> (65 - format.bits);
-            let significand = magnitude - ((scale as u64) << format.fraction_bits);
-            // Only a zero lies below the base, and it has no share in any limb.
-            let offset = scale.max(limbs.base) - limbs.base;
-            let limb = offset / limbs.bits + nth;
-            let start = limb * limbs.bits;
-            let aligned = if nth == 0 {
-                significand << (offset - start)
-            } else if start - offset < 64 {
-                significand >> (start - offset)
-            } else {
-                0
-            };
-            let share = aligned & ((1 << limbs.bits) - 1);
-            (
-                limb,
-                if negative == 0 {
-                    share
-                } else {
-                    0u64.wrapping_sub(share)
-                },
-            )
-        };
+    fn stretch(pass: &Pass, limbs: Limbs) -> Stretch {
+        limbs.stretch(pass.cutting, pass.window.len)
+    }
+
+    #[inline(always)]
+    fn term(
+        pass: &Pass,
+        limbs: Limbs,
+        values: &[Input],
+        at: u32,
+        element: u32,
+        nth: u32,
+    ) -> Term<u64> {
+        let addend = Addend::new(pass.value, limbs, pass.value.load(values, at));
+        let lane = addend.first_lane(limbs) + nth;
+        let value = addend.share(limbs, lane);
         Term {
-            cell: if share == 0 {
+            cell: if value == 0 {
                 NONE
             } else {
                 element * limbs.lanes + lane
             },
-            value: share,
+            value,
         }
+    }
+}
+
+impl Decode for Exact {
+    #[inline(always)]
+    fn limbs(finish: &Finish, header: &[u32]) -> Limbs {
+        Limbs::scanned(finish.value, finish.cutting.bits, header)
+    }
+
+    #[inline(always)]
+    fn stretch(finish: &Finish, limbs: Limbs) -> Stretch {
+        limbs.stretch(finish.cutting, finish.window.len)
+    }
+
+    #[inline(always)]
+    fn decode(finish: &Finish, limbs: Limbs, cells: &[u32], n: u32, old: Bits, count: u32) -> Bits {
+        let own = if finish.include != 0 {
+            old
+        } else {
+            Bits::narrow(0)
+        };
+        let own = Addend::new(finish.value, limbs, own);
+        let divisor = if finish.reduction == Finish::MEAN {
+            count
+        } else {
+            1
+        };
+        round(finish.value, limbs, cells, n * limbs.lanes, own, divisor)
+    }
+}
+
+/// Zeroes the cells of one round.
+#[inline(always)]
+pub(super) fn clear(at: Invocation, finish: &Finish, words: &[Word], header: &[u32]) {
+    let limbs = <Exact as Decode>::limbs(finish, header);
+    let len = 2 * limbs.lanes * <Exact as Decode>::stretch(finish, limbs).len;
+    let mut n = at.index();
+    while n < len {
+        words[n as usize].store(0, Relaxed);
+        n += at.count();
     }
 }

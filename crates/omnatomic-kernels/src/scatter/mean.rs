@@ -4,9 +4,9 @@
 //! cut into limbs so narrow that a cell holds the sum of all the items' with a bit to spare. Long
 //! division, from the top limb down, needs no wider type than the cells'.
 
-use super::Finish;
-use super::bits::Bits;
+use super::limbs::Limbs;
 use super::operation::{AddInteger, Number};
+use super::params::{Bits, Finish};
 
 /// A type of cell from which a mean can be read.
 pub(super) trait Mean: Number {
@@ -19,18 +19,19 @@ macro_rules! integers {
         impl Mean for $T {
             #[inline(always)]
             fn mean(finish: &Finish, cells: &[u32], n: u32, old: Bits, count: u32) -> Bits {
-                let (format, limbs, count) = (finish.value, finish.limbs, count as Self);
+                let (encoding, count) = (finish.value, count as Self);
+                let limbs = Limbs::of_integers(encoding, finish.cutting.bits);
                 let (mut quotient, mut remainder, mut nth): (Self, Self, _) = (0, 0, limbs.lanes);
                 while nth > 0 {
                     nth -= 1;
                     let mut sum = (remainder << limbs.bits) + Self::load(cells, n * limbs.lanes + nth);
                     if finish.include != 0 {
-                        sum += AddInteger::<Self>::limb(format, limbs.bits, old, nth);
+                        sum += AddInteger::<Self>::limb(encoding, limbs.bits, old, nth);
                     }
                     quotient = (quotient << limbs.bits) + sum / count;
                     remainder = sum % count;
                 }
-                format.flip_sign(quotient.narrow(format))
+                encoding.flip_sign(quotient.narrow(encoding))
             }
         }
     )*};

@@ -1,27 +1,38 @@
 //! The types in which values accumulate, and the operations that combine them.
 
-use super::bits::Bits;
-use super::{Format, Pass, half};
+use super::limbs::{Limbs, Stretch};
+use super::memory::Input;
+use super::params::{Bits, Encoding, Pass};
 use core::marker::PhantomData;
+use omnatomic::bits::half;
 use omnatomic::order::Relaxed;
 use omnatomic::scope::{Device, Workgroup};
 use omnatomic::space::{Global, Shared};
 use omnatomic::{Atomic, AtomicSum};
 
+// On Vulkan a native add in workgroup memory is a feature of its own, so only one image uses it.
+#[cfg(not(feature = "scatter-shared-add"))]
+pub(super) use omnatomic::Atomic as TileSum;
+#[cfg(feature = "scatter-shared-add")]
+pub(super) use omnatomic::AtomicSum as TileSum;
+
+/// The stored bits of an `f16`'s fraction.
+const F16_FRACTION_BITS: u32 = 10;
+
 /// A type in which sums and products accumulate: integers wrap, and halves widen.
 pub(super) trait Number: Copy {
     const BITS: u32 = 8 * size_of::<Self>() as u32;
 
-    fn widen(format: Format, value: Bits) -> Self;
-    fn narrow(self, format: Format) -> Bits;
+    fn widen(encoding: Encoding, value: Bits) -> Self;
+    fn narrow(self, encoding: Encoding) -> Bits;
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
 
     /// The `n`th of a buffer of these.
     #[inline(always)]
     fn load(cells: &[u32], n: u32) -> Self {
-        let format = Format::unsigned(Self::BITS);
-        Self::widen(format, format.load(cells, n))
+        let encoding = Encoding::unsigned(Self::BITS);
+        Self::widen(encoding, encoding.load_cell(cells, n))
     }
 }
 
@@ -50,23 +61,34 @@ macro_rules! arithmetic {
 
 impl Number for f32 {
     #[inline(always)]
-    fn widen(format: Format, value: Bits) -> Self {
-        half::widen(format, value.high)
+    fn widen(encoding: Encoding, value: Bits) -> Self {
+        // A `bf16` in the top of its word is already an `f32`.
+        if encoding.fraction_bits == F16_FRACTION_BITS {
+            half::widen_f16(value.high >> 16)
+        } else {
+            Self::from_bits(value.high)
+        }
     }
     #[inline(always)]
-    fn narrow(self, format: Format) -> Bits {
-        Bits::narrow(half::narrow(format, self))
+    fn narrow(self, encoding: Encoding) -> Bits {
+        Bits::narrow(if encoding.bits == 32 {
+            self.to_bits()
+        } else if encoding.fraction_bits == F16_FRACTION_BITS {
+            half::round_f16(self) << 16
+        } else {
+            half::round_bf16(self) << 16
+        })
     }
     arithmetic!(float f32);
 }
 
 impl Number for f64 {
     #[inline(always)]
-    fn widen(_: Format, value: Bits) -> Self {
+    fn widen(_: Encoding, value: Bits) -> Self {
         Self::from_bits(value.joined())
     }
     #[inline(always)]
-    fn narrow(self, _: Format) -> Bits {
+    fn narrow(self, _: Encoding) -> Bits {
         Bits::wide(self.to_bits())
     }
     arithmetic!(float f64);
@@ -74,24 +96,24 @@ impl Number for f64 {
 
 impl Number for u32 {
     #[inline(always)]
-    fn widen(format: Format, value: Bits) -> Self {
-        value.high >> format.spare()
+    fn widen(encoding: Encoding, value: Bits) -> Self {
+        value.high >> encoding.spare()
     }
     #[inline(always)]
-    fn narrow(self, format: Format) -> Bits {
-        Bits::narrow(self << format.spare())
+    fn narrow(self, encoding: Encoding) -> Bits {
+        Bits::narrow(self << encoding.spare())
     }
     arithmetic!(integer u32);
 }
 
 impl Number for u64 {
     #[inline(always)]
-    fn widen(format: Format, value: Bits) -> Self {
-        value.joined() >> (64 - format.bits)
+    fn widen(encoding: Encoding, value: Bits) -> Self {
+        value.joined() >> (64 - encoding.bits)
     }
     #[inline(always)]
-    fn narrow(self, format: Format) -> Bits {
-        Bits::wide(self << (64 - format.bits))
+    fn narrow(self, encoding: Encoding) -> Bits {
+        Bits::wide(self << (64 - encoding.bits))
     }
     arithmetic!(integer u64);
 }
@@ -99,47 +121,77 @@ impl Number for u64 {
 /// What one value gives to one cell.
 #[derive(Clone, Copy)]
 pub(super) struct Term<T> {
-    /// [`NONE`](super::NONE) if it gives nothing.
+    /// `NONE` if it gives nothing.
     pub(super) cell: u32,
     pub(super) value: T,
 }
 
 /// How values become terms, and an associative, commutative way to combine those.
-pub(super) trait Operation {
-    type Value: Number + omnatomic::Value + omnatomic::value::Arithmetic;
+pub(super) trait CellOp {
+    type Value: Copy;
+    /// What a buffer of values is made of.
+    type Input;
     /// A cell in a buffer.
     type Global;
     /// A cell in a tile.
     type Shared;
     const IDENTITY: Self::Value;
+    /// Whether [`Self::fold`] combines anything.
+    const FOLDS: bool = true;
 
-    /// How many terms a value has.
+    /// The cells of an element. A value has a term for each that it may touch.
     #[inline(always)]
-    fn terms(_: &Pass) -> u32 {
-        1
+    fn limbs(_: &Pass, _header: &[u32]) -> Limbs {
+        Limbs::WHOLE
     }
 
-    /// The `nth` term of the value at `at`, which belongs to the window's `element`.
-    fn term(pass: &Pass, values: &[u32], at: u32, element: u32, nth: u32) -> Term<Self::Value>;
+    /// The elements that have cells in this pass.
+    #[inline(always)]
+    fn stretch(pass: &Pass, _: Limbs) -> Stretch {
+        Stretch::all(pass.window.len)
+    }
+
+    /// The `nth` term of the value at `at`, which belongs to the stretch's `element`.
+    fn term(
+        pass: &Pass,
+        limbs: Limbs,
+        values: &[Self::Input],
+        at: u32,
+        element: u32,
+        nth: u32,
+    ) -> Term<Self::Value>;
     fn combine(a: Self::Value, b: Self::Value) -> Self::Value;
+    /// Gives one lane of the subgroup the terms of all that share its cell, and the others none.
+    fn fold(term: Term<Self::Value>) -> Term<Self::Value>;
     fn apply(cell: &Self::Global, value: Self::Value);
     fn apply_shared(cell: &Self::Shared, value: Self::Value);
     fn load_shared(cell: &Self::Shared) -> Self::Value;
     fn clear_shared(cell: &Self::Shared);
 }
 
-/// The parts of an [`Operation`] that follow from its type of cell and its atomic method.
+/// The parts of a [`CellOp`] that follow from its type of cell and its atomic method.
 macro_rules! cells {
-    ($Cell:ident<$T:ty>, $method:ident, $identity:expr, $combine:expr) => {
+    ($Cell:ident<$T:ty>, $TileCell:ident, $method:ident, $identity:expr, $combine:expr) => {
         type Value = $T;
+        type Input = Input;
         type Global = $Cell<$T, Device, Global>;
-        // Not `AtomicSum`: on Vulkan a native add in workgroup memory is one more feature to lack.
-        type Shared = Atomic<$T, Workgroup, Shared>;
+        type Shared = $TileCell<$T, Workgroup, Shared>;
         const IDENTITY: $T = $identity;
 
         #[inline(always)]
         fn combine(a: $T, b: $T) -> $T {
             $combine(a, b)
+        }
+        #[inline(always)]
+        fn fold(term: Term<$T>) -> Term<$T> {
+            let mut total = Term {
+                cell: $crate::scatter::NONE,
+                ..term
+            };
+            omnatomic::aggregate::fold(term.cell, term.value, Self::combine, |value| {
+                total = Term { value, ..term }
+            });
+            total
         }
         #[inline(always)]
         fn apply(cell: &Self::Global, value: $T) {
@@ -163,16 +215,16 @@ macro_rules! cells {
 pub(super) use cells;
 
 macro_rules! operations {
-    ($($(#[$cfg:meta])? $name:ident: $Cell:ident<$T:ty>, $method:ident, $identity:expr, $combine:expr, $encode:ident;)*) => {$(
+    ($($(#[$cfg:meta])? $name:ident: $Cell:ident<$T:ty>, $TileCell:ident, $method:ident, $identity:expr, $combine:expr, $encode:ident;)*) => {$(
         $(#[$cfg])?
         pub(super) struct $name;
 
         $(#[$cfg])?
-        impl Operation for $name {
-            cells!($Cell<$T>, $method, $identity, $combine);
+        impl CellOp for $name {
+            cells!($Cell<$T>, $TileCell, $method, $identity, $combine);
 
             #[inline(always)]
-            fn term(pass: &Pass, values: &[u32], at: u32, element: u32, _: u32) -> Term<$T> {
+            fn term(pass: &Pass, _: Limbs, values: &[Input], at: u32, element: u32, _: u32) -> Term<$T> {
                 Term { cell: element, value: $encode(pass, values, at) }
             }
         }
@@ -181,19 +233,19 @@ macro_rules! operations {
 
 // A float sum starts from -0, as +0 would turn a -0 into +0.
 operations! {
-    Count: Atomic<u32>, add, 0, Number::plus, one;
-    AddF32: AtomicSum<f32>, add, -0.0, Number::plus, widened;
-    MultiplyF32: Atomic<f32>, mul, 1.0, Number::times, widened;
-    MultiplyU32: Atomic<u32>, mul, 1, Number::times, widened;
-    GreatestU32: Atomic<u32>, max, 0, greater, key;
+    Count: Atomic<u32>, Atomic, add, 0, Number::plus, one;
+    AddF32: AtomicSum<f32>, TileSum, add, -0.0, Number::plus, widened;
+    MultiplyF32: Atomic<f32>, Atomic, mul, 1.0, Number::times, widened;
+    MultiplyU32: Atomic<u32>, Atomic, mul, 1, Number::times, widened;
+    GreatestU32: Atomic<u32>, Atomic, max, 0, greater, key;
     #[cfg(feature = "scatter-wide")]
-    AddF64: AtomicSum<f64>, add, -0.0, Number::plus, widened;
+    AddF64: AtomicSum<f64>, Atomic, add, -0.0, Number::plus, widened;
     #[cfg(feature = "scatter-wide")]
-    MultiplyF64: Atomic<f64>, mul, 1.0, Number::times, widened;
+    MultiplyF64: Atomic<f64>, Atomic, mul, 1.0, Number::times, widened;
     #[cfg(feature = "scatter-wide")]
-    MultiplyU64: Atomic<u64>, mul, 1, Number::times, widened;
+    MultiplyU64: Atomic<u64>, Atomic, mul, 1, Number::times, widened;
     #[cfg(feature = "scatter-wide")]
-    GreatestU64: Atomic<u64>, max, 0, greater, key;
+    GreatestU64: Atomic<u64>, Atomic, max, 0, greater, key;
 }
 
 /// Integer sums: of whole values, which wrap, or for a mean of their limbs, which do not.
@@ -204,30 +256,30 @@ macro_rules! add_integer {
         impl AddInteger<$T> {
             /// The `nth` run of `bits` bits in a value, moved up by half its range if it is signed.
             #[inline(always)]
-            pub(super) fn limb(format: Format, bits: u32, value: Bits, nth: u32) -> $T {
-                <$T>::widen(format, format.flip_sign(value)) >> (nth * bits) & ((1 << bits) - 1)
+            pub(super) fn limb(encoding: Encoding, bits: u32, value: Bits, nth: u32) -> $T {
+                <$T>::widen(encoding, encoding.flip_sign(value)) >> (nth * bits) & ((1 << bits) - 1)
             }
         }
 
         $(#[$cfg])?
-        impl Operation for AddInteger<$T> {
-            cells!(Atomic<$T>, add, 0, Number::plus);
+        impl CellOp for AddInteger<$T> {
+            cells!(Atomic<$T>, Atomic, add, 0, Number::plus);
 
             #[inline(always)]
-            fn terms(pass: &Pass) -> u32 {
-                pass.limbs.touched
+            fn limbs(pass: &Pass, _: &[u32]) -> Limbs {
+                Limbs::of_integers(pass.value, pass.cutting.bits)
             }
 
             #[inline(always)]
-            fn term(pass: &Pass, values: &[u32], at: u32, element: u32, nth: u32) -> Term<$T> {
-                let (format, limbs) = (pass.value, pass.limbs);
-                let value = format.load(values, at);
+            fn term(pass: &Pass, limbs: Limbs, values: &[Input], at: u32, element: u32, nth: u32) -> Term<$T> {
+                let encoding = pass.value;
+                let value = encoding.load(values, at);
                 Term {
                     cell: element * limbs.lanes + nth,
                     value: if limbs.bits == 0 {
-                        <$T>::widen(format, value)
+                        <$T>::widen(encoding, value)
                     } else {
-                        Self::limb(format, limbs.bits, value, nth)
+                        Self::limb(encoding, limbs.bits, value, nth)
                     },
                 }
             }
@@ -246,14 +298,14 @@ fn greater<T: PartialOrd>(a: T, b: T) -> T {
 }
 
 #[inline(always)]
-fn one(_: &Pass, _: &[u32], _: u32) -> u32 {
+fn one(_: &Pass, _: &[Input], _: u32) -> u32 {
     1
 }
 
-/// The values' format, with what the type of the cells says of it made known to the compiler.
+/// The values' encoding, with what the type of the cells says of it made known to the compiler.
 #[inline(always)]
-fn format_for<T: Number>(pass: &Pass) -> Format {
-    Format {
+fn encoding_for<T: Number>(pass: &Pass) -> Encoding {
+    Encoding {
         bits: if T::BITS == 64 {
             64
         } else {
@@ -264,16 +316,16 @@ fn format_for<T: Number>(pass: &Pass) -> Format {
 }
 
 #[inline(always)]
-fn widened<T: Number>(pass: &Pass, values: &[u32], at: u32) -> T {
-    let format = format_for::<T>(pass);
-    T::widen(format, format.load(values, at))
+fn widened<T: Number>(pass: &Pass, values: &[Input], at: u32) -> T {
+    let encoding = encoding_for::<T>(pass);
+    T::widen(encoding, encoding.load(values, at))
 }
 
 #[inline(always)]
-fn key<T: Number>(pass: &Pass, values: &[u32], at: u32) -> T {
-    let format = format_for::<T>(pass);
+fn key<T: Number>(pass: &Pass, values: &[Input], at: u32) -> T {
+    let encoding = encoding_for::<T>(pass);
     T::widen(
-        Format::unsigned(T::BITS),
-        pass.ranking.key(format, format.load(values, at)),
+        Encoding::unsigned(T::BITS),
+        pass.keying.key(encoding, encoding.load(values, at)),
     )
 }

@@ -1,4 +1,5 @@
-//! The parameter blocks. They hold only `u32`s, as Vulkan promises no other size of integer.
+//! The parameter blocks, and the words that kernels leave for each other. They hold only `u32`s, as
+//! Vulkan promises no other size of integer.
 
 /// Stands for no bin and no cell.
 pub const NONE: u32 = u32::MAX;
@@ -6,15 +7,20 @@ pub const NONE: u32 = u32::MAX;
 /// Bytes of workgroup memory that a tile takes at most: the least that Vulkan offers.
 const TILE_BYTES: usize = 16 << 10;
 
-/// The slots of a tile whose cells have this size.
+/// The slots of a tile whose cells have this size. Half of it is left for the slots' owners.
 pub const fn tile_slots(cell_bytes: usize) -> usize {
     TILE_BYTES / 2 / cell_bytes
 }
 
+/// The `f32`s in the tile of a kernel that holds the whole output in one, on Vulkan: 32 KiB.
+pub const WHOLE_TILE_SPIRV: usize = 8 << 10;
+/// The same on CUDA, where a kernel may declare 48 KiB.
+pub const WHOLE_TILE_PTX: usize = 12 << 10;
+
 /// How the elements of a buffer are read.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
-pub struct Format {
+pub struct Encoding {
     /// The size of one: 8, 16, 32 or 64, and for an index also 128.
     pub bits: u32,
     /// 1 for a signed integer.
@@ -23,32 +29,113 @@ pub struct Format {
     pub fraction_bits: u32,
 }
 
+/// An element, moved to the top of 64 bits, so that every type has its sign in one place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Bits {
+    /// All of an element of up to 32 bits.
+    pub high: u32,
+    /// The rest of one of 64 bits.
+    pub low: u32,
+}
+
+/// An index of any type, extended to 128 bits.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct IndexValue {
+    /// The lower half.
+    pub lower: Bits,
+    /// The upper half.
+    pub upper: Bits,
+}
+
+/// Which indices name a bin, which are left out, and so which are bad.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct IndexRule {
+    /// The size of an index.
+    pub bits: u32,
+    /// 1 if it is signed.
+    pub signed: u32,
+    /// The rows of the whole output.
+    pub bins: u32,
+    /// The index that is left out.
+    pub ignored: IndexValue,
+    /// 1 if there is one.
+    pub ignoring: u32,
+}
+
+/// The words of the record, in which kernels leave what the host may ask for. It starts as zeros.
+pub mod record {
+    /// The complement of the first position that holds a bad index.
+    pub const FIRST: usize = 0;
+    /// 1 once an invocation has taken the words below, to describe the bad index that it met.
+    pub const TAKEN: usize = 1;
+    /// That index's position.
+    pub const POSITION: usize = 2;
+    /// The number of bins in its call.
+    pub const BINS: usize = 3;
+    /// Its value, in four words from the lowest.
+    pub const VALUE: usize = 4;
+    /// 1 if its type is signed.
+    pub const SIGNED: usize = 8;
+    /// The [`choice`](super::choice) that the last survey made.
+    pub const CHOICE: usize = 9;
+    /// How many there are.
+    pub const WORDS: usize = 10;
+}
+
+/// The words of the header, in which one kernel of a call leaves what it found for the later ones.
+pub mod header {
+    /// The greatest finite exponent field of an exact sum's values.
+    pub const GREATEST: usize = 0;
+    /// The complement of the least, among values that are not zero.
+    pub const LEAST: usize = 1;
+    /// 1 if there is an infinity or a NaN.
+    pub const SPECIAL: usize = 2;
+    /// The [`choice`](super::choice) that the survey made.
+    pub const CHOICE: usize = 3;
+    /// A bit for the hash of each bin that the survey found busy.
+    pub const BUSY: usize = 4;
+    /// The length of that.
+    pub const BUSY_WORDS: usize = 32;
+    /// How many there are.
+    pub const WORDS: usize = BUSY + BUSY_WORDS;
+}
+
+/// The bits of a choice of strategy. With none, each value makes its own atomic.
+pub mod choice {
+    /// Neighbouring items that share a bin combine first.
+    pub const COMBINE: u32 = 1;
+    /// Busy bins go through a tile in workgroup memory.
+    pub const TILE: u32 = 2;
+    /// Every bin counts as busy.
+    pub const EVERY_BIN: u32 = 4;
+    /// The bits in the header count too.
+    pub const SURVEYED: u32 = 8;
+}
+
 /// How values become keys, so that the one that should win has the greatest.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Ranking {
+pub struct Keying {
     /// All ones for a minimum, which reverses the order; 0 for a maximum.
     pub flip: u32,
     /// Each word of a NaN's key: 1 if it loses to numbers, all ones if it wins.
     pub nan: u32,
 }
 
-/// How a float becomes the cells of an exact sum: limbs, then any counts of +∞ and of -∞.
-///
-/// An integer that is averaged is cut into limbs too, with no base and no counts.
+/// How values are cut into limbs, for an exact sum or an integer mean.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Limbs {
-    /// The first limb's unit, as a power of two times the least subnormal.
-    pub base: u32,
+pub struct Cutting {
     /// The bits of a value that each limb takes; 0 where values stay whole.
     pub bits: u32,
-    /// How many limbs there are.
-    pub count: u32,
-    /// The cells of one output element.
-    pub lanes: u32,
-    /// The most cells that one value changes.
-    pub touched: u32,
+    /// The cells that there is room for. The host cannot know how many an element of an exact sum
+    /// takes, so it launches enough rounds for the most, and each makes as many elements as fit.
+    pub room: u32,
+    /// Which round this is.
+    pub round: u32,
 }
 
 /// A stretch of the output, which need not start or end with a row.
@@ -85,24 +172,22 @@ pub struct Segment {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Pass {
-    /// The type of the indices.
-    pub index: Format,
+    /// The indices.
+    pub index: IndexRule,
     /// The type of the values.
-    pub value: Format,
+    pub value: Encoding,
     /// The values in a row.
     pub width: u32,
-    /// The rows of the whole output.
-    pub bins: u32,
     /// What is read.
     pub segment: Segment,
     /// What is written.
     pub window: Window,
     /// For extremes.
-    pub ranking: Ranking,
+    pub keying: Keying,
     /// For exact sums and integer means.
-    pub limbs: Limbs,
-    /// 1 to combine the lanes of a subgroup that share a cell before the atomic.
-    pub aggregate: u32,
+    pub cutting: Cutting,
+    /// The bits of [`choice`].
+    pub choice: u32,
 }
 
 /// Turns a window's cells into its results.
@@ -110,7 +195,7 @@ pub struct Pass {
 #[repr(C)]
 pub struct Finish {
     /// The type of the output.
-    pub value: Format,
+    pub value: Encoding,
     /// The values in a row.
     pub width: u32,
     /// What is written.
@@ -123,12 +208,16 @@ pub struct Finish {
     pub include: u32,
     /// 1 if an empty bin keeps the old output.
     pub keep: u32,
+    /// What an empty bin holds otherwise.
+    pub empty: Bits,
+    /// 1 to write nothing if a bad index is on record.
+    pub only_if_valid: u32,
     /// One of the constants below.
     pub reduction: u32,
     /// For extremes.
-    pub ranking: Ranking,
-    /// For integer means.
-    pub limbs: Limbs,
+    pub keying: Keying,
+    /// For exact sums and integer means.
+    pub cutting: Cutting,
 }
 
 impl Finish {
@@ -155,12 +244,28 @@ pub struct Clear {
 /// Looks at the elements of one buffer.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Survey {
+pub struct Scan {
     /// Their type.
-    pub format: Format,
+    pub encoding: Encoding,
     /// How many there are.
     pub len: u32,
 }
 
-/// The neighbouring indices in each run of a sample.
-pub const SAMPLE_RUN: u32 = 32;
+/// The indices in a sample.
+pub const SAMPLE: u32 = 1 << 10;
+
+/// Samples one buffer of indices, and chooses a strategy. Each threshold counts items of the sample.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Survey {
+    /// The indices.
+    pub index: IndexRule,
+    /// How many there are.
+    pub len: u32,
+    /// Combine from this many items whose bin is that of the item before.
+    pub repeats: u32,
+    /// Use tiles from this many items in busy bins.
+    pub busy: u32,
+    /// Use tiles from this many items in the busiest.
+    pub hottest: u32,
+}

@@ -1,9 +1,8 @@
 //! Arrays of any length on a device.
 
-use crate::{Dtype, Error, Index, Value};
+use crate::Error;
 use bytemuck::Pod;
-use omnatomic_kernels::scatter::Format;
-use omnatomic_launch::{Binding, Buffer, Device};
+use omnatomic_launch::{Buffer, Device};
 
 /// The most bytes in one buffer, so that a kernel counts them in 32 bits with room to spare.
 const MAX_PART_BYTES: u64 = 1 << 30;
@@ -18,11 +17,16 @@ pub(super) fn part_bytes(device: &Device) -> usize {
         .ilog2()
 }
 
+fn part_len<T>(device: &Device) -> usize {
+    (part_bytes(device) / size_of::<T>().max(1)).max(1)
+}
+
 /// An array in a device's memory. One that is past the device's limit for a buffer takes several.
 #[derive(Debug)]
 pub struct DeviceArray<T> {
-    parts: Vec<Buffer<T>>,
-    part_len: usize,
+    buffers: Vec<Buffer<T>>,
+    /// The most elements that a kernel is given at once. Each buffer but the last has this many.
+    pub(super) part_len: usize,
     len: usize,
 }
 
@@ -32,12 +36,12 @@ impl<T: Pod> DeviceArray<T> {
         if bytes as u64 > device.info().limits.memory_bytes {
             return Err(Error::OutOfMemory { bytes });
         }
-        let part_len = (part_bytes(device) / size_of::<T>().max(1)).max(1);
-        let parts = (0..len)
+        let part_len = part_len::<T>(device);
+        let buffers = (0..len)
             .step_by(part_len)
             .map(|start| device.zeroed(part_len.min(len - start)));
         Ok(Self {
-            parts: parts.collect::<Result<_, _>>()?,
+            buffers: buffers.collect::<Result<_, _>>()?,
             part_len,
             len,
         })
@@ -55,7 +59,7 @@ impl<T: Pod> DeviceArray<T> {
 
     /// The buffers that hold it, in order, for kernels of your own to fill or read.
     pub fn buffers(&self) -> &[Buffer<T>] {
-        &self.parts
+        &self.buffers
     }
 
     /// Overwrites it with `data`.
@@ -68,11 +72,10 @@ impl<T: Pod> DeviceArray<T> {
             self.len,
             "the slice and the device array differ in length"
         );
-        Ok(self
-            .parts
-            .iter()
-            .zip(data.chunks(self.part_len))
-            .try_for_each(|(part, data)| part.write(0, data))?)
+        for (buffer, start) in self.buffers.iter().zip((0..).step_by(self.part_len)) {
+            buffer.write(0, &data[start..][..buffer.len()])?;
+        }
+        Ok(())
     }
 
     /// Copies it into `data`.
@@ -85,11 +88,10 @@ impl<T: Pod> DeviceArray<T> {
             self.len,
             "the slice and the device array differ in length"
         );
-        Ok(self
-            .parts
-            .iter()
-            .zip(data.chunks_mut(self.part_len))
-            .try_for_each(|(part, data)| part.read(0, data))?)
+        for (buffer, start) in self.buffers.iter().zip((0..).step_by(self.part_len)) {
+            buffer.read(0, &mut data[start..][..buffer.len()])?;
+        }
+        Ok(())
     }
 
     /// Copies it to the host.
@@ -98,48 +100,15 @@ impl<T: Pod> DeviceArray<T> {
         self.copy_to(&mut data)?;
         Ok(data)
     }
+}
 
-    pub(super) fn get(&self, at: usize) -> Result<T, Error> {
-        let mut element = [T::zeroed()];
-        self.parts[at / self.part_len].read(at % self.part_len, &mut element)?;
-        Ok(element[0])
-    }
-
-    fn view(&self, signed: bool, fraction_bits: u32) -> View<'_> {
-        View {
-            parts: self.parts.iter().map(Buffer::bind).collect(),
-            part_len: self.part_len,
-            len: self.len,
-            format: Format {
-                bits: 8 * size_of::<T>() as u32,
-                signed: signed.into(),
-                fraction_bits,
-            },
+/// An array in a buffer of your own, which may be [borrowed](Device::borrow_buffer) memory.
+impl<T: Pod> From<Buffer<T>> for DeviceArray<T> {
+    fn from(buffer: Buffer<T>) -> Self {
+        Self {
+            part_len: part_len::<T>(buffer.bind().device()),
+            len: buffer.len(),
+            buffers: vec![buffer],
         }
-    }
-}
-
-/// An array whose type is known only at run time, so that the engine is compiled once.
-pub(super) struct View<'a> {
-    pub(super) parts: Vec<Binding<'a>>,
-    pub(super) part_len: usize,
-    pub(super) len: usize,
-    pub(super) format: Format,
-}
-
-impl<'a> View<'a> {
-    pub(super) fn of_values<T: Value>(array: &'a DeviceArray<T>) -> Self {
-        let dtype = Dtype::of::<T>();
-        array.view(dtype.is_signed_integer(), dtype.fraction_bits())
-    }
-
-    pub(super) fn of_indices<I: Index>(array: &'a DeviceArray<I>) -> Self {
-        let all_ones: I = bytemuck::pod_read_unaligned(&[0xff; 16][..size_of::<I>()]);
-        array.view(all_ones.value() < 0, 0)
-    }
-
-    /// The elements in one of the parts.
-    pub(super) fn len_of(&self, part: usize) -> usize {
-        self.part_len.min(self.len - part * self.part_len)
     }
 }

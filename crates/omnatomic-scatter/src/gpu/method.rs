@@ -1,40 +1,39 @@
-//! Which kernels make each reduction.
+//! The kernels that carry out each row of the table of [`Passes`].
 
+use super::cell_kernels::CellKernels;
 use super::pace::Update;
-use crate::reduction::{self, Extreme, Needs, Recipe};
-use crate::{Dtype, Initial, Value};
-use omnatomic_kernels::scatter::{self as kernels, Finish, Limbs, Ranking};
+use super::queue::Queue;
+use super::request::Request;
+use crate::dtype::with_storage;
+use crate::reduction::{
+    Combine, Filled, Needs, Passes, Position, Ranking, Recipe, WithRecipe, limb_bits,
+};
+use crate::{Dtype, Error, Initial, Value};
+use omnatomic_kernels::scatter::{self as kernels, Finish, Keying, Limbs};
 use omnatomic_launch::Entry;
 
-/// The kernels that apply one operation to cells.
-#[derive(Clone, Copy)]
-pub(super) struct Accumulator {
-    pub(super) direct: Entry,
-    pub(super) tiled: Entry,
-    /// The 32-bit words in a cell.
-    pub(super) words: usize,
-    /// The bits with which each cell starts.
-    pub(super) start: u64,
-    pub(super) update: Update,
+/// How a window's cells are filled, and how they become its results.
+pub(super) struct Method {
+    pub(super) cells: CellKernels,
+    /// Whether it adds `f32`s, and so has the specialised kernels.
+    pub(super) adds_f32: bool,
+    pub(super) layout: Layout,
+    pub(super) keying: Keying,
+    pub(super) tally: Tally,
+    /// `None` where the output itself can be the cells.
+    pub(super) finisher: Option<Entry>,
+    /// One of the constants of [`Finish`], for the finishers that take one.
+    pub(super) arithmetic: u32,
+    /// The bits that are written to an empty bin. `None` keeps what it held.
+    pub(super) if_empty: Option<u64>,
 }
 
-impl Accumulator {
-    pub(super) const COUNT: Self = Self::new(kernels::count(), kernels::count_tiled(), 1, 0);
-    pub(super) const EXACT: Self =
-        Self::new(kernels::add_exact(), kernels::add_exact_tiled(), 2, 0);
-
-    pub(super) const ADD_U32: Self = Self::new(kernels::add_u32(), kernels::add_u32_tiled(), 1, 0);
-    pub(super) const ADD_U64: Self = Self::new(kernels::add_u64(), kernels::add_u64_tiled(), 2, 0);
-
-    const fn new(direct: Entry, tiled: Entry, words: usize, start: u64) -> Self {
-        Self {
-            direct,
-            tiled,
-            words,
-            start,
-            update: Update::Instruction,
-        }
-    }
+/// The cells of one output element.
+#[derive(Clone, Copy)]
+pub(super) enum Layout {
+    Fixed(Limbs),
+    /// The device scans the values, and takes as few limbs as they need. These are the most.
+    Scanned(Limbs),
 }
 
 /// What the finishing kernel reads beside the cells.
@@ -47,139 +46,183 @@ pub(super) enum Tally {
     Winners,
 }
 
-impl From<Needs> for Tally {
-    fn from(needs: Needs) -> Self {
-        if needs == Needs::Nothing {
-            Self::Nothing
-        } else {
-            Self::Counts
-        }
+impl Layout {
+    pub(super) fn most(self) -> Limbs {
+        let (Self::Fixed(limbs) | Self::Scanned(limbs)) = self;
+        limbs
     }
-}
-
-/// How a window's cells are filled.
-pub(super) struct Gather {
-    pub(super) accumulator: Accumulator,
-    pub(super) tally: Tally,
-    pub(super) ranking: Ranking,
-    pub(super) limbs: Limbs,
-    /// Whether it is a sum of `f32`s, which can be added four at a time.
-    pub(super) vectors: bool,
-}
-
-impl Gather {
-    pub(super) fn new(accumulator: Accumulator, tally: Tally) -> Self {
-        let limbs = Limbs {
-            lanes: 1,
-            touched: 1,
-            ..Limbs::default()
-        };
-        Self {
-            accumulator,
-            tally,
-            ranking: Ranking::default(),
-            limbs,
-            vectors: false,
-        }
-    }
-
-    /// The 32-bit words that the cells of one output element take.
-    pub(super) fn words(&self) -> usize {
-        self.accumulator.words * self.limbs.lanes as usize
-    }
-}
-
-/// A reduction that runs wholly on the device.
-pub(super) struct Method {
-    pub(super) gather: Gather,
-    /// The finishing kernel and its `reduction`; `None` where the output itself can be the cells.
-    pub(super) finish: Option<(Entry, u32)>,
 }
 
 impl Method {
-    pub(super) fn extreme<T: Value>(ranking: reduction::Ranking, initial: Initial) -> Self {
-        let needs = Extreme::<T>::new(ranking, Dtype::of::<T>()).needs(initial);
-        Self {
-            gather: greatest::<T>(ranking, needs.into()),
-            finish: Some((kernels::finish_extreme(), 0)),
-        }
+    pub(super) fn of(request: &Request<'_>, queue: Queue<'_>) -> Result<Self, Error> {
+        let initial = request
+            .fill
+            .map_or(request.options.initial, |_| Filled::INITIAL);
+        let mut method = match request.passes {
+            Passes::Values(combine) => Self::of_values(combine, initial, request, queue)?,
+            // The best key and then its first position, so that no cell is wider than a value.
+            Passes::Positions(ranking) => Self {
+                tally: Tally::Winners,
+                finisher: Some(kernels::finish_position()),
+                if_empty: Position::<u32, u64>::new(ranking, Dtype::U32)
+                    .if_empty(initial)
+                    .map(i64::cast_unsigned),
+                ..Self::extreme(ranking, request.dtype)
+            },
+            Passes::Count | Passes::Softmax => {
+                return Err(Error::Unsupported("count and softmax run only on the CPU"));
+            }
+        };
+        method.if_empty = request.fill.map(Filled::bits).or(method.if_empty);
+        Ok(method)
     }
 
-    /// A sum, product or float mean. `code` is the finishing kernel's name for the recipe.
-    pub(super) fn arithmetic<T: Value>(
-        code: u32,
-        recipe: impl Recipe<In = T>,
+    fn of_values(
+        combine: Combine,
         initial: Initial,
-    ) -> Self {
-        let (needs, float) = (recipe.needs(initial), Dtype::of::<T>().is_float());
-        let words = size_of::<T::Wide>() / 4;
-        let (add, multiply, one, finish) = match (float, words) {
-            (true, 1) => (
-                [kernels::add_f32(), kernels::add_f32_tiled()],
-                [kernels::multiply_f32(), kernels::multiply_f32_tiled()],
-                1f32.to_bits().into(),
-                kernels::finish_f32(),
-            ),
-            (true, _) => (
-                [kernels::add_f64(), kernels::add_f64_tiled()],
-                [kernels::multiply_f64(), kernels::multiply_f64_tiled()],
-                1f64.to_bits(),
-                kernels::finish_f64(),
-            ),
-            (false, 1) => (
-                [kernels::add_u32(), kernels::add_u32_tiled()],
-                [kernels::multiply_u32(), kernels::multiply_u32_tiled()],
-                1,
-                kernels::finish_u32(),
-            ),
-            (false, _) => (
-                [kernels::add_u64(), kernels::add_u64_tiled()],
-                [kernels::multiply_u64(), kernels::multiply_u64_tiled()],
-                1,
-                kernels::finish_u64(),
-            ),
+        request: &Request<'_>,
+        queue: Queue<'_>,
+    ) -> Result<Self, Error> {
+        // The old output may be one more value.
+        let (dtype, addends) = (request.dtype, request.index.len as u64 + 1);
+        let mut method = match combine {
+            Combine::Sum => Self::sum(dtype, initial, queue),
+            Combine::FloatMean => Self {
+                arithmetic: Finish::MEAN,
+                ..Self::sum(dtype, initial, queue)
+            },
+            Combine::Product => {
+                let wide = Wide::of(dtype);
+                Self::new(wide.multiply, wide.finisher, Finish::PRODUCT)
+            }
+            Combine::IntegerMean => Self::integer_mean(request, addends, queue)?,
+            Combine::Exact { mean } => {
+                let arithmetic = if mean { Finish::MEAN } else { Finish::SUM };
+                let most = Limbs::of_any_float(request.values.encoding, limb_bits(addends));
+                Self {
+                    layout: Layout::Scanned(most),
+                    ..Self::new(CellKernels::ADD_EXACT, kernels::finish_exact(), arithmetic)
+                }
+            }
+            Combine::Extreme(ranking) => Self::extreme(ranking, dtype),
+            Combine::Variance { .. } | Combine::LogSumExp => {
+                return Err(Error::Unsupported(
+                    "var, std and logsumexp run only on the CPU",
+                ));
+            }
         };
-        // A float sum starts from +0, unless an initial value is to be added: only -0 leaves a -0 as it is.
-        let zero = u64::from(float && initial == Initial::Include) << (32 * words - 1);
-        let ([direct, tiled], start) = if code == Finish::PRODUCT {
-            (multiply, one)
-        } else {
-            (add, zero)
-        };
-        let mut gather = Gather::new(Accumulator::new(direct, tiled, words, start), needs.into());
-        gather.accumulator.update = match (code, float, words) {
-            (Finish::PRODUCT, ..) => Update::Loop,
-            (_, true, 1) => Update::LoopWithout("shaderBufferFloat32AtomicAdd"),
-            (_, true, _) => Update::LoopWithout("shaderBufferFloat64AtomicAdd"),
-            _ => Update::Instruction,
-        };
-        gather.vectors = float && T::BITS == 32 && code != Finish::PRODUCT;
-        let in_place = code == Finish::SUM && needs == Needs::Nothing && T::BITS >= 32;
+        let rules = with_storage!(dtype, T => combine.with_recipe::<T, _>(dtype, addends, AskRules(initial)));
+        method.if_empty = rules.if_empty;
+        match rules.needs {
+            Needs::Presence | Needs::Count => method.tally = Tally::Counts,
+            Needs::Nothing if combine == Combine::Sum && dtype.size() >= 4 => {
+                method.finisher = None
+            }
+            Needs::Nothing => {}
+        }
+        Ok(method)
+    }
+
+    fn new(cells: CellKernels, finisher: Entry, arithmetic: u32) -> Self {
         Self {
-            gather,
-            finish: (!in_place).then_some((finish, code)),
+            cells,
+            adds_f32: false,
+            layout: Layout::Fixed(Limbs::WHOLE),
+            keying: Keying::default(),
+            tally: Tally::Nothing,
+            finisher: Some(finisher),
+            arithmetic,
+            if_empty: None,
         }
     }
 
-    /// Two passes, the best key and then its first position, so that no cell is wider than a value.
-    pub(super) fn arg<T: Value>(ranking: reduction::Ranking) -> Self {
+    fn sum(dtype: Dtype, initial: Initial, queue: Queue<'_>) -> Self {
+        let Wide {
+            mut add, finisher, ..
+        } = Wide::of(dtype);
+        if dtype.is_float() && !queue.adds_natively(add.tiled) {
+            add.update = Update::Loop;
+        }
+        // Only a sum that starts from -0 leaves an initial -0 as it is.
+        if dtype.is_float() && initial == Initial::Include {
+            add.start = 1 << (8 * add.cell_bytes - 1);
+        }
         Self {
-            gather: greatest::<T>(ranking, Tally::Winners),
-            finish: Some((kernels::finish_position(), 0)),
+            adds_f32: dtype.is_float() && add.cell_bytes == 4,
+            ..Self::new(add, finisher, Finish::SUM)
+        }
+    }
+
+    /// Values are cut into limbs whose sums cannot wrap, and the device divides those.
+    fn integer_mean(request: &Request<'_>, addends: u64, queue: Queue<'_>) -> Result<Self, Error> {
+        // The division needs one more bit than the sum.
+        let (headroom, encoding) = (addends.ilog2() + 2, request.values.encoding);
+        // Wide cells save atomics, but values of up to 32 bits must not need them.
+        let is_wide = encoding.bits == 64
+            || encoding.bits + headroom > 32
+                && queue.optional_kernel(kernels::finish_u64())?.is_some();
+        let wide = Wide::of(if is_wide { Dtype::U64 } else { Dtype::U32 });
+        match (8 * wide.add.cell_bytes as u32).saturating_sub(headroom) {
+            0 => Err(Error::Unsupported(
+                "without 64-bit atomics, an integer mean takes at most 2^30 - 2 items",
+            )),
+            bits => Ok(Self {
+                layout: Layout::Fixed(Limbs::of_integers(encoding, bits)),
+                ..Self::new(wide.add, wide.finisher, Finish::MEAN)
+            }),
+        }
+    }
+
+    fn extreme(ranking: Ranking, dtype: Dtype) -> Self {
+        let cells = match dtype.size() {
+            8 => CellKernels::GREATEST_U64,
+            _ => CellKernels::GREATEST_U32,
+        };
+        Self {
+            keying: Keying {
+                flip: if ranking.least_wins { u32::MAX } else { 0 },
+                nan: if ranking.nan_wins { u32::MAX } else { 1 },
+            },
+            ..Self::new(cells, kernels::finish_extreme(), 0)
         }
     }
 }
 
-fn greatest<T: Value>(ranking: reduction::Ranking, tally: Tally) -> Gather {
-    let accumulator = match T::BITS {
-        64 => Accumulator::new(kernels::greatest_u64(), kernels::greatest_u64_tiled(), 2, 0),
-        _ => Accumulator::new(kernels::greatest_u32(), kernels::greatest_u32_tiled(), 1, 0),
-    };
-    Gather {
-        ranking: Ranking {
-            flip: if ranking.least_wins { u32::MAX } else { 0 },
-            nan: if ranking.nan_wins { u32::MAX } else { 1 },
-        },
-        ..Gather::new(accumulator, tally)
+/// The kernels of the type in which a dtype's sums and products accumulate.
+struct Wide {
+    add: CellKernels,
+    multiply: CellKernels,
+    finisher: Entry,
+}
+
+impl Wide {
+    #[rustfmt::skip]
+    fn of(dtype: Dtype) -> Self {
+        use CellKernels as K;
+        match (dtype.is_float(), dtype.size() == 8) {
+            (true, false) => Self { add: K::ADD_F32, multiply: K::MULTIPLY_F32, finisher: kernels::finish_f32() },
+            (true, true) => Self { add: K::ADD_F64, multiply: K::MULTIPLY_F64, finisher: kernels::finish_f64() },
+            (false, false) => Self { add: K::ADD_U32, multiply: K::MULTIPLY_U32, finisher: kernels::finish_u32() },
+            (false, true) => Self { add: K::ADD_U64, multiply: K::MULTIPLY_U64, finisher: kernels::finish_u64() },
+        }
+    }
+}
+
+/// What a recipe says of empty bins, which holds on every device.
+struct Rules {
+    needs: Needs,
+    if_empty: Option<u64>,
+}
+
+struct AskRules(Initial);
+
+impl<T: Value> WithRecipe<T> for AskRules {
+    type Output = Rules;
+
+    fn with<R: Recipe<In = T, Out = T>>(self, recipe: R) -> Rules {
+        Rules {
+            needs: recipe.needs(self.0),
+            if_empty: recipe.if_empty(self.0).map(|value| value.to_word().into()),
+        }
     }
 }

@@ -14,56 +14,92 @@
 //! # Ok::<(), omnatomic_scatter::Error>(())
 //! ```
 
+// A call goes through these in turn. `request` checks it, `method` finds the kernels for its passes,
+// `budget` sizes its scratch, `planner` chooses what the host can of the strategy, and `execute`
+// enqueues it, with a `sweep` for each pass over the input.
 mod array;
-mod exact;
-mod job;
-mod mean;
+mod budget;
+mod cell_kernels;
+mod execute;
 mod method;
+mod operand;
 mod pace;
-mod plan;
-mod scratch;
+mod planner;
+mod queue;
+mod record;
+mod request;
 mod split;
-mod stage;
+mod sweep;
+mod tuning;
+mod workspace;
 
 pub use array::DeviceArray;
-pub use omnatomic_launch::Device;
+pub use omnatomic_launch::{Buffer, Device, Stream};
+pub use tuning::Tuning;
 
-use crate::reduction::{Combine, Mean, Product, Ranking, Sum};
-use crate::{Arg, Dtype, Error, Index, Options, Reduction, Report, Strategy, Value};
+use crate::{Arg, Error, Index, Options, Reduction, Report, Value};
 use bytemuck::Pod;
-use job::Job;
-use method::Method;
-use omnatomic_kernels::scatter::Finish;
-use scratch::Scratch;
+use execute::Enqueued;
+use queue::{Queue, Waiting};
+use record::Record;
+use request::Request;
+use workspace::Workspace;
 
-/// Rows of no columns need no launch.
-const NO_COLUMNS: Report = Report {
-    strategy: Strategy::Atomics,
-    threads: 0,
-    scratch_bytes: 0,
-    passes: 0,
-};
-
-/// Runs scatters on one device, and keeps its scratch memory there between them.
+/// Runs scatters on one stream of a device, and keeps its scratch memory there between them.
 ///
 /// Results mean what they mean on the CPU. A reduction that the device cannot do gives
 /// [`Error::Device`], naming the feature that it lacks, and leaves the output untouched.
 #[derive(Debug)]
 pub struct GpuScatter {
-    scratch: Scratch,
+    stream: Stream,
+    workspace: Workspace,
+    tuning: Tuning,
+    /// Of the blocking call that is running.
+    blocking_record: Record,
+    /// Of all that was enqueued since the last [`wait`](Self::wait).
+    enqueued_record: Record,
 }
 
 impl GpuScatter {
-    /// Prepares to run on `device`. Each kernel is compiled by the driver when first used.
+    /// Prepares to run on the device's own stream. Each kernel is compiled by the driver when first
+    /// used.
     pub fn new(device: &Device) -> Result<Self, Error> {
+        // SAFETY: all safe code shares this stream, so its work runs in order.
+        unsafe { Self::on_stream(&device.stream()) }
+    }
+
+    /// Prepares to run on `stream`, which may be another library's.
+    ///
+    /// # Safety
+    /// Events order each call with any work on another stream that writes what the call reads, or
+    /// uses its output. A [`DeviceArray`]'s own methods need none.
+    pub unsafe fn on_stream(stream: &Stream) -> Result<Self, Error> {
         Ok(Self {
-            scratch: Scratch::new(device)?,
+            stream: stream.clone(),
+            workspace: Workspace::new(stream)?,
+            tuning: Tuning::default(),
+            blocking_record: Record::new(stream)?,
+            enqueued_record: Record::new(stream)?,
         })
     }
 
     /// The device.
     pub fn device(&self) -> &Device {
-        &self.scratch.device
+        self.stream.device()
+    }
+
+    /// Takes all further scratch from `words`, so that no call allocates. An output whose scratch does
+    /// not fit is made in several passes, as under [`Options::scratch_limit`].
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if it is borrowed memory that is not aligned to 16 bytes.
+    pub fn set_workspace(&mut self, words: Buffer<u32>) -> Result<(), Error> {
+        self.workspace.supply(words)
+    }
+
+    /// Sets the crossovers between strategies.
+    pub fn set_tuning(&mut self, tuning: Tuning) {
+        self.tuning = tuning;
     }
 
     /// Makes an array of `len` zeros on the device.
@@ -78,7 +114,7 @@ impl GpuScatter {
         Ok(array)
     }
 
-    /// Reduces each row of `values` into the row of `output` that its index names.
+    /// Reduces each row of `values` into the row of `output` that its index names, and waits.
     pub fn reduce<I: Index, T: Value>(
         &mut self,
         reduction: Reduction,
@@ -87,38 +123,17 @@ impl GpuScatter {
         output: &mut DeviceArray<T>,
         options: &Options,
     ) -> Result<Report, Error> {
-        let combine = Combine::of(reduction, Dtype::of::<T>(), options)?;
-        let (mut job, initial) = (
-            Job::new(&mut self.scratch, index, values, output, options)?,
-            options.initial,
-        );
-        match combine {
-            _ if options.width == 0 => Ok(NO_COLUMNS),
-            Combine::Sum => job.reduce(&Method::arithmetic(
-                Finish::SUM,
-                Sum::<T>::default(),
-                initial,
-            )),
-            Combine::Product => job.reduce(&Method::arithmetic(
-                Finish::PRODUCT,
-                Product::<T>::default(),
-                initial,
-            )),
-            Combine::FloatMean => job.reduce(&Method::arithmetic(
-                Finish::MEAN,
-                Mean::<T>::default(),
-                initial,
-            )),
-            Combine::IntegerMean => mean::of_integers(&mut job),
-            Combine::Exact { mean } => exact::run(&mut job, output, mean),
-            Combine::Extreme(ranking) => job.reduce(&Method::extreme::<T>(ranking, initial)),
-            Combine::Variance { .. } | Combine::LogSumExp => Err(Error::Unsupported(
-                "var, std and logsumexp run only on the CPU",
-            )),
-        }
+        self.run(&Request::new(
+            reduction.into(),
+            index,
+            values,
+            output,
+            options,
+        )?)
     }
 
-    /// Finds, for each bin and column, the position of the item with the least or greatest value.
+    /// Finds, for each bin and column, the position of the item with the least or greatest value, and
+    /// waits.
     pub fn arg<I: Index, T: Value>(
         &mut self,
         arg: Arg,
@@ -127,11 +142,88 @@ impl GpuScatter {
         output: &mut DeviceArray<i64>,
         options: &Options,
     ) -> Result<Report, Error> {
-        let ranking = Ranking::of(arg, Dtype::of::<T>(), options)?;
-        let mut job = Job::new(&mut self.scratch, index, values, output, options)?;
-        match options.width {
-            0 => Ok(NO_COLUMNS),
-            _ => job.reduce(&Method::arg::<T>(ranking)),
+        self.run(&Request::new(arg.into(), index, values, output, options)?)
+    }
+
+    /// Enqueues [`reduce`](Self::reduce), and returns at once. With a [workspace](Self::set_workspace)
+    /// it does not allocate either, so a CUDA graph can capture it.
+    ///
+    /// An item whose index names no bin is left out, and is the error of the next [`wait`](Self::wait).
+    ///
+    /// ```
+    /// # use omnatomic_scatter::gpu::{Device, GpuScatter};
+    /// # use omnatomic_scatter::{Options, Reduction};
+    /// let mut gpu = GpuScatter::new(&Device::open("cpu")?)?;
+    /// let (index, values) = (gpu.upload(&[1, 7, 1])?, gpu.upload(&[3, 4, 5])?);
+    /// let mut sums = gpu.zeroed(2)?;
+    /// gpu.enqueue_reduce(Reduction::Sum, &index, &values, &mut sums, &Options::new())?;
+    /// let error = gpu.wait().unwrap_err();
+    /// assert_eq!(error.to_string(), "index 7 at position 1 is out of range for 2 bins");
+    /// assert_eq!(sums.to_vec()?, [0, 8]);
+    /// # Ok::<(), omnatomic_scatter::Error>(())
+    /// ```
+    pub fn enqueue_reduce<I: Index, T: Value>(
+        &mut self,
+        reduction: Reduction,
+        index: &DeviceArray<I>,
+        values: &DeviceArray<T>,
+        output: &mut DeviceArray<T>,
+        options: &Options,
+    ) -> Result<(), Error> {
+        let request = Request::new(reduction.into(), index, values, output, options)?;
+        self.enqueue(&request, Waiting::Forbidden).map(drop)
+    }
+
+    /// Enqueues [`arg`](Self::arg), as [`enqueue_reduce`](Self::enqueue_reduce) does a reduction.
+    pub fn enqueue_arg<I: Index, T: Value>(
+        &mut self,
+        arg: Arg,
+        index: &DeviceArray<I>,
+        values: &DeviceArray<T>,
+        output: &mut DeviceArray<i64>,
+        options: &Options,
+    ) -> Result<(), Error> {
+        let request = Request::new(arg.into(), index, values, output, options)?;
+        self.enqueue(&request, Waiting::Forbidden).map(drop)
+    }
+
+    /// Waits for all that was enqueued.
+    ///
+    /// # Errors
+    /// [`Error::IndexOutOfRange`] if a call that was enqueued since the last wait met a bad index. Of
+    /// several it describes any one.
+    pub fn wait(&mut self) -> Result<(), Error> {
+        let Some(error) = self.enqueued_record.read(&self.stream)?.any_bad_index() else {
+            return Ok(());
+        };
+        self.enqueued_record.clear(&self.stream)?;
+        Err(error)
+    }
+
+    fn run(&mut self, request: &Request<'_>) -> Result<Report, Error> {
+        self.blocking_record.clear(&self.stream)?;
+        let enqueued = self.enqueue(request, Waiting::Allowed)?;
+        let findings = self.blocking_record.read(&self.stream)?;
+        match findings.first_bad_position() {
+            None => Ok(enqueued.report(findings.choice())),
+            Some(position) => Err(Error::IndexOutOfRange {
+                position,
+                value: request.index.integer_at(&self.stream, position)?,
+                bins: request.bins,
+            }),
         }
+    }
+
+    fn enqueue(&mut self, request: &Request<'_>, waiting: Waiting) -> Result<Enqueued, Error> {
+        let record = match waiting {
+            Waiting::Allowed => &self.blocking_record,
+            Waiting::Forbidden => &self.enqueued_record,
+        };
+        let queue = Queue {
+            stream: &self.stream,
+            record: record.bind(),
+            waiting,
+        };
+        execute::enqueue(queue, &mut self.workspace, self.tuning, request)
     }
 }

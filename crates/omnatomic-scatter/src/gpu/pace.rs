@@ -3,8 +3,8 @@
 //!
 //! Atomics on one address take turns. Instructions then cost time in proportion to their number, but
 //! retry loops in proportion to its square, since each winner sends all the others round again. So a
-//! pass starts with a launch that is short even if all of it meets in one cell, and sizes each
-//! further launch by the time that the last one took.
+//! launch is short even if all of it meets in one cell. That makes those of retry loops very small,
+//! so a call that may wait sizes each further one by the time that the last took.
 
 use omnatomic_launch::Target;
 use std::time::Duration;
@@ -15,12 +15,10 @@ const MAX_GROWTH: f64 = 16.0;
 const MIN_VALUES: usize = 1 << 12;
 
 /// How a kernel updates a cell in a buffer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Update {
     Instruction,
     Loop,
-    /// An instruction, except on a Vulkan device that lacks this feature.
-    LoopWithout(&'static str),
 }
 
 #[derive(Clone, Copy)]
@@ -33,22 +31,21 @@ pub(super) struct Pace {
 impl Pace {
     /// For a kernel that makes up to `updates` for each value.
     pub(super) fn new(update: Update, updates: usize, target: &Target) -> Self {
-        let loops = match (update, target) {
-            (Update::Loop, _) => true,
-            (Update::LoopWithout(feature), Target::SpirV { features }) => {
-                !features.contains(feature)
-            }
-            _ => false,
-        };
-        let (first, most) = if loops {
-            (1 << 14, 1 << 22)
-        } else {
-            (1 << 22, 1 << 24)
+        let (first, most) = match target {
+            _ if update == Update::Loop => (1 << 14, 1 << 22),
+            Target::Ptx { .. } => (1 << 24, 1 << 24),
+            // It may be a small, integrated GPU.
+            _ => (1 << 22, 1 << 22),
         };
         Self {
             values: first / updates,
             most: most / updates,
         }
+    }
+
+    /// Whether the time of a launch could allow a larger one.
+    pub(super) fn can_grow(self) -> bool {
+        self.values < self.most
     }
 
     /// The pace once a launch of `values` has taken `time`.
@@ -94,7 +91,6 @@ mod tests {
     fn one_hot_cell_never_makes_a_long_launch() {
         let retries = |n: f64| n * n * 1e-9;
         assert!(pass(Update::Loop, retries).1 < 0.5);
-        assert!(pass(Update::LoopWithout("a feature"), retries).1 < 0.5);
         assert!(pass(Update::Instruction, |n| n * 1e-7).1 < 0.5);
         // Retry loops at the pace of instructions would be reset.
         assert!(pass(Update::Instruction, retries).1 > 2.0);
@@ -103,7 +99,6 @@ mod tests {
     #[test]
     fn a_fast_device_gets_few_launches() {
         let fast = |n: f64| 1e-5 + n * 1e-10;
-        assert_eq!(pass(Update::Instruction, fast).0, 5);
         assert_eq!(pass(Update::Loop, fast).0, 18);
     }
 }

@@ -61,6 +61,12 @@ impl Filled {
         }
     }
 
+    /// The bits of its real part.
+    #[cfg(feature = "gpu")]
+    pub(crate) fn bits(self) -> u64 {
+        self.bits
+    }
+
     pub(crate) fn write(self, out: &mut [u8]) {
         with_storage!(self.dtype, T => {
             let (out, value) = (bytemuck::cast_slice_mut(out), T::from_word(Word::truncate(self.bits)));

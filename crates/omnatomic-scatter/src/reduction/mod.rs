@@ -16,8 +16,6 @@ mod recipe;
 mod variance;
 
 pub(crate) use arithmetic::Sum;
-#[cfg(feature = "gpu")]
-pub(crate) use arithmetic::{Mean, Product};
 pub(crate) use exact::{Exact, MOST_ADDENDS, MOST_LANES, Span, limb_bits};
 pub(crate) use exponential::{Exponentials, Normalizer};
 pub(crate) use extreme::{Extreme, Position, Ranking};

@@ -383,3 +383,36 @@ fn a_product_that_takes_several_launches_has_every_factor_once() {
     .unwrap();
     assert_eq!(got, expected);
 }
+
+#[test]
+fn padding_is_skipped_and_an_empty_bin_takes_the_fill() {
+    for device in devices() {
+        let (index, values, options) = ([0, -1, 2, -1], [1_i16, 50, 2, 70], PLAIN.ignore_index(-1));
+        let run = |reduction, options| {
+            reduce(&device, reduction, &index, &values, &[9; 3], options)
+                .unwrap()
+                .0
+        };
+        assert_eq!(run(Reduction::Sum, options), [1, 0, 2]);
+        assert_eq!(run(Reduction::Mean, options.fill(-7)), [1, -7, 2]);
+        let (got, _) = reduce(
+            &device,
+            Reduction::Sum,
+            &[1],
+            &[2.5],
+            &[9.0; 2],
+            PLAIN.fill(0.25),
+        )
+        .unwrap();
+        assert_eq!(got, [0.25, 2.5]);
+        // It has the bits of -1, but is not that number.
+        let error = reduce(&device, Reduction::Sum, &[u128::MAX], &[1], &[0], options).unwrap_err();
+        assert!(matches!(
+            error,
+            Error::IndexOutOfRange {
+                value: i128::MAX,
+                ..
+            }
+        ));
+    }
+}

@@ -1,11 +1,16 @@
 //! The GPU engine, on Vulkan and on the PTX interpreter.
 
 mod cases;
+#[cfg(target_os = "linux")]
+mod enqueued;
+mod exact;
+mod planner;
 mod properties;
+mod specialised;
 
 use omnatomic_ptx_interpreter::{Interpreter, Schedule};
 use omnatomic_scatter::gpu::{Device, GpuScatter};
-use omnatomic_scatter::{Error, Index, Options, Reduction, Report, Value};
+use omnatomic_scatter::{Error, Index, Options, Reduction, Report, Scatter, Value};
 use std::sync::LazyLock;
 
 const PLAIN: Options = Options::new();
@@ -59,4 +64,24 @@ fn try_reduce<I: Index, T: Value>(
         &options,
     )?;
     Ok((out.to_vec()?, report))
+}
+
+/// What the CPU engine makes of the same call.
+fn on_cpu<I: Index, T: Value>(
+    reduction: Reduction,
+    index: &[I],
+    values: &[T],
+    initial: &[T],
+    options: Options,
+) -> Vec<T> {
+    let mut out = initial.to_vec();
+    Scatter::new()
+        .reduce(reduction, index, values, &mut out, &options.strategy(None))
+        .unwrap();
+    out
+}
+
+/// Whole numbers that every float type holds, and whose sums in `f32` do not round.
+fn whole_numbers<T: Value>(rng: &mut fastrand::Rng, len: usize) -> Vec<T> {
+    Vec::from_iter((0..len).map(|_| T::from_double(rng.i8(..).into())))
 }

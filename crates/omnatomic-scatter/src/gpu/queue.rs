@@ -1,0 +1,64 @@
+//! Where one call's launches go.
+
+use crate::Error;
+use omnatomic_kernels::scatter::{IMAGES, NATIVE_ADD_IMAGES};
+use omnatomic_launch::{Binding, Entry, Info, Kernel, Stream};
+
+/// The elements for each workgroup. A few for each invocation spread the cost of starting it.
+pub(super) const PER_GROUP: usize = 1 << 10;
+
+/// Whether the caller is going to wait for the call anyway.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Waiting {
+    Allowed,
+    Forbidden,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Queue<'a> {
+    pub(super) stream: &'a Stream,
+    pub(super) record: Binding<'a>,
+    pub(super) waiting: Waiting,
+}
+
+impl<'a> Queue<'a> {
+    pub(super) fn info(self) -> &'a Info {
+        self.stream.device().info()
+    }
+
+    pub(super) fn kernel(self, entry: Entry) -> Result<Kernel, Error> {
+        // SAFETY: every entry comes from the module that these images are built from.
+        Ok(unsafe { self.stream.device().kernel(IMAGES, entry) }?)
+    }
+
+    /// `None` if the device lacks what it needs, or it was not built for this device.
+    pub(super) fn optional_kernel(self, entry: Entry) -> Result<Option<Kernel>, Error> {
+        match self.kernel(entry) {
+            Err(Error::Device(omnatomic_launch::Error::Unsupported(_))) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Whether the image from which this device takes a float sum adds with an instruction.
+    pub(super) fn adds_natively(self, entry: Entry) -> bool {
+        // SAFETY: as in `kernel`.
+        unsafe { self.stream.device().kernel(NATIVE_ADD_IMAGES, entry) }.is_ok()
+    }
+
+    /// Enqueues up to `groups` workgroups, and returns how many invocations that makes.
+    pub(super) fn launch<P: Copy>(
+        self,
+        kernel: &Kernel,
+        groups: usize,
+        params: &P,
+        buffers: &[Binding<'_>],
+    ) -> Result<usize, Error> {
+        let groups = groups.min(kernel.max_groups() as usize);
+        // SAFETY: the scatter kernels' parameters and buffers hold only numbers, for which any bits are
+        // valid, and the kernels check every subscript. What one writes is bound once: it is scratch, or
+        // an output that was borrowed exclusively. `Sweep` checks the alignment and the workgroup memory
+        // of those that need more than the least. `GpuScatter::on_stream` covers other streams.
+        unsafe { self.stream.launch(kernel, groups as u32, params, buffers) }?;
+        Ok(groups * kernel.entry().workgroup_size as usize)
+    }
+}

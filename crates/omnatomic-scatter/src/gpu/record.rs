@@ -1,0 +1,56 @@
+//! What kernels leave on the device for the host to ask for: bad indices, and the strategy.
+
+use super::operand::integer;
+use crate::Error;
+use omnatomic_kernels::scatter::record;
+use omnatomic_launch::{Binding, Buffer, Stream};
+
+#[derive(Debug)]
+pub(super) struct Record(Buffer<u32>);
+
+/// A record's words, on the host.
+pub(super) struct Findings([u32; record::WORDS]);
+
+impl Record {
+    pub(super) fn new(stream: &Stream) -> Result<Self, Error> {
+        Ok(Self(stream.zeroed(record::WORDS)?))
+    }
+
+    pub(super) fn bind(&self) -> Binding<'_> {
+        self.0.bind()
+    }
+
+    pub(super) fn clear(&self, stream: &Stream) -> Result<(), Error> {
+        Ok(stream.fill(self.bind(), 0)?)
+    }
+
+    /// Waits for the stream.
+    pub(super) fn read(&self, stream: &Stream) -> Result<Findings, Error> {
+        let mut words = [0; record::WORDS];
+        stream.read(self.bind(), &mut words)?;
+        Ok(Findings(words))
+    }
+}
+
+impl Findings {
+    pub(super) fn first_bad_position(&self) -> Option<usize> {
+        let complement = self.0[record::FIRST];
+        (complement != 0).then_some(!complement as usize)
+    }
+
+    /// The one that a kernel described. It needs no second look at the index, which may be gone.
+    pub(super) fn any_bad_index(&self) -> Option<Error> {
+        let words = self.0[record::VALUE..][..4].iter();
+        let bits = words.rfold(0, |high, &low| high << 32 | u128::from(low));
+        (self.0[record::TAKEN] != 0).then(|| Error::IndexOutOfRange {
+            position: self.0[record::POSITION] as usize,
+            value: integer(bits, self.0[record::SIGNED] != 0),
+            bins: self.0[record::BINS] as usize,
+        })
+    }
+
+    /// What the survey chose, or 0 if there was none.
+    pub(super) fn choice(&self) -> u32 {
+        self.0[record::CHOICE]
+    }
+}

@@ -1,0 +1,105 @@
+//! Holds the loop of a one-shot `f32` sum, as `ptxas` compiles it for sm_90, to a budget.
+
+use crate::gpu::ptxas;
+use crate::shell::output;
+use anyhow::{Context, Result, ensure};
+use std::path::Path;
+use std::process::Command;
+
+/// The image from which an sm_90 card takes these kernels.
+pub(crate) const IMAGE: &str = "scatter.sm_70.ptx";
+const SPECIALISED: [&str; 2] = ["sum_f32_i32", "sum_f32_i64"];
+/// The control: it does the same job for any type and width, and must not fit the budget.
+const GENERAL: &str = "add_f32";
+const MOST_FOR_AN_ITEM: f64 = 20.0;
+
+struct Instruction<'a> {
+    address: u32,
+    text: &'a str,
+}
+
+pub(crate) fn check(ptx: &Path) -> Result<()> {
+    let sass = output(Command::new("cuobjdump").arg("-sass").arg(ptxas(ptx, 90)?))?;
+    let measure = |name: &str| {
+        let code = instructions(&sass, name);
+        let for_an_item =
+            for_an_item(&code).with_context(|| format!("{name} has no loop that adds"))?;
+        println!("{name:32} {for_an_item:.1} instructions an item on sm_90");
+        anyhow::Ok((for_an_item, spills(&code)))
+    };
+    for name in SPECIALISED {
+        let (for_an_item, spills) = measure(name)?;
+        ensure!(
+            for_an_item <= MOST_FOR_AN_ITEM,
+            "{name} is past {MOST_FOR_AN_ITEM} instructions an item"
+        );
+        ensure!(!spills, "{name} uses local memory");
+    }
+    ensure!(
+        measure(GENERAL)?.0 > MOST_FOR_AN_ITEM,
+        "the count does not tell the kernels apart"
+    );
+    Ok(())
+}
+
+fn instructions<'a>(sass: &'a str, kernel: &str) -> Vec<Instruction<'a>> {
+    let mut functions = sass.split("Function : ");
+    let function = functions.find(|text| text.split_whitespace().next() == Some(kernel));
+    let instruction = |line: &'a str| {
+        let (address, rest) = line.trim().strip_prefix("/*")?.split_once("*/")?;
+        Some(Instruction {
+            address: u32::from_str_radix(address, 16).ok()?,
+            text: rest.split_once(';')?.0.trim(),
+        })
+    };
+    function
+        .unwrap_or_default()
+        .lines()
+        .filter_map(instruction)
+        .collect()
+}
+
+/// The least instructions for each add, of the loops that load and make a float add in global memory.
+fn for_an_item(code: &[Instruction<'_>]) -> Option<f64> {
+    let ratio = |end: usize| {
+        let (opcode, target) = code[end].text.rsplit_once("0x")?;
+        let target = u32::from_str_radix(target, 16)
+            .ok()
+            .filter(|_| opcode.contains("BRA"))?;
+        let start = code[..end].iter().position(|line| line.address == target)?;
+        let body = &code[start..=end];
+        let count = |opcode| {
+            body.iter()
+                .filter(|line| line.text.contains(opcode))
+                .count()
+        };
+        let adds = count("REDG.E.ADD.F32") + count("ATOMG.E.ADD.F32");
+        (adds > 0 && count("LDG") > 0).then(|| body.len() as f64 / adds as f64)
+    };
+    (0..code.len()).filter_map(ratio).min_by(f64::total_cmp)
+}
+
+fn spills(code: &[Instruction<'_>]) -> bool {
+    let mut words = code.iter().flat_map(|line| line.text.split([' ', '.']));
+    words.any(|word| word == "STL" || word == "LDL")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_loop_is_counted_and_a_spill_is_found() {
+        let sass = |before: &str| {
+            format!(
+                "Function : k\n/*0000*/ {before} ;\n/*0010*/ LDG.E.64 R2, [R4] ;\n\
+                 /*0020*/ REDG.E.ADD.F32.FTZ [R6], R2 ;\n/*0030*/ @P1 BRA 0x70 ;\n\
+                 /*0040*/ REDG.E.ADD.F32.FTZ [R8], R3 ;\n/*0050*/ @P0 BRA 0x10 ;\n/*0060*/ NOP ;\n/*0070*/ EXIT ;"
+            )
+        };
+        let (clean, spilling) = (sass("MOV R1, R2"), sass("STL.64 [R1], R2"));
+        assert_eq!(for_an_item(&instructions(&clean, "k")), Some(2.5));
+        assert_eq!(for_an_item(&instructions(&clean, "other")), None);
+        assert!(!spills(&instructions(&clean, "k")) && spills(&instructions(&spilling, "k")));
+    }
+}
