@@ -39,6 +39,7 @@ enum Command {
     Check(check::Args),
     Bench(bench::Args),
     Scatter(scatter::Args),
+    Tune(bench::tune::Args),
 }
 
 fn run(command: Option<Command>) -> anyhow::Result<()> {
@@ -48,6 +49,7 @@ fn run(command: Option<Command>) -> anyhow::Result<()> {
         Some(Command::Check(args)) => check::run(&args),
         Some(Command::Bench(args)) => bench::run(&args),
         Some(Command::Scatter(args)) => scatter::run(&args),
+        Some(Command::Tune(args)) => bench::tune::run(&args),
     }
 }
 

@@ -157,6 +157,20 @@ impl Input {
 }
 
 #[test]
+fn scatter_takes_the_crossovers_that_tune_prints() {
+    let tuned = report(&mut program("tune --device cuda --items 1024 --repeat 1"));
+    assert_eq!(tuned["thresholds"].as_array().unwrap().len(), 4);
+    let index = Vec::from_iter((0..2000).map(|item| item % 7));
+    let input = Input::new(&index, &Vec::from_iter(0..2000_i32));
+    input.scatter(
+        "cuda",
+        &format!("--tuning {}", tuned["tuning"].as_str().unwrap()),
+    );
+    input.same_bits("", "auto", "atomics");
+    input.same_bits("--tuning least_values=1000", "auto", "tiles");
+}
+
+#[test]
 fn a_real_graph_gives_the_cpus_results() {
     let Some(path) = data("github-graph.dst.npy") else {
         return;
@@ -166,7 +180,8 @@ fn a_real_graph_gives_the_cpus_results() {
     // Small whole numbers add without rounding, so the order cannot matter.
     let features = |node: &i32| [3, 7, 31, 101].map(|modulus| (node % modulus - 2) as f32);
     let rows: Vec<f32> = from.iter().flat_map(features).collect();
-    Input::new(&to, &rows).same_bits("", "auto", "vector");
+    // One node has 2.6% of the edges.
+    Input::new(&to, &rows).same_bits("", "auto", "tiles");
 
     // The sources come in runs.
     let weights: Vec<f32> = to.iter().map(|&node| (node as f32).sin()).collect();

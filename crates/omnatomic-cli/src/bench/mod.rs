@@ -4,6 +4,7 @@ mod cells;
 mod ladder;
 mod scatter;
 mod sweep;
+pub(crate) mod tune;
 mod workloads;
 
 use crate::output;

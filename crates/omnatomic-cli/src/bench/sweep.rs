@@ -13,23 +13,24 @@ use std::iter;
 use std::time::Instant;
 
 /// So many values of 1 to 3 still add up exactly in an `f32`, in any order.
-const MOST_VALUES: usize = 1 << 22;
+pub(super) const MOST_VALUES: usize = 1 << 22;
 /// The size that is tried first.
 const FEW_VALUES: usize = 1 << 12;
 /// A strategy takes the lead only by this factor, so that noise makes no crossover.
-const MARGIN: f64 = 1.05;
+pub(super) const MARGIN: f64 = 1.05;
 const AUTO: &str = "auto";
 
 /// An input: uniform bins, unless a field says otherwise.
 #[derive(Clone, Copy)]
-struct Pattern {
-    values: usize,
-    bins: usize,
-    width: usize,
+pub(super) struct Pattern {
+    pub(super) values: usize,
+    pub(super) bins: usize,
+    pub(super) width: usize,
     /// How many neighbours share a bin.
-    run: usize,
-    /// The percentage of the items that go to one bin.
-    hot: usize,
+    pub(super) run: usize,
+    /// The percentage of the items that go to the first `hot_bins` bins.
+    pub(super) hot: usize,
+    pub(super) hot_bins: usize,
 }
 
 type Variation = fn(Pattern, usize) -> Pattern;
@@ -68,18 +69,36 @@ struct Crossover {
 }
 
 /// The start of an input, on the device.
-struct Rung {
+pub(super) struct Rung {
     index: DeviceArray<u32>,
     values: DeviceArray<f32>,
     sums: Vec<f32>,
 }
 
+pub(super) struct Timed {
+    ran: Strategy,
+    /// Millions of values a second.
+    pub(super) rate: f64,
+}
+
 impl Pattern {
+    /// So many single values, with nothing for a strategy to gain from.
+    pub(super) fn spread(values: usize) -> Self {
+        Self {
+            values,
+            bins: values.min(1 << 20),
+            width: 1,
+            run: 1,
+            hot: 0,
+            hot_bins: 1,
+        }
+    }
+
     /// Ever longer starts of the input, and then all of it.
-    fn upload(self, gpu: &mut GpuScatter) -> Result<Vec<Rung>> {
+    pub(super) fn upload(self, gpu: &mut GpuScatter) -> Result<Vec<Rung>> {
         let (rng, width) = (&mut Xoshiro256PlusPlus::seed_from_u64(0), self.width);
         let bin = || match rng.random_range(0..100) < self.hot {
-            true => 0,
+            true => rng.random_range(..self.hot_bins as u32),
             false => rng.random_range(..self.bins as u32),
         };
         let runs = iter::repeat_with(bin).flat_map(|bin| iter::repeat_n(bin, self.run));
@@ -104,27 +123,39 @@ impl Pattern {
         lengths.iter().rev().map(rung).collect()
     }
 
+    /// Times a sum of the first of its `rungs` that takes long enough, and checks the result.
+    pub(super) fn time(
+        self,
+        gpu: &mut GpuScatter,
+        rungs: &[Rung],
+        forced: Option<Strategy>,
+        repeat: usize,
+    ) -> Result<Timed> {
+        let options = Options::new().width(self.width).strategy(forced);
+        let (mut out, mut ran) = (gpu.zeroed(self.bins * self.width)?, Strategy::Atomics);
+        let mut time = |Rung { index, values, .. }: &Rung| {
+            let start = Instant::now();
+            ran = gpu
+                .reduce(Reduction::Sum, index, values, &mut out, &options)?
+                .strategy;
+            Ok(start.elapsed())
+        };
+        let rung = ladder::climb(rungs, LONG, &mut time)?;
+        let times = (0..repeat).map(|_| time(rung)).collect::<Result<_>>()?;
+        ensure!(out.to_vec()? == rung.sums, "{ran} gives wrong sums");
+        let rate = rung.values.len() as f64 / engine::median_ms(times) / 1e3;
+        Ok(Timed { ran, rate })
+    }
+
     fn measure(self, gpu: &mut GpuScatter, at: usize, repeat: usize) -> Result<Point> {
-        let (rungs, mut out) = (self.upload(gpu)?, gpu.zeroed(self.bins * self.width)?);
+        let rungs = self.upload(gpu)?;
         let mut point = Point {
             at,
             chosen: "",
             rates: BTreeMap::new(),
         };
         for forced in iter::once(None).chain(Strategy::GPU.iter().copied().map(Some)) {
-            let options = Options::new().width(self.width).strategy(forced);
-            let mut ran = Strategy::Atomics;
-            let mut time = |Rung { index, values, .. }: &Rung| {
-                let start = Instant::now();
-                ran = gpu
-                    .reduce(Reduction::Sum, index, values, &mut out, &options)?
-                    .strategy;
-                Ok(start.elapsed())
-            };
-            let rung = ladder::climb(&rungs, LONG, &mut time)?;
-            let times = (0..repeat).map(|_| time(rung)).collect::<Result<_>>()?;
-            ensure!(out.to_vec()? == rung.sums, "{ran} gives wrong sums");
-            let rate = rung.values.len() as f64 / engine::median_ms(times) / 1e3;
+            let Timed { ran, rate } = self.time(gpu, &rungs, forced, repeat)?;
             match forced {
                 None => point.chosen = ran.name(),
                 // It does not apply, and gave way to another.
@@ -167,13 +198,7 @@ pub(super) fn measure(device: &str, values: usize, repeat: usize) -> Result<Vec<
     );
     let mut gpu = GpuScatter::new(&Device::open(device)?)?;
     let values = values.min(MOST_VALUES);
-    let spread = Pattern {
-        values,
-        bins: values.min(1 << 20),
-        width: 1,
-        run: 1,
-        hot: 0,
-    };
+    let spread = Pattern::spread(values);
     let progress = output::progress(AXES.len());
     let axis = |(axis, steps, vary): (&'static str, &[usize], Variation)| {
         progress.set_message(axis);

@@ -8,7 +8,7 @@ pub(crate) use task::{Bins, Task};
 use crate::array::Array;
 use anyhow::{Result, anyhow};
 use omnatomic_launch::Device;
-use omnatomic_scatter::gpu::GpuScatter;
+use omnatomic_scatter::gpu::{GpuScatter, Tuning};
 use omnatomic_scatter::{Error, Plan, Problem, Report, Scatter};
 use std::time::{Duration, Instant};
 
@@ -84,6 +84,13 @@ enum State {
 }
 
 impl Prepared<'_> {
+    /// Sets a GPU's crossovers. The CPU has none.
+    pub(crate) fn tune(&mut self, tuning: Tuning) {
+        if let State::Gpu(gpu) = &mut self.state {
+            gpu.set_tuning(tuning);
+        }
+    }
+
     /// Runs the task once. The time has no transfers, and on the CPU includes fresh scratch.
     pub(crate) fn run(&mut self, out: &mut Array) -> Result<(Report, Duration)> {
         let task = &self.task;

@@ -2,6 +2,7 @@
 
 use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use omnatomic_scatter::gpu::Tuning;
 use omnatomic_scatter::{Arg, Initial, Operation, Options, Reduction, Strategy};
 use std::path::PathBuf;
 
@@ -88,6 +89,9 @@ pub(crate) struct Args {
     /// Override the strategy that is chosen from the data
     #[arg(long, default_value = "auto", value_name = "S", value_parser = strategies())]
     strategy: std::option::Option<Strategy>,
+    /// On a GPU, the crossovers between strategies, as `omnatomic tune` prints them
+    #[arg(long, value_name = "T")]
+    pub(super) tuning: Option<Tuning>,
     /// Refuse a result larger than this
     #[arg(long, default_value = "4GiB", value_name = "SIZE")]
     pub(super) output_limit: ByteSize,

@@ -81,6 +81,7 @@ fn scatter(args: &Args) -> Result<Summary> {
             break prepared;
         }
     };
+    prepared.tune(args.tuning.unwrap_or_default());
     let (mut reports, mut times) = (Vec::new(), Vec::new());
     for nth in 0..repeat + warm_ups {
         match &inputs.initial {
