@@ -140,7 +140,7 @@ impl Method {
         let Wide {
             mut add, finisher, ..
         } = Wide::of(dtype);
-        if dtype.is_float() && !queue.adds_natively(add.tiled) {
+        if dtype.is_float() && !queue.adds_natively(add.tiled, add.cell_bytes == 8) {
             add.update = Update::Loop;
         }
         // Only a sum that starts from -0 leaves an initial -0 as it is.

@@ -2,7 +2,7 @@
 
 use crate::Error;
 use omnatomic_kernels::scatter::{IMAGES, NATIVE_ADD_IMAGES};
-use omnatomic_launch::{Binding, Entry, Info, Kernel, Stream};
+use omnatomic_launch::{Binding, Entry, Info, Kernel, Stream, Target};
 
 /// The elements for each workgroup. A few for each invocation spread the cost of starting it.
 pub(super) const PER_GROUP: usize = 1 << 10;
@@ -40,7 +40,12 @@ impl<'a> Queue<'a> {
     }
 
     /// Whether the image from which this device takes a float sum adds with an instruction.
-    pub(super) fn adds_natively(self, entry: Entry) -> bool {
+    pub(super) fn adds_natively(self, entry: Entry, is_f64: bool) -> bool {
+        if let Target::AmdGpu { chip, .. } = &self.stream.device().info().target {
+            // Each chip has one image. CDNA 2 and later have both adds, and RDNA 3 and later that of `f32`.
+            let has_both = matches!(&**chip, "gfx90a" | "gfx942" | "gfx950");
+            return has_both || !is_f64 && (chip.starts_with("gfx11") || chip.starts_with("gfx12"));
+        }
         // SAFETY: as in `kernel`.
         unsafe { self.stream.device().kernel(NATIVE_ADD_IMAGES, entry) }.is_ok()
     }
