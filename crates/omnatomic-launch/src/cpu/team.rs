@@ -33,7 +33,7 @@ enum Stop {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Progress {
-    /// It has passed a barrier.
+    /// It has passed a barrier, or an invocation has returned.
     Running,
     /// It polls, or needs another thread to reach its barrier.
     Waiting,
@@ -220,12 +220,16 @@ impl<'a> Team<'a> {
                 let (name, group) = (self.share.job.entry.name, self.state.at.get().group);
                 Error::Driver(format!("{name} would hang in workgroup {group}: {why}"))
             })?;
-        self.returned = returned;
+        let some_returned = mem::replace(&mut self.returned, returned) < returned;
         if live == 0 {
             return Ok(Progress::Done);
         }
         if mem::replace(&mut self.times_opened, times_opened) == times_opened {
-            return Ok(Progress::Waiting);
+            return Ok(if some_returned {
+                Progress::Running
+            } else {
+                Progress::Waiting
+            });
         }
         // Last in, first out, so that a missing barrier is not always hidden by the same order.
         self.ready
