@@ -28,11 +28,18 @@ pub(crate) fn on_devices(mut example: impl FnMut(&Device) -> Result<String>) -> 
     Ok(())
 }
 
-/// The CPU, the PTX interpreter and, where there is a driver, Vulkan.
+/// The CPU, the PTX interpreter as a new chip and as an old one, and Vulkan where there is a driver.
 #[cfg(test)]
 pub(crate) fn test_devices() -> impl Iterator<Item = Device> {
-    let interpreter = omnatomic_ptx_interpreter::Interpreter::default().device();
-    [Device::open("cpu").unwrap(), interpreter]
+    use omnatomic_ptx_interpreter::{Interpreter, Schedule};
+
+    let old = Interpreter {
+        sm: 60,
+        schedule: Schedule::LockStep,
+        ..Interpreter::default()
+    };
+    let cpu = Device::open("cpu").unwrap();
+    [cpu, Interpreter::default().device(), old.device()]
         .into_iter()
         .chain(omnatomic_testing::vulkan())
 }

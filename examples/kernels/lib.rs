@@ -11,10 +11,14 @@
 pub mod film;
 #[cfg(feature = "graph-layer")]
 pub mod graph_layer;
+#[cfg(feature = "hash-map")]
+pub mod hash_map;
 #[cfg(feature = "hash-table")]
 pub mod hash_table;
 #[cfg(feature = "particle-to-grid")]
 pub mod particle_to_grid;
+#[cfg(feature = "scan")]
+pub mod scan;
 #[cfg(feature = "signatures")]
 pub mod signatures;
 
@@ -23,11 +27,14 @@ omnatomic_kernel::on_host! {
 
     /// The compiled kernels, which `cargo xtask kernels` refreshes.
     pub const IMAGES: &[Image] = &[
+        Image::Ptx(include_str!("../images/hash_map.sm_90.ptx")),
         Image::Ptx(include_str!("../images/examples.sm_60.ptx")),
         Image::SpirV(include_bytes!("../images/film.spv")),
         Image::SpirV(include_bytes!("../images/graph_layer.spv")),
+        Image::SpirV(include_bytes!("../images/hash_map.spv")),
         Image::SpirV(include_bytes!("../images/hash_table.spv")),
         Image::SpirV(include_bytes!("../images/particle_to_grid.spv")),
+        Image::SpirV(include_bytes!("../images/scan.spv")),
         Image::SpirV(include_bytes!("../images/signatures.spv")),
     ];
 }
@@ -35,6 +42,7 @@ omnatomic_kernel::on_host! {
 /// The manual's examples are compiled from here, since a published crate cannot reach the files.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/kernels.md")]
 #[doc = include_str!("../../docs/memory-model.md")]
 #[doc = include_str!("../../docs/porting.md")]
 #[doc = include_str!("../../docs/backends.md")]

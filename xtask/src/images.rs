@@ -80,10 +80,13 @@ const KERNELS: &[Image] = &[
 
 #[rustfmt::skip]
 const EXAMPLES: &[Image] = &[
-    Image { file: "examples.sm_60.ptx", features: &["film", "graph-layer", "hash-table", "particle-to-grid", "signatures"], target: Target::Ptx { sm: 60, version: 63 }, entries: 12 },
+    Image { file: "examples.sm_60.ptx", features: &["film", "graph-layer", "hash-map", "hash-table", "particle-to-grid", "scan", "signatures"], target: Target::Ptx { sm: 60, version: 63 }, entries: 15 },
+    Image { file: "hash_map.sm_90.ptx", features: &["hash-map"], target: Target::Ptx { sm: 90, version: 83 }, entries: 2 },
     Image { file: "film.spv", features: &["film"], target: Target::SpirV(&[]), entries: 2 },
     Image { file: "graph_layer.spv", features: &["graph-layer"], target: Target::SpirV(&["Int16"]), entries: 2 },
+    Image { file: "hash_map.spv", features: &["hash-map"], target: Target::SpirV(&["Int64", "Int64Atomics"]), entries: 2 },
     Image { file: "hash_table.spv", features: &["hash-table"], target: aggregating!("Int64", "Int64Atomics"), entries: 1 },
     Image { file: "particle_to_grid.spv", features: &["particle-to-grid"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 2 },
+    Image { file: "scan.spv", features: &["scan"], target: aggregating!(), entries: 1 },
     Image { file: "signatures.spv", features: &["signatures"], target: Target::SpirV(&[]), entries: 5 },
 ];
