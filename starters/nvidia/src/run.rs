@@ -11,7 +11,8 @@ const BINS: usize = 16;
 fn main() -> Result<(), Box<dyn Error>> {
     let context = CudaContext::new(0)?;
     let stream = context.default_stream();
-    let module = context.load_module(Ptx::from_file("target/histogram.ptx"))?;
+    let ptx = concat!(env!("CARGO_MANIFEST_DIR"), "/histogram.ptx");
+    let module = context.load_module(Ptx::from_file(ptx))?;
     let kernel = module.load_function("histogram")?;
 
     let values = stream.memcpy_stod(&vec![0.5_f32; VALUES])?;

@@ -9,8 +9,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::process::Command;
 
-const LIBRARIES: [&str; 6] = [
+const LIBRARIES: [&str; 7] = [
     "omnatomic",
+    "omnatomic-build",
     "omnatomic-check",
     "omnatomic-kernel",
     "omnatomic-kernels",

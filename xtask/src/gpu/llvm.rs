@@ -1,21 +1,13 @@
-//! NVPTX and AMDGPU, through the installed rustc with its unstable features switched on.
+//! NVPTX and AMDGPU, by the recipe of `omnatomic-build` and by the variants that the checks need.
 
 use super::{KernelCrate, lock_environment, target_dir};
-use crate::shell::{cache, output};
+use crate::shell::output;
 use anyhow::{Context, Result};
+use omnatomic_build::llvm::{AMDGPU, CONVERGENCE, NVPTX, Recipe};
+use omnatomic_build::sysroot;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
-
-const NVPTX: &str = "nvptx64-nvidia-cuda";
-const AMDGPU: &str = "amdgcn-amd-amdhsa";
-
-/// Keep the compiler from copying a barrier, vote or shuffle into the arms of a branch.
-pub(crate) const CONVERGENCE: [&str; 3] = [
-    "-Cllvm-args=-force-attribute=convergent",
-    "-Cllvm-args=-callsite-splitting-duplication-threshold=0",
-    "-Zmir-enable-passes=-JumpThreading",
-];
 
 /// Whether a build has the [`CONVERGENCE`] flags. Only the checks of them do without.
 #[derive(Clone, Copy)]
@@ -27,19 +19,6 @@ pub(crate) enum Convergence {
 }
 
 impl Convergence {
-    /// The flags of a build for `target`: those that select `core`, and these.
-    fn flags(self, target: &str, cpu: &str) -> Result<Vec<String>> {
-        let mut flags = vec![sysroot(target, cpu)?];
-        let has = |nth| match self {
-            Self::Flags => true,
-            Self::NoFlags => false,
-            Self::Without(lacking) => nth != lacking,
-        };
-        let present = (0..CONVERGENCE.len()).filter(|&nth| has(nth));
-        flags.extend(present.map(|nth| CONVERGENCE[nth].into()));
-        Ok(flags)
-    }
-
     /// Keeps the two builds of `variant` apart.
     pub(crate) fn name(self, variant: &str) -> String {
         match self {
@@ -72,21 +51,10 @@ impl KernelCrate<'_> {
     ) -> Result<PathBuf> {
         let variant = &convergence.name(variant);
         let product = self.product(variant, "ptx")?;
-        // `core` has no code that depends on the chip, so the oldest build of it serves them all.
-        let flags = [&convergence.flags(NVPTX, "sm_60")?, flags].concat();
-        let mut cargo = cargo(
-            "rustc",
-            self.dir,
-            NVPTX,
-            &format!("sm_{sm}"),
-            &flags,
-            &target_dir(variant),
-        );
-        // A cdylib would need llvm-bitcode-linker; after LTO a staticlib's assembly is complete.
-        output(
-            self.select(&mut cargo, "staticlib")
-                .arg(format!("--emit=asm={}", product.display())),
-        )?;
+        let chip = format!("sm_{sm}");
+        let mut recipe = self.recipe(NVPTX, &chip, convergence, target_dir(variant))?;
+        recipe.flags.extend_from_slice(flags);
+        recipe.ptx(&product)?;
         Ok(product)
     }
 
@@ -97,27 +65,9 @@ impl KernelCrate<'_> {
 
     pub(crate) fn amdgpu_with(&self, gfx: &str, convergence: Convergence) -> Result<PathBuf> {
         let variant = &convergence.name(gfx);
-        let mut cargo = cargo(
-            "rustc",
-            self.dir,
-            AMDGPU,
-            gfx,
-            &convergence.flags(AMDGPU, gfx)?,
-            &target_dir(variant),
-        );
-        cargo.arg("--message-format=json-render-diagnostics");
-        let messages = output(self.select(&mut cargo, "cdylib").args([
-            "-Clinker-plugin-lto",
-            "-Clink-arg=--undefined-version",
-            // LLVM's default, 6, needs ROCm 6.3.
-            "-Clink-arg=-plugin-opt=-amdhsa-code-object-version=5",
-            "-Clink-arg=--save-temps=precodegen",
-            "-Zmerge-functions=disabled",
-        ]))?;
-        let built = messages
-            .rsplit('"')
-            .find(|word| word.ends_with(".elf"))
-            .context("cargo made no code object")?;
+        let built = self
+            .recipe(AMDGPU, gfx, convergence, target_dir(variant))?
+            .code_object(&["-Clink-arg=--save-temps=precodegen"])?;
         let product = self.product(variant, "elf")?;
         fs::copy(built, &product)?;
         Ok(product)
@@ -125,11 +75,9 @@ impl KernelCrate<'_> {
 
     /// What `cargo check` reports for NVPTX and for AMDGPU, as JSON.
     pub(crate) fn messages(&self, convergence: Convergence) -> Result<Vec<String>> {
-        let check = |(target, cpu)| {
-            let (flags, built) = (convergence.flags(target, cpu)?, self.dir.join("target"));
-            output(
-                cargo("check", self.dir, target, cpu, &flags, &built).arg("--message-format=json"),
-            )
+        let check = |(triple, chip)| {
+            let recipe = self.recipe(triple, chip, convergence, self.dir.join("target"))?;
+            output(recipe.cargo("check").arg("--message-format=json"))
         };
         [(NVPTX, "sm_60"), (AMDGPU, "gfx942")]
             .into_iter()
@@ -137,16 +85,29 @@ impl KernelCrate<'_> {
             .collect()
     }
 
-    /// Names what to build. Further arguments go to rustc.
-    fn select<'c>(&self, cargo: &'c mut Command, crate_type: &str) -> &'c mut Command {
-        cargo.args([
-            "--no-default-features",
-            "--features",
-            &self.features.join(","),
-            "--crate-type",
-            crate_type,
-            "--",
-        ])
+    fn recipe<'a>(
+        &'a self,
+        triple: &'a str,
+        chip: &'a str,
+        convergence: Convergence,
+        target_dir: PathBuf,
+    ) -> Result<Recipe<'a>> {
+        let mut flags = vec![sysroot::flag(triple, chip, lock_environment)?];
+        let has = |nth| match convergence {
+            Convergence::Flags => true,
+            Convergence::NoFlags => false,
+            Convergence::Without(lacking) => nth != lacking,
+        };
+        let present = (0..CONVERGENCE.len()).filter(|&nth| has(nth));
+        flags.extend(present.map(|nth| CONVERGENCE[nth].into()));
+        Ok(Recipe {
+            dir: self.dir,
+            features: Some(self.features.join(",")),
+            triple,
+            chip,
+            flags,
+            target_dir,
+        })
     }
 }
 
@@ -191,82 +152,4 @@ pub(crate) fn ptxas(ptx: &Path, sm: u32) -> Result<PathBuf> {
             .arg(&cubin),
     )?;
     Ok(cubin)
-}
-
-fn cargo(
-    subcommand: &str,
-    dir: &Path,
-    target: &str,
-    cpu: &str,
-    flags: &[String],
-    target_dir: &Path,
-) -> Command {
-    // With panics as bare traps, no message and no source path reaches the code.
-    let common = [
-        "-Zunstable-options".into(),
-        "-Cpanic=immediate-abort".into(),
-        format!("-Ctarget-cpu={cpu}"),
-    ];
-    let mut cargo = Command::new("cargo");
-    cargo
-        .current_dir(dir)
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env(
-            "CARGO_ENCODED_RUSTFLAGS",
-            [&common[..], flags].concat().join("\x1f"),
-        )
-        .env("CARGO_PROFILE_RELEASE_LTO", "true")
-        .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
-        .env("CARGO_PROFILE_RELEASE_DEBUG", "false")
-        .args([
-            subcommand,
-            "--release",
-            "--lib",
-            "--target",
-            target,
-            "--target-dir",
-        ])
-        .arg(target_dir);
-    cargo
-}
-
-/// Builds `core` once into the user's cache, where `-Zbuild-std` would build it again for every
-/// checkout and set of flags. Returns the flag that selects it.
-fn sysroot(target: &str, cpu: &str) -> Result<String> {
-    let rustc = output(Command::new("rustc").arg("--version"))?
-        .replace(|c: char| !c.is_alphanumeric() && c != '.', "-");
-    let root = cache()?
-        .join("gpu-tools/sysroots")
-        .join(format!("{rustc}{cpu}"));
-    fs::create_dir_all(&root)?;
-    let lock = fs::File::create(root.join(".lock"))?;
-    lock.lock()?;
-    let done = root.join(".done");
-    if !done.exists() {
-        let _turn = lock_environment();
-        eprintln!("building core for {cpu}, once");
-        let (empty, lib) = (
-            root.join("empty"),
-            root.join("lib/rustlib").join(target).join("lib"),
-        );
-        fs::create_dir_all(empty.join("src"))?;
-        fs::create_dir_all(&lib)?;
-        fs::write(empty.join("src/lib.rs"), "#![no_std]\n")?;
-        fs::write(
-            empty.join("Cargo.toml"),
-            "[package]\nname = \"empty\"\nedition = \"2024\"\n[workspace]\n",
-        )?;
-        output(
-            cargo("build", &empty, target, cpu, &[], &empty.join("target")).arg("-Zbuild-std=core"),
-        )?;
-        for file in fs::read_dir(empty.join("target").join(target).join("release/deps"))? {
-            let file = file?;
-            if file.file_name().to_string_lossy().starts_with("libco") {
-                fs::rename(file.path(), lib.join(file.file_name()))?;
-            }
-        }
-        fs::remove_dir_all(empty)?;
-        fs::write(done, "")?;
-    }
-    Ok(format!("--sysroot={}", root.display()))
 }

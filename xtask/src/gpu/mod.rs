@@ -3,8 +3,9 @@
 mod llvm;
 mod spirv;
 
-pub(crate) use llvm::{CONVERGENCE, Convergence, amd_chips, disassemble, linked_bitcode, ptxas};
-pub(crate) use spirv::{CORE_SOURCE, rust_gpu, spirv_tool};
+pub(crate) use llvm::{Convergence, amd_chips, disassemble, linked_bitcode, ptxas};
+pub(crate) use omnatomic_build::{llvm::CONVERGENCE, spirv::rust_gpu};
+pub(crate) use spirv::spirv_tool;
 
 use crate::shell;
 use anyhow::{Context, Result};
@@ -35,7 +36,7 @@ impl KernelCrate<'_> {
 }
 
 /// Builds with different flags would evict each other from one directory.
-fn target_dir(name: &str) -> PathBuf {
+pub(crate) fn target_dir(name: &str) -> PathBuf {
     let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
     shell::root().join(target).join("gpu").join(name)
 }

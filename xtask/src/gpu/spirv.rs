@@ -1,39 +1,23 @@
-//! SPIR-V, through stock `spirv-builder`.
-//!
-//! `RUST_GPU_TOOLCHAIN` names the toolchain, as a directory or by its rustup name, and
-//! `RUST_GPU_BACKEND` its `librustc_codegen_spirv`. Both default to what `tools/install-rust-gpu` makes.
+//! SPIR-V, by the recipe of `omnatomic-build`, with one build of `core` for every set of capabilities.
 
 use super::{KernelCrate, lock_environment, target_dir};
-use crate::shell::{cache, output};
+use crate::shell::output;
 use anyhow::{Context, Result};
-use spirv_builder::SpirvBuilder;
+use omnatomic_build::spirv::{builder, rust_gpu};
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
 /// Names the source of `core` for the installed rustc. rust-gpu's is another version, with its own.
-pub(crate) const CORE_SOURCE: &str = "__CARGO_TESTS_ONLY_SRC_ROOT";
+const CORE_SOURCE: &str = "__CARGO_TESTS_ONLY_SRC_ROOT";
 
 impl KernelCrate<'_> {
     /// Builds for Vulkan 1.2, runs `spirv-val`, and returns the `.spv` file.
     ///
     /// `capabilities` are as in `cfg(target_feature)`: `Int64`, or `ext:SPV_EXT_..` for an extension.
     pub(crate) fn spirv(&self, capabilities: &[&str]) -> Result<PathBuf> {
-        let (toolchain, backend) = rust_gpu()?;
-        anyhow::ensure!(
-            backend.is_file(),
-            "{} does not exist: run tools/install-rust-gpu",
-            backend.display()
-        );
-
-        let mut builder = SpirvBuilder::new(self.dir, "spirv-unknown-vulkan1.2")
-            .rustc_codegen_spirv_location(backend)
-            .shader_crate_default_features(false)
-            .shader_crate_features(self.features.iter().map(|&feature| feature.into()))
-            // Unused bindings stay, so that every image of a kernel has one layout.
-            .preserve_bindings(true)
-            .target_dir_path(target_dir("spirv"));
-        builder.toolchain_overwrite = Some(toolchain.display().to_string());
+        let features = Some(self.features.join(","));
+        let builder = builder(self.dir, features, &target_dir("spirv"))?;
 
         // `spirv-builder` has no way to set its child's environment, so ours is lent to it.
         let _turn = lock_environment();
@@ -65,19 +49,6 @@ impl KernelCrate<'_> {
         )?;
         Ok(product)
     }
-}
-
-/// The toolchain, and its code generator.
-pub(crate) fn rust_gpu() -> Result<(PathBuf, PathBuf)> {
-    let toolchain = match env::var_os("RUST_GPU_TOOLCHAIN") {
-        Some(name) => PathBuf::from(name),
-        None => cache()?.join("rust-gpu-local"),
-    };
-    let backend = env::var_os("RUST_GPU_BACKEND").map_or_else(
-        || toolchain.join("lib/librustc_codegen_spirv.so"),
-        PathBuf::from,
-    );
-    Ok((toolchain, backend))
 }
 
 /// A program of SPIRV-Tools: the toolchain's own, or else the one on the path.

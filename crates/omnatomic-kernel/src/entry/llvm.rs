@@ -88,7 +88,8 @@ macro_rules! __entry_point {
     ) => {
         $(#[$attr])*
         #[unsafe(no_mangle)]
-        #[allow(improper_ctypes_definitions)]
+        // The launcher passes the parameters as these targets expect a `#[repr(C)]` value.
+        #[allow(unknown_lints, improper_ctypes_definitions, improper_gpu_kernel_arg)]
         pub unsafe extern "gpu-kernel" fn $name(
             #[cfg(target_arch = "nvptx64")] params: $P,
             #[cfg(target_arch = "amdgpu")] params: $crate::entry::target::Words<{ $crate::entry::target::words::<$P>() }>,

@@ -19,12 +19,18 @@ pub mod view;
 pub use omnatomic;
 
 /// Keeps items out of GPU builds: images, and whatever else only a host program uses.
+// The choice is made here, since the caller's crate would be warned of the unknown `spirv`.
+#[cfg(not(any(target_arch = "amdgpu", target_arch = "nvptx64", target_arch = "spirv")))]
 #[macro_export]
 macro_rules! on_host {
-    ($($item:item)*) => {$(
-        #[cfg(not(any(target_arch = "amdgpu", target_arch = "nvptx64", target_arch = "spirv")))]
-        $item
-    )*};
+    ($($item:item)*) => { $($item)* };
+}
+
+/// Keeps items out of GPU builds, as this one is.
+#[cfg(any(target_arch = "amdgpu", target_arch = "nvptx64", target_arch = "spirv"))]
+#[macro_export]
+macro_rules! on_host {
+    ($($item:item)*) => {};
 }
 
 /// Makes a kernel's entry point for the target being built.

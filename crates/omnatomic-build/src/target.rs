@@ -1,0 +1,94 @@
+//! The names of targets.
+
+use crate::llvm::{AMDGPU, NVPTX};
+use crate::shell::{output, tool};
+use anyhow::{Result, bail, ensure};
+use spirv_builder::Capability;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Target<'a> {
+    Llvm {
+        triple: &'static str,
+        chip: &'a str,
+        features: Vec<&'a str>,
+    },
+    Vulkan {
+        capabilities: Vec<Capability>,
+        extensions: Vec<&'a str>,
+    },
+}
+
+impl<'a> Target<'a> {
+    pub(crate) fn parse(text: &'a str) -> Result<Self> {
+        let mut words = text.split('+');
+        let chip = words.next().unwrap_or_default();
+        let triple = match chip {
+            "vulkan" => return Self::vulkan(words),
+            _ if chip.starts_with("sm_") => NVPTX,
+            _ if chip.starts_with("gfx") => AMDGPU,
+            _ => bail!("`{chip}` is not a target: they are as `sm_70`, `gfx942` and `vulkan`"),
+        };
+        // LLVM only warns of a chip that it does not know, and builds for another.
+        let chips = output(tool("rustc").args(["--print=target-cpus", "--target", triple]))?;
+        ensure!(
+            chips.split_whitespace().any(|known| known == chip),
+            "this rustc knows no `{chip}`: see `rustc --print=target-cpus --target {triple}`"
+        );
+        Ok(Self::Llvm {
+            triple,
+            chip,
+            features: words.collect(),
+        })
+    }
+
+    fn vulkan(words: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let (mut capabilities, mut extensions) = (Vec::new(), Vec::new());
+        for word in words {
+            match (word.strip_prefix("ext:"), word.parse()) {
+                (Some(extension), _) => extensions.push(extension),
+                (None, Ok(capability)) => capabilities.push(capability),
+                (None, Err(())) => bail!(
+                    "`{word}` is not a SPIR-V capability, such as `Int64`; an extension starts with `ext:`"
+                ),
+            }
+        }
+        Ok(Self::Vulkan {
+            capabilities,
+            extensions,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn features_follow_the_name() {
+        let nvidia = Target::Llvm {
+            triple: NVPTX,
+            chip: "sm_90",
+            features: vec!["ptx83"],
+        };
+        assert_eq!(Target::parse("sm_90+ptx83").unwrap(), nvidia);
+        let vulkan = Target::Vulkan {
+            capabilities: vec![Capability::Int64],
+            extensions: vec!["SPV_X"],
+        };
+        assert_eq!(Target::parse("vulkan+ext:SPV_X+Int64").unwrap(), vulkan);
+    }
+
+    #[test]
+    fn a_wrong_name_is_quoted() {
+        for (text, wrong) in [
+            ("cuda", "`cuda`"),
+            ("+ptx83", "``"),
+            ("sm_7", "`sm_7`"),
+            ("gfx9421", "`gfx9421`"),
+            ("vulkan+int64", "`int64`"),
+        ] {
+            let error = Target::parse(text).unwrap_err().to_string();
+            assert!(error.contains(wrong), "{error}");
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Builds the kernels for each GPU in `OMNATOMIC_TARGETS`.
+
+fn main() -> omnatomic_build::Result<()> {
+    omnatomic_build::Kernels::new("kernels").embed()
+}
