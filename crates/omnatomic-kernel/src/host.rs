@@ -1,6 +1,8 @@
 //! What a host program knows of a kernel: its signature and its compiled code.
 
 use crate::Invocation;
+use core::cell::Cell;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Compiled code for one kind of GPU. What it needs of a device is read from the code itself.
 #[derive(Clone, Copy)]
@@ -20,6 +22,30 @@ pub enum Image {
 /// One invocation of a kernel on the CPU, given its parameter block and its buffers as bytes.
 pub type CpuBody = unsafe fn(Invocation, *const u8, &[*mut [u8]]);
 
+/// A [`CpuBody`] inside [`Locals::each`]. A call for each invocation would take longer than a small body.
+#[doc(hidden)]
+pub type CpuLoop = unsafe fn(Invocation, *const u8, &[*mut [u8]], Locals<'_>);
+
+/// The invocations of a workgroup that a CPU thread has yet to start.
+#[doc(hidden)]
+pub struct Locals<'a> {
+    /// While an invocation is stopped, another loop takes the next ones.
+    pub next: &'a Cell<u32>,
+    pub end: u32,
+    pub cancelled: &'a AtomicBool,
+}
+
+impl Locals<'_> {
+    #[inline(always)]
+    pub fn each(self, mut at: Invocation, mut body: impl FnMut(Invocation)) {
+        while self.next.get() < self.end && !self.cancelled.load(Relaxed) {
+            at.local = self.next.get();
+            self.next.set(at.local + 1);
+            body(at);
+        }
+    }
+}
+
 /// A kernel's name and signature, usually made by [`kernel!`](crate::kernel).
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -36,12 +62,14 @@ pub struct Entry {
     pub buffers: usize,
     /// The body, if it was also compiled for the CPU.
     pub cpu: Option<CpuBody>,
+    /// A loop, and the body that it holds.
+    cpu_loop: Option<(CpuLoop, CpuBody)>,
 }
 
 impl Entry {
     /// Describes a kernel that exists only in an [`Image`].
     pub const fn new(name: &'static str, workgroup_size: u32, params_bytes: usize, buffers: usize) -> Self {
-        Self { name, workgroup_size, shape: None, params_bytes, buffers, cpu: None }
+        Self { name, workgroup_size, shape: None, params_bytes, buffers, cpu: None, cpu_loop: None }
     }
 
     /// Makes it a kernel for a grid of up to three dimensions, with workgroups of this shape.
@@ -55,5 +83,18 @@ impl Entry {
     pub const fn with_cpu(mut self, body: CpuBody) -> Self {
         self.cpu = Some(body);
         self
+    }
+
+    #[doc(hidden)]
+    pub const fn with_cpu_loop(mut self, body: CpuBody, many: CpuLoop) -> Self {
+        self.cpu_loop = Some((many, body));
+        self.with_cpu(body)
+    }
+
+    /// None if there is no loop, or if the body has been replaced.
+    #[doc(hidden)]
+    pub fn cpu_loop(&self) -> Option<CpuLoop> {
+        let (many, body) = self.cpu_loop?;
+        core::ptr::fn_addr_eq(body, self.cpu?).then_some(many)
     }
 }

@@ -25,17 +25,26 @@ macro_rules! __entry_point {
         $vis const fn $name() -> $crate::Entry {
             $item
             #[allow(unused_variables)]
+            #[inline(never)]
+            unsafe fn run_many(at: $crate::Invocation, params: *const u8, buffers: &[*mut [u8]], locals: $crate::Locals<'_>) {
+                $(let $buffer = buffers[$n];)*
+                locals.each(at, |at| {
+                    let at = $crate::__entry_point!(@place at $shape);
+                    // SAFETY: the launch promises the types.
+                    let (params, $($buffer,)*) = unsafe {(
+                        params.cast::<$P>().read_unaligned(),
+                        $($crate::__view!($kind $T, $buffer, $buffer.len(), at),)*
+                    )};
+                    $crate::__with_tiles!($body (at, params $(, $buffer)*) $tiles)
+                })
+            }
             unsafe fn run(at: $crate::Invocation, params: *const u8, buffers: &[*mut [u8]]) {
-                let at = $crate::__entry_point!(@place at $shape);
-                // SAFETY: the launch promises the types.
-                let (params, $($buffer,)*) = unsafe {(
-                    params.cast::<$P>().read_unaligned(),
-                    $($crate::__view!($kind $T, buffers[$n], buffers[$n].len(), at),)*
-                )};
-                $crate::__with_tiles!($body (at, params $(, $buffer)*) $tiles)
+                let one = $crate::Locals { next: &at.local.into(), end: at.local + 1, cancelled: &false.into() };
+                // SAFETY: the caller's promise.
+                unsafe { run_many(at, params, buffers, one) }
             }
             let buffers = <[u8]>::len(&[$($n),*]);
-            $crate::__entry_point!(@entry $name $shape ::core::mem::size_of::<$Given>(), buffers).with_cpu(run)
+            $crate::__entry_point!(@entry $name $shape ::core::mem::size_of::<$Given>(), buffers).with_cpu_loop(run, run_many)
         }
     };
 }

@@ -36,7 +36,7 @@ pub(super) struct Job {
     split: Vec<Arc<Workgroup>>,
     pub(super) stacks: Arc<Stacks>,
     arrived: AtomicU32,
-    cancelled: AtomicBool,
+    pub(super) cancelled: AtomicBool,
 }
 
 /// What one thread has to do.

@@ -10,7 +10,7 @@ use super::workgroup::{Site, Workgroup};
 use crate::{Error, Result};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use omnatomic::workgroup::Scheduler;
-use omnatomic_kernel::Invocation;
+use omnatomic_kernel::{Invocation, Locals};
 use std::alloc::Layout;
 use std::cell::Cell;
 use std::mem;
@@ -40,7 +40,9 @@ pub(super) enum Progress {
     Done,
 }
 
-/// The part of a team that its coroutines use.
+/// The part of a team that its coroutines use. Every invocation writes to it, so it shares its cache
+/// lines with nothing that another thread reads.
+#[repr(align(128))]
 struct State {
     /// The workgroup's first invocation.
     at: Cell<Invocation>,
@@ -87,31 +89,28 @@ fn memory(layout: Layout) -> Option<NonNull<u8>> {
 /// # Safety
 /// As for [`Team::new`].
 unsafe fn run_invocations(share: &Share<'_>, state: &State) {
-    let (job, mut at) = (share.job, state.at.get());
-    let (body, params, buffers, end) = (
-        job.body,
-        job.params.as_ptr(),
-        &share.buffers[..],
-        share.locals.end,
-    );
+    let (job, many) = (share.job, share.job.entry.cpu_loop());
+    let (params, buffers) = (job.params.as_ptr(), &share.buffers[..]);
     loop {
-        while state.next_local.get() < end {
-            if job.is_cancelled() {
-                return;
+        let locals = Locals {
+            next: &state.next_local,
+            end: share.locals.end,
+            cancelled: &job.cancelled,
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            match many {
+                Some(many) => many(state.at.get(), params, buffers, locals),
+                None => locals.each(state.at.get(), |at| (job.body)(at, params, buffers)),
             }
-            at.local = state.next_local.get();
-            state.next_local.set(at.local + 1);
-            // SAFETY: the caller's promise.
-            unsafe { body(at, params, buffers) };
         }
-        if state.cooperates.get() {
+        if state.cooperates.get() || job.is_cancelled() {
             return;
         }
         let Some(next) = share.take_group() else {
             return;
         };
-        at = next;
-        state.at.set(at);
+        state.at.set(next);
         state.next_local.set(share.locals.start);
     }
 }
