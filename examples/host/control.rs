@@ -4,9 +4,9 @@ use omnatomic_examples::IMAGES;
 use omnatomic_launch::{Device, Image};
 use omnatomic_ptx_interpreter::Interpreter;
 
-/// The PTX interpreter, and the image for the oldest chip with `edit` applied to it.
+/// The PTX interpreter, and its image with `edit` applied to it.
 pub(crate) fn miscompiled(edit: impl FnOnce(&str) -> String) -> (Device, [Image; 1]) {
-    let ptx = IMAGES.iter().rev().find_map(|image| match image {
+    let ptx = IMAGES.iter().find_map(|image| match image {
         Image::Ptx(text) => Some(text),
         _ => None,
     });

@@ -1,8 +1,8 @@
 //! A lock-free map from 64-bit keys to 64-bit values, by open addressing. The first value offered for
 //! a key stays.
 //!
-//! Where the build has a 128-bit compare-exchange, a key and its value go in at once. Elsewhere they
-//! take one exchange each, and whoever finds a key with no value yet offers its own, so nobody waits.
+//! A key and its value take one exchange each, so Vulkan runs it too. Whoever finds a key with no value
+//! yet offers its own, so nobody waits.
 
 use omnatomic::Atomic;
 use omnatomic::order::Relaxed;
@@ -11,74 +11,36 @@ use omnatomic_kernel::kernel;
 /// Stands for no key and for no value, and so can be neither. A table starts as zeros.
 pub const NONE: u64 = 0;
 
-#[cfg(any(
-    target_arch = "aarch64",
-    target_feature = "cmpxchg16b",
-    all(target_feature = "sm_90", target_feature = "ptx83")
-))]
-mod bucket {
-    use super::*;
+/// A key and its value. Each is written once.
+#[repr(C)]
+pub struct Bucket {
+    key: Atomic<u64>,
+    value: Atomic<u64>,
+}
 
-    /// A key in the low half, and its value in the high one.
-    #[repr(C)]
-    pub struct Bucket(Atomic<u128>);
-
-    impl Bucket {
-        /// Fills it if it is free, and returns the key and the value that it held.
-        pub(super) fn fill(&self, key: u64, value: u64) -> (u64, u64) {
-            let pair = u128::from(value) << 64 | u128::from(key);
-            let (Ok(held) | Err(held)) = self.0.compare_exchange(0, pair, Relaxed, Relaxed);
-            (held as u64, (held >> 64) as u64)
-        }
-
-        pub(super) fn read(&self) -> (u64, u64) {
-            let held = self.0.load(Relaxed);
-            (held as u64, (held >> 64) as u64)
-        }
+/// Writes `new` if the cell is free, and returns what it held.
+fn offer(cell: &Atomic<u64>, new: u64) -> u64 {
+    match cell.compare_exchange(NONE, new, Relaxed, Relaxed) {
+        Ok(_) => NONE,
+        Err(held) => held,
     }
 }
 
-#[cfg(not(any(
-    target_arch = "aarch64",
-    target_feature = "cmpxchg16b",
-    all(target_feature = "sm_90", target_feature = "ptx83")
-)))]
-mod bucket {
-    use super::*;
-
-    /// A key and its value. Each is written once.
-    #[repr(C)]
-    pub struct Bucket {
-        key: Atomic<u64>,
-        value: Atomic<u64>,
-    }
-
-    /// Writes `new` if the cell is free, and returns what it held.
-    fn offer(cell: &Atomic<u64>, new: u64) -> u64 {
-        match cell.compare_exchange(NONE, new, Relaxed, Relaxed) {
-            Ok(_) => NONE,
-            Err(held) => held,
+impl Bucket {
+    /// Fills it if it is free, and returns the key and the value that it held.
+    fn fill(&self, key: u64, value: u64) -> (u64, u64) {
+        let held = offer(&self.key, key);
+        if held == NONE || held == key {
+            (held, offer(&self.value, value))
+        } else {
+            (held, NONE)
         }
     }
 
-    impl Bucket {
-        /// Fills it if it is free, and returns the key and the value that it held.
-        pub(super) fn fill(&self, key: u64, value: u64) -> (u64, u64) {
-            let held = offer(&self.key, key);
-            if held == NONE || held == key {
-                (held, offer(&self.value, value))
-            } else {
-                (held, NONE)
-            }
-        }
-
-        pub(super) fn read(&self) -> (u64, u64) {
-            (self.key.load(Relaxed), self.value.load(Relaxed))
-        }
+    fn read(&self) -> (u64, u64) {
+        (self.key.load(Relaxed), self.value.load(Relaxed))
     }
 }
-
-pub use bucket::Bucket;
 
 /// Goes through the buckets of a table whose size is a power of two, from the home of `key`.
 fn probe(key: u64, step: usize, buckets: usize) -> usize {

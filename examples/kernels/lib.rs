@@ -27,7 +27,6 @@ omnatomic_kernel::on_host! {
 
     /// The compiled kernels, which `cargo xtask kernels` refreshes.
     pub const IMAGES: &[Image] = &[
-        Image::Ptx(include_str!("../images/hash_map.sm_90.ptx")),
         Image::Ptx(include_str!("../images/examples.sm_60.ptx")),
         Image::SpirV(include_bytes!("../images/film.spv")),
         Image::SpirV(include_bytes!("../images/graph_layer.spv")),

@@ -81,7 +81,6 @@ const KERNELS: &[Image] = &[
 #[rustfmt::skip]
 const EXAMPLES: &[Image] = &[
     Image { file: "examples.sm_60.ptx", features: &["film", "graph-layer", "hash-map", "hash-table", "particle-to-grid", "scan", "signatures"], target: Target::Ptx { sm: 60, version: 63 }, entries: 15 },
-    Image { file: "hash_map.sm_90.ptx", features: &["hash-map"], target: Target::Ptx { sm: 90, version: 83 }, entries: 2 },
     Image { file: "film.spv", features: &["film"], target: Target::SpirV(&[]), entries: 2 },
     Image { file: "graph_layer.spv", features: &["graph-layer"], target: Target::SpirV(&["Int16"]), entries: 2 },
     Image { file: "hash_map.spv", features: &["hash-map"], target: Target::SpirV(&["Int64", "Int64Atomics"]), entries: 2 },
