@@ -34,10 +34,16 @@ impl<'a> Target<'a> {
             chips.split_whitespace().any(|known| known == chip),
             "this rustc knows no `{chip}`: see `rustc --print=target-cpus --target {triple}`"
         );
+        let mut features = Vec::from_iter(words);
+        // rustc would take the first PTX that knew the chip, which lacks `activemask` and the f16 adds.
+        let is_old = chip.len() == 5 && ("sm_60"..="sm_72").contains(&chip);
+        if is_old && !features.iter().any(|feature| feature.starts_with("ptx")) {
+            features.push("ptx63");
+        }
         Ok(Self::Llvm {
             triple,
             chip,
-            features: words.collect(),
+            features,
         })
     }
 
@@ -76,6 +82,13 @@ mod tests {
             extensions: vec!["SPV_X"],
         };
         assert_eq!(Target::parse("vulkan+ext:SPV_X+Int64").unwrap(), vulkan);
+    }
+
+    #[test]
+    fn only_an_old_chip_is_given_a_newer_ptx() {
+        let parse = |text| Target::parse(text).unwrap();
+        assert_eq!(parse("sm_70"), parse("sm_70+ptx63"));
+        assert_ne!(parse("sm_80"), parse("sm_80+ptx63"));
     }
 
     #[test]
