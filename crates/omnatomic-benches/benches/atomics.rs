@@ -103,6 +103,27 @@ mod uncontended {
 
     integer_types!(of_u8 u8 AtomicU8 of_u32 u32 AtomicU32 of_i64 i64 AtomicI64);
 
+    /// On x86-64 it needs `RUSTFLAGS=-Ctarget-feature=+cmpxchg16b`.
+    #[cfg(any(target_arch = "aarch64", target_feature = "cmpxchg16b"))]
+    mod of_i128 {
+        use super::*;
+
+        macro_rules! wide {
+            ($($group:ident |$c:ident, $x:ident| $call:expr;)*) => {
+                groups! { 1: $($group i128 [portable_atomic ::portable_atomic::AtomicI128] |$c, $x| $call, $call;)* }
+            };
+        }
+
+        wide! {
+            load |c, _x| c.load(Relaxed);
+            store |c, x| c.store(x, Relaxed);
+            swap |c, x| c.swap(x, Relaxed);
+            compare_exchange |c, x| c.compare_exchange(1, x | 1, Relaxed, Relaxed);
+            fetch_add |c, x| c.fetch_add(x, Relaxed);
+            fetch_max |c, x| c.fetch_max(x, Relaxed);
+        }
+    }
+
     macro_rules! float_types {
         ($($module:ident $ty:ident $cell:ident)*) => {$(mod $module {
             use super::*;
@@ -130,6 +151,10 @@ mod uncontended {
 mod two_threads {
     use super::*;
 
+    // The hardware's own add shows what it costs to pass a cache line between these two cores.
+    integers! { 2, u32 AtomicU32:
+        u32_add |c, x| c.add(x, Relaxed), _ = c.fetch_add(x, Relaxed);
+    }
     floats! { 2, f32 AtomicF32:
         f32_add |c, x| c.add(x, Relaxed), _ = c.fetch_add(x, Relaxed);
         f32_min |c, x| c.min(x, Relaxed), _ = c.fetch_min(x, Relaxed);

@@ -69,7 +69,7 @@ f32_add:
 .L6:
 	mov	w9, #6
 .L7:
-	adds	w10, w8, #2
+	adds	w10, w8, #3
 	mov	w11, #1
 	csinv	w10, w10, wzr, lo
 	cmp	w10, #6
@@ -130,7 +130,7 @@ f32_max:
 .L7:
 	clrex
 .L8:
-	adds	w13, w10, #2
+	adds	w13, w10, #3
 	mov	w14, #1
 	csinv	w13, w13, wzr, lo
 	cmp	w13, #6
@@ -167,7 +167,7 @@ f64_fetch_add:
 	mov	w9, wzr
 	mov	w10, #6
 .L6:
-	adds	w8, w9, #2
+	adds	w8, w9, #3
 	mov	w11, #1
 	csinv	w8, w8, wzr, lo
 	cmp	w8, #6
@@ -224,7 +224,7 @@ i64_max:
 .L4:
 	clrex
 .L5:
-	adds	w10, w8, #2
+	adds	w10, w8, #3
 	mov	w11, #1
 	csinv	w10, w10, wzr, lo
 	cmp	w10, #6
@@ -242,36 +242,60 @@ i64_max:
 	ret
 
 locked_u128_add:
-	mov	w8, wzr
-	mov	w9, #1
-	mov	w10, #6
+	stp	x29, x30, [sp, #-80]!
+	str	x25, [sp, #16]
+	stp	x24, x23, [sp, #32]
+	stp	x22, x21, [sp, #48]
+	stp	x20, x19, [sp, #64]
+	mov	x29, sp
+	adrp	x23, :got:<helper>
+	mov	x20, x3
+	mov	x21, x2
+	ldr	x23, [x23, :got_lo12:<helper>
+	mov	x19, x0
+	mov	w22, wzr
+	mov	w24, #1
+	mov	w25, #6
 .L1:
-	ldaxr	w11, [x0]
-	stxr	w12, w9, [x0]
-	cbnz	w12, .L1
-	cbz	w11, .L6
+	ldaxr	w8, [x19]
+	stxr	w9, w24, [x19]
+	cbnz	w9, .L1
+	cbz	w8, .L9
 .L3:
-	adds	w11, w8, #2
-	ldr	wzr, [x0]
-	mov	w12, #1
-	csinv	w11, w11, wzr, lo
-	cmp	w11, #6
-	csel	w11, w11, w10, lo
-.L4:
+	ldar	x8, [x23]
+	cbz	x8, .L5
+	ldr	x8, [x8, #8]
+	blr	x8
+	tbnz	w0, #0, .L6
+.L5:
 	isb
-	lsr	w13, w12, w11
-	add	w12, w12, #1
-	cbz	w13, .L4
-	ldr	w11, [x0]
-	add	w8, w8, #1
-	cbnz	w11, .L3
-	b	.L1
 .L6:
-	ldp	x8, x9, [x0, #16]
-	adds	x8, x8, x2
-	adc	x9, x9, x3
-	stp	x8, x9, [x0, #16]
-	stlr	wzr, [x0]
+	adds	w8, w22, #3
+	ldr	wzr, [x19]
+	mov	w9, #1
+	csinv	w8, w8, wzr, lo
+	cmp	w8, #6
+	csel	w8, w8, w25, lo
+.L7:
+	isb
+	lsr	w10, w9, w8
+	add	w9, w9, #1
+	cbz	w10, .L7
+	ldr	w8, [x19]
+	add	w22, w22, #1
+	cbnz	w8, .L3
+	b	.L1
+.L9:
+	ldp	x8, x9, [x19, #16]
+	adds	x8, x8, x21
+	adc	x9, x9, x20
+	stp	x8, x9, [x19, #16]
+	stlr	wzr, [x19]
+	ldp	x20, x19, [sp, #64]
+	ldr	x25, [sp, #16]
+	ldp	x22, x21, [sp, #48]
+	ldp	x24, x23, [sp, #32]
+	ldp	x29, x30, [sp], #80
 	ret
 
 u32_add:

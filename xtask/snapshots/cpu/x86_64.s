@@ -53,7 +53,7 @@ f32_add:
 	movl	$6, %r8d
 .L2:
 	movl	%edx, %ecx
-	addl	$2, %ecx
+	addl	$3, %ecx
 	cmovbl	%esi, %ecx
 	cmpl	$6, %ecx
 	cmovael	%r8d, %ecx
@@ -112,7 +112,7 @@ f32_max:
 	lock		cmpxchgl	%edx, (%rdi)
 	je	.L9
 	movl	%r8d, %ecx
-	addl	$2, %ecx
+	addl	$3, %ecx
 	cmovbl	%r9d, %ecx
 	cmpl	$6, %ecx
 	cmovael	%r10d, %ecx
@@ -144,7 +144,7 @@ f64_fetch_add:
 	movl	$6, %r8d
 .L2:
 	movl	%edx, %ecx
-	addl	$2, %ecx
+	addl	$3, %ecx
 	cmovbl	%esi, %ecx
 	cmpl	$6, %ecx
 	cmovael	%r8d, %ecx
@@ -184,7 +184,7 @@ i64_max:
 	lock		cmpxchgq	%rsi, (%rdi)
 	je	.L6
 	movl	%edx, %ecx
-	addl	$2, %ecx
+	addl	$3, %ecx
 	cmovbl	%r8d, %ecx
 	cmpl	$6, %ecx
 	cmovael	%r9d, %ecx
@@ -204,41 +204,69 @@ i64_max:
 	retq
 
 locked_u128_add:
+	pushq	%rbp
+	pushq	%r15
+	pushq	%r14
+	pushq	%r13
+	pushq	%r12
+	pushq	%rbx
+	pushq	%rax
+	movq	%rdx, (%rsp)
+	movq	%rsi, %r15
+	movq	%rdi, %r14
+	xorl	%ebp, %ebp
+	movq	<helper>
+	movl	$-1, %r13d
+	movl	$6, %ebx
 	xorl	%eax, %eax
-	movl	$-1, %r8d
-	movl	$6, %r9d
-	xorl	%ecx, %ecx
-	testl	%ecx, %ecx
+	testl	%eax, %eax
 	jne	.L3
 .L2:
-	movl	$1, %ecx
-	xchgl	%ecx, (%rdi)
-	testl	%ecx, %ecx
-	je	.L6
+	movl	$1, %eax
+	xchgl	%eax, (%r14)
+	testl	%eax, %eax
+	je	.L9
 .L3:
-	movl	(%rdi), %ecx
-	movl	%eax, %ecx
-	addl	$2, %ecx
-	cmovbl	%r8d, %ecx
-	cmpl	$6, %ecx
-	cmovael	%r9d, %ecx
-	movl	$1, %r10d
-.L4:
+	movq	(%r12), %rax
+	testq	%rax, %rax
+	je	.L5
+	callq	*8(%rax)
+	testb	%al, %al
+	jne	.L6
+.L5:
 	pause
-	movl	%r10d, %r11d
-	shrl	%cl, %r11d
-	incl	%r10d
-	testl	%r11d, %r11d
-	je	.L4
-	movl	(%rdi), %ecx
+.L6:
+	movl	(%r14), %eax
+	movl	%ebp, %ecx
+	addl	$3, %ecx
+	cmovbl	%r13d, %ecx
+	cmpl	$6, %ecx
+	cmovael	%ebx, %ecx
+	movl	$1, %eax
+.L7:
+	pause
+	movl	%eax, %edx
+	shrl	%cl, %edx
 	incl	%eax
-	testl	%ecx, %ecx
+	testl	%edx, %edx
+	je	.L7
+	movl	(%r14), %eax
+	incl	%ebp
+	testl	%eax, %eax
 	jne	.L3
 	jmp	.L2
-.L6:
-	addq	%rsi, 16(%rdi)
-	adcq	%rdx, 24(%rdi)
-	movl	$0, (%rdi)
+.L9:
+	addq	%r15, 16(%r14)
+	movq	(%rsp), %rax
+	adcq	%rax, 24(%r14)
+	movl	$0, (%r14)
+	addq	$8, %rsp
+	popq	%rbx
+	popq	%r12
+	popq	%r13
+	popq	%r14
+	popq	%r15
+	popq	%rbp
 	retq
 
 u32_add:

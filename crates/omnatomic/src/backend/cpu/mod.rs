@@ -107,13 +107,16 @@ impl<R: Repr, S, M> Address<R, S, M> {
     }
 }
 
-/// The longest pause of a contended thread is two to this power of spin hints.
+/// A contended thread first pauses for two to this power of spin hints. A longer pause gains on a
+/// cell that is hammered, and loses where threads do other work between updates.
+const MIN_BACK_OFF: u32 = 3;
+/// The pause doubles with each loss, up to two to this power.
 const MAX_BACK_OFF: u32 = 6;
 
 impl<R: Repr, S: Scope, M: Space> Place for Address<R, S, M> {
     type Bits = R;
 
-    const DIRECT: Codes = native::direct(R::EXTREMA).when(size_of::<R>() <= 8);
+    const DIRECT: Codes = native::direct(R::EXTREMA);
     const NATIVE: Codes = native::native(size_of::<R>(), R::EXTREMA);
 
     #[inline(always)]
@@ -162,7 +165,7 @@ impl<R: Repr, S: Scope, M: Space> Place for Address<R, S, M> {
     #[inline(always)]
     fn back_off(self, _seen: R, losses: u32, order: impl LoadOrder) -> R {
         mark_cold();
-        for _ in 0..1_u32 << losses.saturating_add(2).min(MAX_BACK_OFF) {
+        for _ in 0..1_u32 << losses.saturating_add(MIN_BACK_OFF).min(MAX_BACK_OFF) {
             core::hint::spin_loop();
         }
         self.load(order)

@@ -60,6 +60,11 @@ pub(super) fn compare_exchange(cell: &Cell, current: u128, new: u128, order: Ord
 }
 
 #[inline(always)]
+pub(super) fn guess(cell: &Cell) -> u128 {
+    load(cell, Ordering::Relaxed)
+}
+
+#[inline(always)]
 pub(super) fn load(cell: &Cell, order: Ordering) -> u128 {
     compare_exchange(cell, 0, 0, order)
 }

@@ -38,6 +38,18 @@ pub(super) fn compare_exchange(cell: &Cell, current: u128, new: u128, _order: Or
     unsafe { cmpxchg16b(cell.0.get(), current, new, SeqCst, SeqCst) }
 }
 
+/// Two halves reach the registers of `cmpxchg16b` sooner than one vector does.
+#[inline(always)]
+pub(super) fn guess(cell: &Cell) -> u128 {
+    let (low, high): (u64, u64);
+    // SAFETY: two aligned loads, each atomic. Rust's own may not differ in width from the writes.
+    unsafe {
+        asm!("mov {}, [{at}]", "mov {}, [{at} + 8]", out(reg) low, out(reg) high, at = in(reg) cell.0.get(),
+            options(nostack, preserves_flags, readonly));
+    }
+    u128::from(high) << 64 | u128::from(low)
+}
+
 #[inline(always)]
 pub(super) fn load(cell: &Cell, order: Ordering) -> u128 {
     #[cfg(target_feature = "sse2")]
