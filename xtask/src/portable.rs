@@ -26,19 +26,27 @@ const REFUSALS: [(&str, &str); 9] = [
     ("opencl-default", "call the `_explicit` form"),
 ];
 
+/// The same, in a build with [`FLOAT_ADD`].
+const FLOAT_ADD_REFUSALS: [(&str, &str); 1] = [("native-bounds", "use an array of `Atomic`s")];
+const FLOAT_ADD: [&str; 2] = ["AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"];
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Only build these features for SPIR-V. `spirv-builder` prints its errors, so they are read
     /// from a child process.
-    #[arg(long, hide = true, value_delimiter = ',')]
+    #[arg(long, hide = true)]
     attempt: Vec<String>,
+    /// The capabilities of that build.
+    #[arg(long, hide = true)]
+    capability: Vec<String>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let dir = &root().join("xtask/cases/portable");
     if !args.attempt.is_empty() {
         let features = &Vec::from_iter(args.attempt.iter().map(String::as_str));
-        return KernelCrate { dir, features }.spirv(&[]).map(drop);
+        let capabilities = Vec::from_iter(args.capability.iter().map(String::as_str));
+        return KernelCrate { dir, features }.spirv(&capabilities).map(drop);
     }
 
     let plain = fs::read(KernelCrate { dir, features: &[] }.spirv(&[])?)?;
@@ -50,13 +58,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         dir,
         features: &["plain-floats"],
     };
-    all.spirv(&[
-        "AtomicFloat32AddEXT",
-        "ext:SPV_EXT_shader_atomic_float_add",
+    let subgroups = [
         "GroupNonUniform",
         "GroupNonUniformBallot",
         "GroupNonUniformShuffle",
-    ])?;
+    ];
+    all.spirv(&[&FLOAT_ADD[..], &subgroups].concat())?;
     ptxas(&all.nvptx(90, 83)?, 90)?;
     all.amdgpu("gfx942")?;
 
@@ -69,22 +76,30 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         ensure!(refused, "a `Global` cell in a struct can be moved");
     }
 
-    let features = REFUSALS.map(|(feature, _)| feature).join(",");
+    refused(&REFUSALS, &[])?;
+    refused(&FLOAT_ADD_REFUSALS, &FLOAT_ADD)?;
+    println!(
+        "builds for SPIR-V, NVPTX and AMDGPU; {} misuses refused on SPIR-V",
+        REFUSALS.len() + FLOAT_ADD_REFUSALS.len()
+    );
+    crate::warning::check()
+}
+
+fn refused(refusals: &[(&str, &str)], capabilities: &[&str]) -> Result<()> {
+    let features = refusals.iter().map(|(feature, _)| ["--attempt", feature]);
+    let capabilities = capabilities.iter().map(|name| ["--capability", name]);
     let attempt = Command::new(env::current_exe()?)
-        .args(["portable", "--attempt", &features])
+        .arg("portable")
+        .args(features.chain(capabilities).flatten())
         .output()?;
     let errors = String::from_utf8_lossy(&attempt.stderr);
-    for (feature, way_out) in REFUSALS {
+    for (feature, way_out) in refusals {
         ensure!(
             errors.contains(way_out),
             "`{feature}` should be refused with \"{way_out}\":\n{errors}"
         );
     }
-    println!(
-        "builds for SPIR-V, NVPTX and AMDGPU; {} misuses refused on SPIR-V",
-        REFUSALS.len()
-    );
-    crate::warning::check()
+    Ok(())
 }
 
 const SHADER: u32 = 1;

@@ -112,6 +112,26 @@ impl Row for Job {
 }
 
 impl Job {
+    /// A test for each of `cases`.
+    pub(crate) fn of_each<Case: Copy>(
+        subject: &str,
+        entry: Entry,
+        cases: &'static [(&'static str, Case)],
+        check: fn(&Rig, Case) -> Result<Status>,
+    ) -> Self {
+        let run = move |rig: &Rig| {
+            let finding = |&(test, case)| Ok((test, check(rig, case)?));
+            cases.iter().map(finding).collect()
+        };
+        Self {
+            subject: subject.into(),
+            entry,
+            tests: cases.iter().map(|&(test, _)| test).collect(),
+            absent: None,
+            run: Box::new(run),
+        }
+    }
+
     fn unsupported(&self, reason: &str) -> Findings {
         let status = Status::Unsupported {
             reason: reason.into(),

@@ -14,10 +14,13 @@ mod buffers;
 mod cells;
 mod exact;
 mod job;
+mod lanes;
+mod offsets;
 mod oracle;
 mod ordering;
 mod report;
 mod scatter;
+mod waiting;
 mod wire;
 
 use job::{Job, Rig};
@@ -49,10 +52,18 @@ impl<'a> Suite<'a> {
     /// The whole suite, on the kernels that this crate was built with.
     pub fn new(device: &'a Device) -> Self {
         let target = &device.info().target;
-        let kernels = [cells::jobs, ordering::jobs, exact::jobs, buffers::jobs]
-            .into_iter()
-            .flat_map(|jobs| jobs(target))
-            .map(|job| Box::new(job) as Box<dyn Row>);
+        let kernels = [
+            cells::jobs,
+            offsets::jobs,
+            lanes::jobs,
+            ordering::jobs,
+            waiting::jobs,
+            exact::jobs,
+            buffers::jobs,
+        ]
+        .into_iter()
+        .flat_map(|jobs| jobs(target))
+        .map(|job| Box::new(job) as Box<dyn Row>);
         let scatters = scatter::rows(target)
             .into_iter()
             .map(|row| Box::new(row) as _);

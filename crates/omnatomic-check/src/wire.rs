@@ -23,6 +23,12 @@ pub(crate) const fn command(op: u32, form: u32, cell: usize, operand: u128) -> C
     ]
 }
 
+/// The value of four words, the least significant first.
+pub(crate) fn join(words: [u32; 4]) -> u128 {
+    let append = |value, &word| value << 32 | u128::from(word);
+    words.iter().rfold(0, append)
+}
+
 /// An [`Outcome`].
 #[derive(Clone, Copy)]
 pub(crate) struct Reply {
@@ -65,9 +71,7 @@ fn launch(
         &[commands.bind(), cells.bind(), outcomes.bind()],
     )?;
     let reply = |[words @ .., status]: [u32; 5]| Reply {
-        value: words
-            .iter()
-            .rfold(0, |value, &word| value << 32 | u128::from(word)),
+        value: join(words),
         status,
     };
     Ok(outcomes.to_vec()?.into_iter().map(reply).collect())

@@ -45,6 +45,22 @@ pub(crate) struct Kernel {
     pub constants: Vec<u8>,
 }
 
+impl Kernel {
+    /// Whether only jumps lie between `pc` and an exit.
+    pub(crate) fn exits_at(&self, pc: usize) -> bool {
+        match &self.code[pc] {
+            Instruction { guard: Some(_), .. } => false,
+            Instruction {
+                op: Op::Branch { targets, .. },
+                ..
+            } => {
+                matches!(targets[..], [target] if target > pc && self.exits_at(target))
+            }
+            Instruction { op, .. } => matches!(op, Op::Exit),
+        }
+    }
+}
+
 pub(crate) struct Instruction {
     pub line: usize,
     pub guard: Option<Operand>,
@@ -83,6 +99,13 @@ pub(crate) enum Op {
         from: Vec<Operand>,
         second: Operand,
         function: Function,
+    },
+    /// `atom.exch.b128`, or with `expected` `atom.cas.b128`, in halves.
+    Exchange128 {
+        at: Access,
+        to: [Register; 2],
+        expected: Option<[Operand; 2]>,
+        new: [Operand; 2],
     },
     /// Goes to `targets[index]`.
     Branch {

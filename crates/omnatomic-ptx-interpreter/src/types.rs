@@ -27,6 +27,8 @@ impl Type {
             .map_or((name, false), |scalar| (scalar, true));
         let (kind, bits) = match scalar {
             "pred" => (Kind::Unsigned, 1),
+            // Only declared: instructions take it in halves.
+            "b128" => (Kind::Unsigned, 128),
             "bf16" => (Kind::BrainFloat, 16),
             _ => match scalar.split_at_checked(1)? {
                 ("b" | "u", bits @ ("8" | "16" | "32" | "64")) => {

@@ -138,6 +138,31 @@ fn only_the_global_f32_add_flushes_subnormals() {
 }
 
 #[test]
+fn a_128_bit_exchange_compares_both_halves() {
+    // The cell starts as (5, 6). The result adds the old high half to the final low one.
+    for (expected, result) in [([5, 6], 6 + 70), ([5, 0], 6 + 5), ([0, 6], 6 + 5)] {
+        let wide = |name, [low, high]: [u32; 2]| {
+            format!("mov.b64 %rd0, {low}; mov.b64 %rd1, {high}; mov.b128 {name}, {{%rd0, %rd1}};")
+        };
+        let values = wide("a", [5, 6]) + &wide("b", expected) + &wide("c", [70, 80]);
+        let body = format!(
+            ".reg .b128 a, b, c; {values} st.b128 [%cell], a; atom.cas.b128 a, [%cell], b, c;
+             mov.b128 {{_, %rd1}}, a; ld.b128 a, [%cell]; mov.b128 {{%rd0, _}}, a;
+             add.s64 %rd0, %rd0, %rd1; cvt.u32.u64 %r0, %rd0;"
+        );
+        assert_each_thread(1, &body, |_| result);
+    }
+}
+
+#[test]
+fn below_sm_70_a_full_mask_may_name_lanes_that_are_returning() {
+    let body = "setp.ge.u32 %p0, %t, 4; @%p0 bra OUT; vote.sync.ballot.b32 %r0, %p1, -1;
+                mov.b32 %r0, 9; bra STAY; OUT: ret; STAY:";
+    let stayed = Vec::from_iter((0..32).map(|t| if t < 4 { 9 } else { 0 }));
+    assert_eq!(run_for(60, Schedule::LockStep, 32, body), Ok(stayed));
+}
+
+#[test]
 fn warp_instructions_see_their_members() {
     assert_each_thread(32, "shfl.sync.bfly.b32 %r0, %t, 1, 31, -1;", |t| t ^ 1);
     assert_each_thread(

@@ -24,8 +24,9 @@ axes! {
     Op {
         Fence Load Store Swap CompareExchange CompareExchangeWeak Update TryUpdate
         Add Sub Mul Div Rem Min Max Minimum Maximum And Or Xor Nand Shl Shr Inc Dec IncMod DecMod
+        Neg Abs Not
     }
-    Ty { Bool U8 I8 U16 I16 U32 I32 U64 I64 Usize Isize Pointer F16 Bf16 F32 F64 Complex }
+    Ty { Bool U8 I8 U16 I16 U32 I32 U64 I64 Usize Isize Pointer F16 Bf16 F32 F64 Complex U128 }
 }
 
 use Op::*;
@@ -94,6 +95,7 @@ impl Ty {
             Bool | U8 | I8 => 1,
             U16 | I16 | F16 | Bf16 => 2,
             U32 | I32 | F32 => 4,
+            U128 => 16,
             _ => 8,
         }
     }
@@ -114,10 +116,12 @@ impl Ty {
         let real = self.is_integer() || self.is_float();
         match op {
             Fence => self == U32,
+            // The rest of its operations are the same retry loop.
+            _ if self == U128 => matches!(op, Load | Store | Swap | CompareExchange | Add | Max),
             Add | Sub | Mul | Div => real || self == Complex,
-            Rem | Min | Max | Inc | Dec => real,
-            Minimum | Maximum => self.is_float(),
-            And | Or | Xor | Nand => self.is_integer() || self == Bool,
+            Rem | Min | Max | Inc | Dec | Neg => real,
+            Minimum | Maximum | Abs => self.is_float(),
+            And | Or | Xor | Nand | Not => self.is_integer() || self == Bool,
             Shl | Shr => self.is_integer(),
             IncMod | DecMod => self.is_integer() && !self.is_signed(),
             _ => true,

@@ -19,7 +19,7 @@ const SHAPES: [&str; 5] = [
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// The whole workgroup meets in it, so there must be no second one.
+    /// The whole workgroup or subgroup meets in it, so there must be no second one.
     Workgroup,
     /// It acts among whichever lanes call it, so a copy is right if it is whole.
     Subgroup,
@@ -27,7 +27,8 @@ enum Kind {
     Wrapped,
 }
 
-const COLLECTIVES: [(Kind, &str); 13] = [
+/// `v` differs among lanes. LLVM drops a shuffle of a value that does not, which would upset the counts.
+const COLLECTIVES: [(Kind, &str); 16] = [
     (Kind::Workgroup, "workgroup::barrier();"),
     (
         Kind::Workgroup,
@@ -49,6 +50,18 @@ const COLLECTIVES: [(Kind, &str); 13] = [
     (
         Kind::Subgroup,
         "*out = (aggregate::ticket(many::<AtomicU64>(cells), x as usize) >> 16) as u32;",
+    ),
+    (
+        Kind::Subgroup,
+        "*out = aggregate::reserve(many::<AtomicU32>(cells), v as usize % 64, x ^ v);",
+    ),
+    (
+        Kind::Workgroup,
+        "*out = subgroup::shuffle(x ^ v, subgroup::ballot(x > v).count() ^ v);",
+    ),
+    (
+        Kind::Workgroup,
+        "*out = subgroup::scan(op::Add, subgroup::reduce(op::Max, x ^ v));",
     ),
     (
         Kind::Subgroup,
@@ -110,7 +123,7 @@ fn build(target: Target, convergence: Convergence) -> Result<Vec<Kernel>> {
         };
         SHAPES.map(|shape| {
             format!(
-                "let l = thread(); {tile} {}",
+                "let l = thread(); let v = *out.add(8 + l); {tile} {}",
                 shape.replace('@', collective)
             )
         })

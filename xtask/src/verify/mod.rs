@@ -56,7 +56,8 @@ const MANUAL: &str = "docs/backends.md";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Check only these targets, such as sm_90-ptx83, gfx942 or spirv, and not the manual's tables.
+    /// Check only these targets, such as sm_90-ptx83, gfx942 or spirv, and not the manual's tables of
+    /// instructions.
     only: Vec<String>,
     /// Check every cell on sm_90-ptx83, gfx942 and spirv, and not a sample. It takes hours.
     #[arg(long)]
@@ -77,7 +78,7 @@ struct Findings {
     files: Vec<(String, String)>,
     /// The instructions of the cells that the manual lists, by target.
     instructions: BTreeMap<(String, cell::Cell), String>,
-    /// The manual's other tables, by name.
+    /// The manual's tables, by name.
     tables: Vec<(&'static str, String)>,
 }
 
@@ -150,9 +151,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let pinned = pinned::Args { check: !args.bless };
     if args.only.is_empty() {
         findings.note("shim", shim::run(&pinned::Args { check: true }));
-        let page = report::manual(fs::read_to_string(root().join(MANUAL))?, &findings)?;
-        findings.files.push((MANUAL.into(), page));
+        findings
+            .tables
+            .extend(report::instruction_tables(&findings));
     }
+    let page = report::manual(fs::read_to_string(root().join(MANUAL))?, &findings.tables)?;
+    findings.files.push((MANUAL.into(), page));
     for (path, text) in std::mem::take(&mut findings.files) {
         findings.note("--bless rewrites this", pinned.pin(&path, text.as_bytes()));
     }

@@ -124,8 +124,8 @@ fn instructions(findings: &Findings, columns: &[(&str, Space)]) -> String {
     )
 }
 
-/// The manual's page, with the text between each pair of markers generated again.
-pub(super) fn manual(mut page: String, findings: &Findings) -> Result<String> {
+/// The table of each back end, by name.
+pub(super) fn instruction_tables(findings: &Findings) -> [(&'static str, String); 3] {
     use Space::*;
     let tables = [
         (
@@ -151,8 +151,12 @@ pub(super) fn manual(mut page: String, findings: &Findings) -> Result<String> {
         ),
         ("spirv", &[("spirv-base", Global), ("spirv", Global)]),
     ];
-    let tables = tables.map(|(name, columns)| (name, instructions(findings, columns)));
-    for (name, table) in tables.iter().chain(&findings.tables) {
+    tables.map(|(name, columns)| (name, instructions(findings, columns)))
+}
+
+/// The manual's page, with each of `tables` between its pair of markers.
+pub(super) fn manual(mut page: String, tables: &[(&str, String)]) -> Result<String> {
+    for (name, table) in tables {
         let marker = format!("<!-- generated: {name} -->\n");
         let start = page
             .find(&marker)

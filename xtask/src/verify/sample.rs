@@ -54,6 +54,8 @@ pub(super) fn rows(target: Target) -> Vec<Cell> {
         }
     }
     rows.retain(|&row| target.has(row));
+    // Turns go in this order. A row that is added at the end leaves the others their cells.
+    rows.sort_by_key(|row| row.ty == U128 || row.op >= Neg);
     rows
 }
 
@@ -122,6 +124,10 @@ pub(super) fn main(target: Target) -> Vec<Cell> {
         ordered(Store, Order::Release),
         ordered(CompareExchange, Order::AcqRel),
         ordered(Fence, Order::AcqRel),
+        atomic(U128, Load),
+        atomic(U128, Store),
+        atomic(U128, Swap),
+        atomic(U128, CompareExchange),
         atomic(I64, Min),
         atomic(U32, Mul),
         atomic(F32, Add),

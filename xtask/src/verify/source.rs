@@ -25,7 +25,9 @@ fn call(cell: Cell) -> String {
     };
     match cell.op {
         Op::Fence => format!("fence({orderings}, {:?})", cell.scope),
-        Op::Load | Op::Inc | Op::Dec => format!("cell.{method}({orderings})"),
+        Op::Load | Op::Inc | Op::Dec | Op::Neg | Op::Abs | Op::Not => {
+            format!("cell.{method}({orderings})")
+        }
         Op::CompareExchange | Op::CompareExchangeWeak => {
             either(format!("cell.{method}(y, x, {orderings})"))
         }

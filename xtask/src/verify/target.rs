@@ -104,6 +104,10 @@ impl fmt::Display for Target {
 impl Target {
     /// Whether the library offers the cell here.
     pub(super) fn has(self, cell: Cell) -> bool {
+        if cell.ty == Ty::U128 {
+            let least = if cell.scope == Scope::System { 84 } else { 83 };
+            return matches!(self, Self::Ptx { sm: 90.., version, .. } if version >= least);
+        }
         let Self::SpirV { extended } = self else {
             return true;
         };

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use omnatomic_kernels::conformance::{Form, Format, GROUP, Kind, Op, Place};
 
 use super::Cells;
-use super::script::{Script, Step};
+use super::script::{Script, Step, exchange};
 use crate::Rig;
 use crate::oracle::{Call, from_lanes, mask, whole};
 use crate::report::MIXED;
@@ -112,13 +112,15 @@ fn call(format: Format, op: Op, random: &mut Rng) -> Call {
         op,
         Op::CompareExchange | Op::CompareExchangeWeak | Op::TryUpdate
     );
-    let expected = if exchanges {
-        from_lanes(format, |_| whole(format, random.i64(2..4)))
-    } else {
-        0
-    };
+    if exchanges {
+        // Two values that take turns. A 128-bit exchange goes from one to its twisted twin.
+        let mut either = || match from_lanes(format, |_| whole(format, random.i64(2..4))) {
+            2 if format.bits == 128 => exchange(format, op, 0, 3).operand,
+            value => value,
+        };
+        return exchange(format, op, either(), either());
+    }
     let operand = from_lanes(format, |lane| match op {
-        _ if exchanges => whole(format, random.i64(2..4)),
         Op::Mul | Op::Div if is_float && lane > 0 => 0,
         Op::Mul | Op::Div if is_float => whole(format, -1),
         Op::Div => whole(format, [-1, 1, 1, 2][random.usize(..4)]),
@@ -134,6 +136,6 @@ fn call(format: Format, op: Op, random: &mut Rng) -> Call {
     Call {
         op,
         operand,
-        expected,
+        expected: 0,
     }
 }

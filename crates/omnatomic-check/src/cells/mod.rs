@@ -8,7 +8,9 @@ mod uncontended;
 mod verify;
 
 use fastrand::Rng;
-use omnatomic_kernels::conformance::{Build, Form, Op, Place, Reach, Subject, subjects};
+use omnatomic_kernels::conformance::{
+    Build, Form, Op, Place, Reach, Subject, WIDE_ON_CPU, subjects,
+};
 use omnatomic_launch::{Result, Target};
 
 use crate::oracle::Exceptions;
@@ -33,7 +35,13 @@ struct Cells {
 pub(crate) fn jobs(target: &Target) -> Vec<Job> {
     let is_vulkan = matches!(target, Target::SpirV { .. });
     let mut jobs = Vec::new();
+    let has_wide_cells = match target {
+        Target::Cpu => WIDE_ON_CPU,
+        Target::Ptx { sm, .. } => *sm >= 90,
+        _ => false,
+    };
     let mut subjects: Vec<&Subject> = subjects().collect();
+    subjects.retain(|subject| subject.reach != Reach::Wide || has_wide_cells);
     // Plain cells first, and aggregation last.
     subjects.sort_by_key(|subject| {
         (
@@ -129,6 +137,10 @@ impl Cells {
     fn forms(self, op: Op) -> &'static [Form] {
         match op {
             Op::Inc if self.is_aggregated() => &[Form::Old],
+            // What has `ticket` has `reserve`.
+            Op::Add if self.is_aggregated() && self.subject.has(Op::Inc, self.build) => {
+                &[Form::Plain, Form::Old]
+            }
             _ if self.is_aggregated() => &[Form::Plain],
             Op::Store => &[Form::Plain],
             Op::Load

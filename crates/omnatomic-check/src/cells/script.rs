@@ -1,6 +1,6 @@
 //! A list of commands with the cells they act on, and its trip to the device.
 
-use omnatomic_kernels::conformance::{Form, GROUP, Place};
+use omnatomic_kernels::conformance::{Form, Format, GROUP, Op, Place, TWIST, Words};
 use omnatomic_launch::Result;
 
 use super::Cells;
@@ -15,6 +15,17 @@ pub(super) struct Step {
     pub call: Call,
     pub form: Form,
     pub cell: usize,
+}
+
+/// A call that expects `expected`. A 128-bit one has no room for an `operand` of its own.
+pub(super) fn exchange(format: Format, op: Op, operand: u128, expected: u128) -> Call {
+    let Words(a, b, c, d) = TWIST;
+    let twisted = expected ^ wire::join([a, b, c, d]);
+    Call {
+        op,
+        operand: if format.bits == 128 { twisted } else { operand },
+        expected,
+    }
 }
 
 /// A cell as it starts.
@@ -72,12 +83,8 @@ impl Script {
             bytes[value_bytes.clone()].copy_from_slice(&start.value.to_le_bytes()[..size]);
         }
         let command = |Step { call, form, cell }| {
-            wire::command(
-                call.op as u32,
-                form as u32,
-                cell,
-                call.operand | call.expected << 64,
-            )
+            let beside = if size == 16 { 0 } else { call.expected << 64 };
+            wire::command(call.op as u32, form as u32, cell, call.operand | beside)
         };
         let commands = self
             .steps

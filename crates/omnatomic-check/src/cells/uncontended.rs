@@ -4,7 +4,7 @@
 use omnatomic_kernels::conformance::{Format, Kind, Op};
 
 use super::Cells;
-use super::script::{Script, Step};
+use super::script::{Script, Step, exchange};
 use crate::oracle::{self, Call, float, from_lanes, mask, whole};
 
 pub(super) fn script(cells: Cells) -> Script {
@@ -12,7 +12,10 @@ pub(super) fn script(cells: Cells) -> Script {
     let mut script = Script::default();
     for op in cells.ops() {
         let values = notable(format, op);
-        let operands = if matches!(op, Op::Load | Op::Inc | Op::Dec) {
+        let operands = if matches!(
+            op,
+            Op::Load | Op::Inc | Op::Dec | Op::Neg | Op::Abs | Op::Not
+        ) {
             &values[..1]
         } else {
             &values
@@ -22,11 +25,9 @@ pub(super) fn script(cells: Cells) -> Script {
                 for &other in operands {
                     // An exchange is tried against every expected value, to store one that differs.
                     let call = match op {
-                        Op::CompareExchange | Op::CompareExchangeWeak | Op::TryUpdate => Call {
-                            op,
-                            operand: values[(index + 1) % values.len()],
-                            expected: other,
-                        },
+                        Op::CompareExchange | Op::CompareExchangeWeak | Op::TryUpdate => {
+                            exchange(format, op, values[(index + 1) % values.len()], other)
+                        }
                         _ => Call {
                             op,
                             operand: other,
@@ -80,7 +81,7 @@ fn notable(format: Format, op: Op) -> Vec<u128> {
                 bits + 1,
                 0xffff_ffff,
                 0x1_0000_0005,
-                0xa5c3_96e1_5a3c_691e,
+                0x1234_5678_9abc_def0_a5c3_96e1_5a3c_691e,
             ];
             scalars.extend(patterns.map(|bits| bits & mask(format.bits)));
         }

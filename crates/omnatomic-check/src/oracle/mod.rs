@@ -42,10 +42,10 @@ pub(crate) fn whole(format: Format, number: i64) -> u128 {
     }
 }
 
-/// The integer that has these bits.
+/// The integer that has these bits. Only a signed one may have 128.
 fn number(format: Format, value: u128) -> i128 {
     let negative = format.kind == Kind::Signed && value >> (format.bits - 1) == 1;
-    value as i128 - if negative { 1 << format.bits } else { 0 }
+    (value | if negative { !mask(format.bits) } else { 0 }) as i128
 }
 
 /// Whether the call returns `Err`.
@@ -73,13 +73,15 @@ pub(crate) fn after(format: Format, old: u128, call: Call) -> u128 {
         (Op::Load, _) => old,
         (Op::Store | Op::Swap | Op::CompareExchange | Op::CompareExchangeWeak, _) => call.operand,
         (Op::Update | Op::TryUpdate, _) => old ^ call.operand,
+        (Op::Neg, Kind::Float(_)) => old ^ float::sign(format),
+        (Op::Abs, _) => old & !float::sign(format),
         (op, Kind::Float(_)) if format.lanes == 2 => float::complex(format, op, old, call.operand),
         (op, Kind::Float(_)) => float::real(format, op, old, call.operand),
         (op, _) => integer(format, op, old, call.operand),
     }
 }
 
-/// Computes without overflow in 128 bits, then wraps.
+/// Computes in 128 bits, then wraps.
 fn integer(format: Format, op: Op, old: u128, operand: u128) -> u128 {
     let bits = if format.kind == Kind::Bool {
         1
@@ -92,11 +94,11 @@ fn integer(format: Format, op: Op, old: u128, operand: u128) -> u128 {
         operand as u32 % bits,
     );
     let result = match op {
-        Op::Add | Op::RacyAdd => a + b,
-        Op::Sub => a - b,
+        Op::Add | Op::RacyAdd => a.wrapping_add(b),
+        Op::Sub => a.wrapping_sub(b),
         Op::Mul => a.wrapping_mul(b),
-        Op::Div => a / b,
-        Op::Rem => a % b,
+        Op::Div => a.wrapping_div(b),
+        Op::Rem => a.wrapping_rem(b),
         Op::Min => a.min(b),
         Op::Max => a.max(b),
         Op::And => a & b,
@@ -105,8 +107,10 @@ fn integer(format: Format, op: Op, old: u128, operand: u128) -> u128 {
         Op::Nand => !(a & b),
         Op::Shl => a << count,
         Op::Shr => a >> count,
-        Op::Inc => a + 1,
-        Op::Dec => a - 1,
+        Op::Inc => a.wrapping_add(1),
+        Op::Dec => a.wrapping_sub(1),
+        Op::Neg => a.wrapping_neg(),
+        Op::Not => !a,
         Op::IncMod if a >= b => 0,
         Op::IncMod => a + 1,
         Op::DecMod if a == 0 || a > b => b,

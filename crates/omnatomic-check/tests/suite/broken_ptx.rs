@@ -139,6 +139,46 @@ fn an_atomic_on_the_stack_is_caught() {
 }
 
 #[test]
+fn a_128_bit_exchange_that_stores_the_wrong_operand_is_caught() {
+    let report = replace(
+        90,
+        "i128 global",
+        "], current, new;",
+        "], current, current;",
+    );
+    assert_caught(&report, "compare_exchange", " left ");
+}
+
+#[test]
+fn a_vote_that_counts_lanes_that_have_returned_is_caught() {
+    let report = run(90, "subgroup", "vote.sync.ballot", |line| {
+        format!("mov.b32 {}, -1;", operands::<3>(line)[0])
+    });
+    for test in ["ballot's count", "scan by u32 add"] {
+        assert_caught(&report, test, " got ");
+    }
+}
+
+#[test]
+fn a_latch_that_opens_early_is_caught() {
+    // The first to arrive takes the whole count. A semaphore, which adds 1, still gets its permit back.
+    let report = run(90, "waiting", "red.release.gpu.global.add.u32", |line| {
+        let [cell, addend] = operands(line);
+        format!("{{ .reg .b32 t; max.s32 t, {addend}, 0; atom.global.exch.b32 t, {cell}, t; }}")
+    });
+    assert_caught(&report, "a latch opens at zero", "the count was");
+}
+
+#[test]
+fn a_semaphore_that_admits_two_is_caught() {
+    let report = run(90, "waiting", "global.cas.b32", |line| {
+        let [seen, _, expected, _] = operands(line);
+        format!("mov.b32 {seen}, {expected};")
+    });
+    assert_caught(&report, "a semaphore of one excludes", "the count was");
+}
+
+#[test]
 fn a_lock_that_is_never_released_ends_in_a_time_out() {
     let report = run(90, "Locked", "st.release", |_| String::new());
     assert_caught(&report, RUNS, "timed out");

@@ -49,7 +49,7 @@ pub(super) trait Operate<T>: Cell<T> {
 
 /// The function given to `update`. It suits every type, and turns a NaN into a NaN.
 #[inline(always)]
-fn flip<T: Sample>(value: T, mask: T) -> T {
+pub(super) fn flip<T: Sample>(value: T, mask: T) -> T {
     let (a, b) = (value.to_words(), mask.to_words());
     T::from_words(Words(a.0 ^ b.0, a.1 ^ b.1, a.2 ^ b.2, a.3 ^ b.3))
 }
@@ -57,7 +57,7 @@ fn flip<T: Sample>(value: T, mask: T) -> T {
 #[inline(always)]
 fn same_bits<T: Sample>(a: T, b: T) -> bool {
     let difference = flip(a, b).to_words();
-    difference.0 | difference.1 == 0
+    difference.0 | difference.1 | difference.2 | difference.3 == 0
 }
 
 #[inline(always)]

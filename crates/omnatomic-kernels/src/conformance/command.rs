@@ -8,6 +8,10 @@ pub const GROUP: u32 = 128;
 #[repr(C)]
 pub struct Words(pub u32, pub u32, pub u32, pub u32);
 
+/// A 128-bit operand leaves no room for an expected value, which is then the operand with these bits
+/// flipped.
+pub const TWIST: Words = Words(1, 0, 1, 0);
+
 /// One operation on one cell.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -19,7 +23,7 @@ pub struct Command {
     /// The cell's index. In workgroup memory, it is one of the [`GROUP`] that start at the index of
     /// the workgroup's first invocation.
     pub cell: u32,
-    /// The operand. The upper half holds the expected value of an exchange.
+    /// The operand. The upper half holds the expected value of an exchange; but see [`TWIST`].
     pub operand: Words,
 }
 
@@ -85,7 +89,8 @@ ops! {
     CompareExchangeWeak "compare_exchange_weak", Update "update", TryUpdate "try_update",
     Add "add", Sub "sub", Mul "mul", Div "div", Rem "rem", Min "min", Max "max", Minimum "minimum",
     Maximum "maximum", And "and", Or "or", Xor "xor", Nand "nand", Shl "shl", Shr "shr", Inc "inc",
-    Dec "dec", IncMod "inc_mod", DecMod "dec_mod", RacyAdd "load, then store"
+    Dec "dec", IncMod "inc_mod", DecMod "dec_mod", Neg "neg", Abs "abs", Not "not",
+    RacyAdd "load, then store"
 }
 
 /// A set of operations, as a mask with one bit for each.

@@ -9,16 +9,16 @@ use omnatomic::space::{Global, Space};
 use omnatomic::value::{Arithmetic, Bitwise, Float, Integer, Real, Summand, Unsigned};
 use omnatomic::{Atomic, AtomicSum, Value, aggregate, op};
 
-use super::cell::{Cell, Operate};
+use super::cell::{Cell, Operate, flip};
 use super::sample::Sample;
-use super::{Command, Form, ON_GPU, Op, Outcome, Words};
+use super::{Command, Form, ON_GPU, Op, Outcome, TWIST, Words};
 
 pub(super) const BASICS: u32 =
     set!(Load Store Swap CompareExchange CompareExchangeWeak Update TryUpdate);
 pub(super) const ARITHMETIC: u32 = BASICS | set!(Add Sub Mul Div);
-pub(super) const BITWISE: u32 = BASICS | set!(And Or Xor Nand);
-const REAL: u32 = ARITHMETIC | set!(Rem Min Max Inc Dec);
-pub(super) const FLOAT: u32 = REAL | set!(Minimum Maximum);
+pub(super) const BITWISE: u32 = BASICS | set!(And Or Xor Nand Not);
+const REAL: u32 = ARITHMETIC | set!(Rem Min Max Inc Dec Neg);
+pub(super) const FLOAT: u32 = REAL | set!(Minimum Maximum Abs);
 pub(super) const SIGNED: u32 = REAL | BITWISE | set!(Shl Shr);
 pub(super) const UNSIGNED: u32 = SIGNED | set!(IncMod DecMod);
 pub(super) const SUM: u32 = set!(Load Store Swap Add Sub);
@@ -70,10 +70,12 @@ impl<T: Sample> Run<T> {
             operand: words,
             ..
         } = command;
-        let (operand, expected) = (
-            T::from_words(words),
-            T::from_words(Words(words.2, words.3, 0, 0)),
-        );
+        let operand = T::from_words(words);
+        let expected = if const { size_of::<T>() == 16 && !cfg!(target_arch = "spirv") } {
+            flip(operand, T::from_words(TWIST))
+        } else {
+            T::from_words(Words(words.2, words.3, 0, 0))
+        };
         Self {
             op,
             form,
@@ -125,9 +127,9 @@ macro_rules! families {
 
 families! {
     arithmetic<Arithmetic>: basics { Add(operand) Sub(operand) Mul(operand) Div(operand) }
-    real<Real>: arithmetic { Rem(operand) Min(operand) Max(operand) Inc() Dec() }
-    float<Float>: real { Minimum(operand) Maximum(operand) }
-    logic<Bitwise>: { And(operand) Or(operand) Xor(operand) Nand(operand) }
+    real<Real>: arithmetic { Rem(operand) Min(operand) Max(operand) Inc() Dec() Neg() }
+    float<Float>: real { Minimum(operand) Maximum(operand) Abs() }
+    logic<Bitwise>: { And(operand) Or(operand) Xor(operand) Nand(operand) Not() }
     bitwise<Bitwise>: basics logic {}
     signed<Integer>: real logic { Shl(count) Shr(count) }
     unsigned<Unsigned>: signed { IncMod(operand) DecMod(operand) }
@@ -193,6 +195,10 @@ pub(super) fn aggregated_integer<T: Value + Integer, const OPS: u32>(
     key: usize,
     run: &mut Run<T>,
 ) {
-    aggregated_real::<T, OPS>(cells, key, run);
+    if run.op == Op::Add as u32 && run.form == Form::Old as u32 {
+        run.result = aggregate::reserve(cells, key, run.operand);
+    } else {
+        aggregated_real::<T, OPS>(cells, key, run);
+    }
     on!(run, Inc => run.result = aggregate::ticket(cells, key));
 }

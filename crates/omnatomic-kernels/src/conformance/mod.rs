@@ -18,6 +18,18 @@ mod shape;
 mod cell;
 pub mod exact;
 mod family;
+#[cfg(any(
+    not(target_arch = "spirv"),
+    all(target_feature = "GroupNonUniform", not(target_feature = "Int64"))
+))]
+pub mod lanes;
+#[cfg(not(any(
+    target_feature = "Int8",
+    target_feature = "Int64",
+    target_feature = "GroupNonUniform",
+    target_feature = "AtomicFloat32AddEXT"
+)))]
+pub mod offsets;
 #[cfg(not(any(
     target_feature = "Int8",
     target_feature = "Int64",
@@ -28,8 +40,17 @@ pub mod ordering;
 mod sample;
 mod subject;
 pub mod table;
+#[cfg(not(any(
+    target_feature = "Int8",
+    target_feature = "Int64",
+    target_feature = "GroupNonUniform",
+    target_feature = "AtomicFloat32AddEXT"
+)))]
+pub mod waiting;
+#[cfg(not(target_arch = "spirv"))]
+mod wide;
 
-pub use command::{Command, Form, GROUP, Op, Outcome, Words};
+pub use command::{Command, Form, GROUP, Op, Outcome, TWIST, Words};
 pub use sample::{Format, Kind, Newtype};
 pub use subject::Place;
 
@@ -42,6 +63,6 @@ const ON_GPU: bool = cfg!(any(
 on_host! {
     mod builds;
     pub use builds::{BUILDS, Build};
-    pub use subject::{Reach, Subject};
+    pub use subject::{Reach, Subject, WIDE_ON_CPU};
     pub use table::subjects;
 }

@@ -108,6 +108,9 @@ samples! {
     i32: Signed, 1, |w| w.0 as i32, |x| word(x as u32);
     u64: Unsigned, 1, |w| join(w.0, w.1), |x| split(x, 0);
     i64: Signed, 1, |w| join(w.0, w.1) as i64, |x| split(x as u64, 0);
+    i128: Signed, 1,
+        |w| i128::from(join(w.2, w.3)) << 64 | i128::from(join(w.0, w.1)),
+        |x| split(x as u64, (x >> 64) as u64);
     usize: Unsigned, 1, |w| join(w.0, w.1) as usize, |x| split(x as u64, 0);
     isize: Signed, 1, |w| join(w.0, w.1) as isize, |x| split(x as usize as u64, 0);
     *mut u8: Unsigned, 1,

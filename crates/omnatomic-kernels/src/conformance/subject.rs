@@ -14,7 +14,7 @@ pub enum Place {
     GenericShared,
     /// A local variable.
     Stack,
-    /// A buffer, through the subgroup functions of `aggregate`. `Inc` takes a ticket.
+    /// A buffer, through the subgroup functions of `aggregate`. `Inc` takes a ticket, and an `Add` that returns reserves.
     Subgroup,
     /// A buffer, through `aggregate::Tile`.
     Tile,
@@ -30,7 +30,12 @@ on_host! {
         Ptx,
         /// In PTX it would repeat another kernel's code.
         SpirV,
+        /// A 128-bit cell: PTX from `sm_90`, and the CPU if [`WIDE_ON_CPU`].
+        Wide,
     }
+
+    /// Whether this build has 128-bit cells.
+    pub const WIDE_ON_CPU: bool = super::wide::ON_THIS_CPU;
 
     /// A kind of cell, and the kernel that carries out commands on it.
     ///

@@ -16,6 +16,8 @@ use omnatomic::{Atomic, AtomicSum, Locked, Packed, op, workgroup};
 use super::cell::{Cell, Layout};
 use super::family::{self, *};
 use super::sample::{Newtype, Sample};
+#[cfg(not(target_arch = "spirv"))]
+use super::wide::Wide;
 use super::*;
 
 const CONTROL: u32 = set!(RacyAdd);
@@ -103,6 +105,18 @@ sections! {
         pointer_global: global Atomic<*mut u8> "pointer" basics BASICS;
     }
 
+    #[cfg(any(
+        target_feature = "sm_90",
+        not(any(target_arch = "amdgpu", target_arch = "nvptx64", target_arch = "spirv"))
+    ))]
+    mod wide_words {
+        reach: Wide;
+        i128_global: global Wide<i128> "i128" signed SIGNED => BASICS | set!(Add Max Xor);
+        i128_shared: shared Wide<i128> "i128" signed set!(Load Store Swap CompareExchange Add);
+        wide_complex_global: global Wide<Complex<f64>> "Complex<f64>"
+            arithmetic ARITHMETIC & !FALLIBLE => set!(Swap Add);
+    }
+
     #[cfg(not(target_arch = "spirv"))]
     mod halves {
         reach: Ptx;
@@ -122,7 +136,7 @@ sections! {
         packed_u8_global: global Packed<u8> "Packed<u8>" unsigned UNSIGNED => UNSIGNED | BRIEF;
         packed_i16_global: global Packed<i16> "Packed<i16>" signed SIGNED => SIGNED | BRIEF;
         packed_f16_global: global Packed<f16> "Packed<f16>"
-            float FLOAT => set!(Swap Add Mul Max Minimum) | BRIEF;
+            float FLOAT => set!(Swap Add Mul Max Minimum Neg Abs) | BRIEF;
         packed_bf16_global: global Packed<bf16> "Packed<bf16>" float FLOAT => set!(Add Min);
     }
 

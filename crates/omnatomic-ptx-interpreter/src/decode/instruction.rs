@@ -14,6 +14,7 @@ impl<'a> Decoder<'a> {
         let mut opcode = Opcode::new(text);
         opcode.take("uni");
         match (opcode.name, arguments) {
+            _ if opcode.take("b128") => self.wide(&mut opcode, arguments)?,
             ("call", _) => self.call(arguments)?,
             ("bra", [label]) => {
                 let label = self.label(label)?;
@@ -94,7 +95,7 @@ impl<'a> Decoder<'a> {
         });
     }
 
-    fn compute(&mut self, to: Register, from: [Operand; 4], function: Function) {
+    pub(super) fn compute(&mut self, to: Register, from: [Operand; 4], function: Function) {
         self.emit(Op::Compute { to, from, function });
     }
 

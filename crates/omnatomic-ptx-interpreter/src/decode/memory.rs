@@ -75,7 +75,12 @@ impl Decoder<'_> {
             .collect()
     }
 
-    fn address(&mut self, argument: &Argument, space: Space, ty: Type) -> Result<Access, String> {
+    pub(super) fn address(
+        &mut self,
+        argument: &Argument,
+        space: Space,
+        ty: Type,
+    ) -> Result<Access, String> {
         let Argument::Address(address) = argument else {
             return Err("expected an address".into());
         };
@@ -92,7 +97,7 @@ impl Decoder<'_> {
     }
 }
 
-fn space(opcode: &mut Opcode) -> Space {
+pub(super) fn space(opcode: &mut Opcode) -> Space {
     const NAMES: [&str; 9] = [
         "global",
         "shared",

@@ -7,6 +7,7 @@ mod joins;
 mod memory;
 mod opcode;
 mod warp;
+mod wide;
 
 use std::collections::HashMap;
 
@@ -57,6 +58,8 @@ pub(crate) fn kernel<'a>(file: &'a File<'a>, entry: &'a Function<'a>) -> Result<
 #[derive(Clone, Copy)]
 enum Symbol<'a> {
     Register(Register),
+    /// A 128-bit register, by its low half.
+    Wide(Register),
     /// `%r<count>`, which declares `%r0`, `%r1` and so on.
     Family {
         first: Register,
@@ -171,6 +174,7 @@ impl<'a> Decoder<'a> {
 
     fn declare(&mut self, variable: &'a Variable<'a>) -> Result<(), String> {
         let symbol = match (variable.space, variable.count) {
+            (".reg", None) if variable.ty.bits == 128 => Symbol::Wide(self.new_registers(2)),
             (".reg", None) => Symbol::Register(self.new_registers(1)),
             (".reg", Some(count)) => Symbol::Family {
                 first: self.new_registers(count),

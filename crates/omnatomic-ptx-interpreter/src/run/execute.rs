@@ -55,7 +55,7 @@ impl Turn<'_> {
                 Op::ActiveMask(to) => {
                     lanes(active).for_each(|lane| warp.registers[*to][lane] = active.into())
                 }
-                Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } => {
+                Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } | Op::Exchange128 { .. } => {
                     // No order among the lanes is promised.
                     let later = u32::MAX << self.random.u32(..32);
                     for lane in lanes(active & later).chain(lanes(active & !later)) {
@@ -93,7 +93,8 @@ impl Turn<'_> {
                     }
                     if let Op::Collective(collective) = op
                         && self.kernel.must_converge
-                        && let Some(lane) = warp.split(pc, active, collective, schedule)
+                        && let Some(lane) =
+                            warp.split(self.kernel, pc, active, collective, schedule)
                     {
                         return Err(fault(
                             lane,
@@ -122,6 +123,7 @@ impl Turn<'_> {
         let (at, count): (&Access, _) = match op {
             Op::Load { at, to } => (at, to.len()),
             Op::Store { at, from } | Op::Atomic { at, from, .. } => (at, from.len()),
+            Op::Exchange128 { at, .. } => (at, 2),
             _ => unreachable!("only memory instructions come here"),
         };
         let address = self.warp.read(at.base, lane).wrapping_add(at.offset);
@@ -134,11 +136,13 @@ impl Turn<'_> {
         let (element, size) = (at.ty.bytes(), at.ty.bytes() * count);
         let problem = match (op, space) {
             _ if !address.is_multiple_of(size as u64) => Some("misaligned access"),
-            (Op::Atomic { .. }, Space::Local) => Some("atomic on the stack"),
+            (Op::Atomic { .. } | Op::Exchange128 { .. }, Space::Local) => {
+                Some("atomic on the stack")
+            }
             (Op::Atomic { .. }, Space::Shared) if count > 1 => {
                 Some("vector atomic outside global memory")
             }
-            (Op::Atomic { .. } | Op::Store { .. }, Space::Constant) => {
+            (Op::Atomic { .. } | Op::Exchange128 { .. } | Op::Store { .. }, Space::Constant) => {
                 Some("write to read-only memory")
             }
             _ => None,
@@ -169,11 +173,18 @@ impl Turn<'_> {
             Space::Global | Space::Generic => self.global.find(address, size),
         };
         let warp = &mut *self.warp;
-        for (index, bytes) in bytes
-            .ok_or_else(|| describe("out-of-bounds access"))?
-            .chunks_mut(element)
-            .enumerate()
-        {
+        let bytes = bytes.ok_or_else(|| describe("out-of-bounds access"))?;
+        let is_expected = match op {
+            Op::Exchange128 {
+                expected: Some(halves),
+                ..
+            } => bytes
+                .chunks(element)
+                .map(read)
+                .eq(halves.map(|half| warp.read(half, lane))),
+            _ => true,
+        };
+        for (index, bytes) in bytes.chunks_mut(element).enumerate() {
             let old = read(bytes);
             match op {
                 Op::Load { to, .. } => warp.registers[to[index]][lane] = at.ty.integer(old) as u64,
@@ -194,6 +205,12 @@ impl Turn<'_> {
                             (space == Space::Global).into(),
                         ]),
                     );
+                    warp.registers[to[index]][lane] = old;
+                }
+                Op::Exchange128 { to, new, .. } => {
+                    if is_expected {
+                        write(bytes, warp.read(new[index], lane));
+                    }
                     warp.registers[to[index]][lane] = old;
                 }
                 _ => unreachable!("only memory instructions come here"),

@@ -134,9 +134,11 @@ impl Warp {
     }
 
     /// A lane of `active`, which has come to `collective` at `pc`, that has a member somewhere else.
-    /// Independent lanes may be on their way, so only one that waits elsewhere counts.
+    /// Independent lanes may be on their way, so only one that waits elsewhere counts. Nor does one that
+    /// has nothing left to do but exit.
     pub(super) fn split(
         &self,
+        kernel: &Kernel,
         pc: usize,
         active: u32,
         collective: &Collective,
@@ -146,6 +148,7 @@ impl Warp {
             Schedule::LockStep => self.live & !active,
             Schedule::Independent => self.live & !self.ready & !self.at(self.live, pc),
         };
+        let elsewhere = select(elsewhere, |lane| !kernel.exits_at(self.pcs[lane]));
         lanes(active).find(|&lane| self.read(collective.members, lane) as u32 & elsewhere != 0)
     }
 

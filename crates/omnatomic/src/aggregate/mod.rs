@@ -38,6 +38,9 @@ pub use tile::Tile;
 
 /// Takes the next number from `counters[key]`, as `fetch_inc` does, with one atomic for each key in
 /// the subgroup.
+///
+/// On NVPTX it is `fetch_inc` itself. Where a warp has one key, `ptxas` aggregates that, in half the
+/// instructions. For hot keys that differ within a warp, [`reserve`] one number.
 #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
@@ -45,6 +48,9 @@ pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
     key: usize,
 ) -> T {
     let counter = counters.at(key);
+    if const { cfg!(target_arch = "nvptx64") } {
+        return counter.fetch_inc(Relaxed);
+    }
     let group = Group::at(counter, key);
     let rank = group.rank();
     let mut first = T::NO_ADDEND;

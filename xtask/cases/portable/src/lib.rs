@@ -123,7 +123,7 @@ kernel! {
         bounds[0].max([hits, x, 0], Relaxed);
     }
 
-    #[cfg(any(not(target_arch = "spirv"), not(target_feature = "AtomicFloat32AddEXT")))]
+    #[cfg(any(feature = "native-bounds", not(target_feature = "AtomicFloat32AddEXT")))]
     pub fn vector_bounds<64>(_at: Invocation, x: f32, bounds: &[AtomicSum<glam::Vec3>]) {
         bounds[0].min(glam::Vec3::splat(x), Relaxed);
     }

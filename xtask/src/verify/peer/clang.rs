@@ -1,5 +1,6 @@
 //! AMD: the same memory instructions as clang's builtins get.
 
+use super::idioms::{self, IDIOMS};
 use super::{c_order, c_type, kernel};
 use crate::gpu::disassemble;
 use crate::shell::output;
@@ -16,6 +17,9 @@ use std::process::Command;
 const PRELUDE: &str = r#"#define KERNEL extern "C" __attribute__((global)) void
 #define THREAD (unsigned long)__builtin_amdgcn_workitem_id_x()
 #define TILE extern __attribute__((shared, aligned(16))) char tile[]
+#define LOAD(p) __scoped_atomic_load_n(p, __ATOMIC_ACQUIRE, __MEMORY_SCOPE_DEVICE)
+#define RMW(op, p, x, order) __scoped_atomic_fetch_##op(p, x, __ATOMIC_##order, __MEMORY_SCOPE_DEVICE)
+#define SLEEP __builtin_amdgcn_s_sleep(1)
 using f16 = _Float16;
 using bf16 = __bf16;
 "#;
@@ -58,9 +62,10 @@ fn call(cell: Cell) -> String {
     }
 }
 
-/// Each instruction that touches vector memory, LDS or a cache, with its cache-policy bits.
+/// Each instruction that touches vector memory, LDS or a cache, with its cache-policy bits, and each
+/// sleep.
 fn memory_instructions(code: &Listing) -> Vec<String> {
-    let classes = ["global_", "flat_", "ds_", "buffer_", "scratch_"];
+    let classes = ["global_", "flat_", "ds_", "buffer_", "scratch_", "s_sleep"];
     let lines = code
         .lines
         .iter()
@@ -76,7 +81,13 @@ fn memory_instructions(code: &Listing) -> Vec<String> {
             .collect::<Vec<_>>()
             .join(" ")
     });
-    instructions.collect()
+    let mut instructions = Vec::from_iter(instructions);
+    if instructions.iter().any(|line| line == "s_sleep") {
+        // clang writes out the first turn of a polling loop.
+        instructions.sort();
+        instructions.dedup();
+    }
+    instructions
 }
 
 pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Result<String> {
@@ -86,10 +97,12 @@ pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Res
     // With no result, a `min` or `max` that loops reads first, and writes only if it wins.
     let may_skip = |cell: &Cell| matches!(cell.op, Op::Min | Op::Max) && !cell.returns();
     cells.retain(|cell| !(may_skip(cell) && cell.ty.bytes() < 4));
-    let ours = target.build(
-        &source::kernels(target, &cells, Address::Known),
-        cells.len(),
-    )?;
+    let idioms = || IDIOMS.iter().filter(|idiom| idiom.hip.is_some());
+    let names = cells.iter().map(Cell::to_string);
+    let names = Vec::from_iter(names.chain(idioms().map(|idiom| idiom.rust.into())));
+    let source = source::kernels(target, &cells, Address::Known)
+        + &idioms::kernels(target, cells.len(), idioms());
+    let ours = target.build(&source, names.len())?;
 
     let mut text = PRELUDE.to_string();
     for (index, &cell) in cells.iter().enumerate() {
@@ -100,6 +113,9 @@ pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Res
             _ => "ignore_denormal_mode",
         };
         text += &(kernel.replacen('{', &format!("{{ [[clang::atomic({terms})]] {{"), 1) + "}\n");
+    }
+    for (index, body) in (cells.len()..).zip(IDIOMS.iter().filter_map(|idiom| idiom.hip)) {
+        text += &idioms::c_kernel(&format!("k{index}"), body);
     }
     let dir = target.dir();
     fs::write(dir.join("peer.hip"), text)?;
@@ -119,7 +135,7 @@ pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Res
             .args(["peer.hip", "-o", "peer.elf"]),
     )?;
     let theirs = listing::parse(&disassemble(&dir.join("peer.elf"))?, &amd::MACHINE);
-    let theirs: Vec<_> = (0..cells.len())
+    let theirs: Vec<_> = (0..names.len())
         .map(|index| memory_instructions(&theirs[&format!("k{index}")]))
         .collect();
     let ours: Vec<_> = ours
@@ -127,7 +143,7 @@ pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Res
         .map(|kernel| memory_instructions(&kernel.code))
         .collect();
 
-    for ((cell, ours), theirs) in cells.iter().zip(&ours).zip(&theirs) {
+    for ((cell, ours), theirs) in names.iter().zip(&ours).zip(&theirs) {
         if ours != theirs {
             findings.problems.push(format!(
                 "{target}: {cell}: {ours:?}, where clang has {theirs:?}"
@@ -135,8 +151,8 @@ pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Res
         }
     }
     ensure!(
-        ours[1..] != theirs[..cells.len() - 1],
+        ours[1..] != theirs[..names.len() - 1],
         "the comparison cannot tell one cell from the next"
     );
-    Ok(format!("; {} beside clang", cells.len()))
+    Ok(format!("; {} beside clang", names.len()))
 }

@@ -1,29 +1,45 @@
 //! NVIDIA: no more SASS instructions than the better of libcu++ and the CUDA builtin.
 
+use super::idioms::{self, IDIOMS};
 use super::{c_order, c_type, kernel};
 use crate::gpu;
 use crate::shell::output;
 use crate::verify::cell::{Cell, Holder, Op, Order, Scope, Space, Ty};
+use crate::verify::read::ptx;
 use crate::verify::source::{self, Address};
 use crate::verify::target::Target;
-use crate::verify::{Findings, report};
+use crate::verify::{Findings, listing, report};
 use anyhow::{Context, Result, ensure};
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-const PRELUDE: &str = r#"#include <cuda/atomic>
+const PRELUDE: &str = r#"#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+#include <cooperative_groups/scan.h>
+#include <cuda/atomic>
+#include <cuda/barrier>
+#include <cuda/latch>
+#include <cuda/semaphore>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #define KERNEL extern "C" __global__ void
 #define THREAD (unsigned long)threadIdx.x
 #define TILE __shared__ __align__(16) char tile[16384]
+#define REF(p) cuda::atomic_ref<T, cuda::thread_scope_device>(*(p))
+#define AS(kind) ((cuda::kind<cuda::thread_scope_device> *)p)
+namespace cg = cooperative_groups;
 using f16 = __half;
 using bf16 = __nv_bfloat16;
+template <class T, class F> __device__ T retry(T *p, T seen, F f) {
+  T old;
+  do { old = seen; seen = atomicCAS(p, old, f(old)); } while (seen != old);
+  return old;
+}
 "#;
 
-const TYPES: [Ty; 11] = [
+const TYPES: [Ty; 12] = [
     Ty::U8,
     Ty::U16,
     Ty::I16,
@@ -31,6 +47,7 @@ const TYPES: [Ty; 11] = [
     Ty::I32,
     Ty::U64,
     Ty::I64,
+    Ty::U128,
     Ty::F16,
     Ty::Bf16,
     Ty::F32,
@@ -59,6 +76,15 @@ fn libcudacxx(cell: Cell) -> Option<String> {
         Op::Load => format!("{at}.load({order})"),
         Op::Store => format!("{at}.store(x, {order})"),
         Op::Swap => format!("{at}.exchange(x, {order})"),
+        // Its 128-bit compare-exchange is short because it is wrong: it never loads the expected value.
+        Op::CompareExchange if cell.ty == Ty::U128 => return None,
+        op if cell.ty == Ty::U128 => {
+            let new = match op {
+                Op::Max => "old > x ? old : x",
+                _ => "old + x",
+            };
+            format!("retry(p, {at}.load({order}), [=](T old) {{ return {new}; }})")
+        }
         Op::CompareExchange => {
             format!("({at}.compare_exchange_strong(y, x, {order}, cuda::memory_order_relaxed), y)")
         }
@@ -73,8 +99,8 @@ fn builtin(cell: Cell) -> Option<String> {
         _ if cell.order != Order::Relaxed => return None,
         Op::Add if word || cell.ty.is_float() => ("Add", "x"),
         Op::Sub if word || cell.ty.is_float() => ("Add", "-x"),
-        Op::Swap if word || cell.ty == Ty::F32 => ("Exch", "x"),
-        Op::CompareExchange if word || cell.ty == Ty::U16 => ("CAS", "y, x"),
+        Op::Swap if word || matches!(cell.ty, Ty::F32 | Ty::U128) => ("Exch", "x"),
+        Op::CompareExchange if word || matches!(cell.ty, Ty::U16 | Ty::U128) => ("CAS", "y, x"),
         Op::IncMod if cell.ty == Ty::U32 => ("Inc", "x"),
         Op::DecMod if cell.ty == Ty::U32 => ("Dec", "x"),
         Op::Min | Op::Max | Op::And | Op::Or | Op::Xor if word => (&*format!("{:?}", cell.op), "x"),
@@ -122,8 +148,10 @@ pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Res
     let mut cells = super::cells(target, &TYPES);
     cells.extend(VECTORS.map(|(ty, lanes, _)| Cell::new(Holder::Sum(lanes), ty, Op::Add)));
     cells.retain(|&cell| libcudacxx(cell).or(builtin(cell)).is_some());
-    let ptx = target.compile(&source::kernels(target, &cells, Address::Known))?;
-    let ours = counts(&gpu::ptxas(&ptx, 90)?)?;
+    let source = source::kernels(target, &cells, Address::Known);
+    let built = target.compile(&(source + &idioms::kernels(target, cells.len(), IDIOMS)))?;
+    let ours = counts(&gpu::ptxas(&built, 90)?)?;
+    let code = listing::parse(&fs::read_to_string(built)?, &ptx::SYNTAX);
 
     let mut text = PRELUDE.to_string();
     for (index, &cell) in cells.iter().enumerate() {
@@ -134,6 +162,10 @@ pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Res
         for (prefix, call) in [('l', libcudacxx(cell)), ('b', builtin(cell))] {
             text.extend(call.map(|call| kernel(&format!("{prefix}{index}"), cell, ty, &call)));
         }
+    }
+    for (index, idiom) in (cells.len()..).zip(IDIOMS) {
+        text += &idioms::c_kernel(&format!("l{index}"), idiom.cuda);
+        findings.note(idiom.rust, idiom.check_ptx(&code[&format!("k{index}")]));
     }
     let dir = target.dir();
     fs::write(dir.join("peer.cu"), text)?;
@@ -150,7 +182,9 @@ pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Res
     let theirs = counts(&dir.join("peer.cubin"))?;
 
     let (mut longer, mut shorter) = (Vec::new(), 0);
-    for (index, &cell) in cells.iter().enumerate() {
+    let named = cells.iter().map(|&cell| (cell.to_string(), excuse(cell)));
+    let named = named.chain(IDIOMS.iter().map(|idiom| (idiom.rust.into(), idiom.excuse)));
+    for (index, (cell, excuse)) in named.enumerate() {
         let peers = ['l', 'b']
             .iter()
             .filter_map(|prefix| theirs.get(&format!("{prefix}{index}")));
@@ -159,7 +193,7 @@ pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Res
             peers.min().context("a peer's kernel is missing")?,
         );
         shorter += usize::from(ours < best);
-        match excuse(cell) {
+        match excuse {
             _ if ours <= best => {}
             Some(why) => longer.push(vec![
                 format!("`{cell}`"),
@@ -173,7 +207,8 @@ pub(in crate::verify) fn compare(target: Target, findings: &mut Findings) -> Res
         }
     }
     ensure!(shorter > 0, "the counts do not tell kernels apart");
-    let (all, level) = (cells.len(), cells.len() - shorter - longer.len());
+    let all = cells.len() + IDIOMS.len();
+    let level = all - shorter - longer.len();
     let sentence = format!(
         "Of {all} cells, {shorter} are shorter than the better peer, {level} are level, and these are longer:\n\n"
     );

@@ -2,6 +2,7 @@
 
 pub(super) mod clang;
 pub(super) mod cuda;
+mod idioms;
 
 use super::cell::{Cell, Form, Holder, Op, Order, Scope, Space, Ty};
 use super::sample;
@@ -73,6 +74,7 @@ fn c_type(ty: Ty) -> &'static str {
         Ty::I32 => "int",
         Ty::U64 => "unsigned long long",
         Ty::I64 => "long long",
+        Ty::U128 => "unsigned __int128",
         Ty::F16 => "f16",
         Ty::Bf16 => "bf16",
         Ty::F32 => "float",
@@ -94,7 +96,11 @@ fn kernel(name: &str, cell: Cell, ty: &str, call: &str) -> String {
     let result = if cell.returns() { "*out = " } else { "" };
     let narrow = cell.ty.is_integer() && cell.ty.bytes() < 4;
     let operands = if narrow { "x = n; y = n >> 16; " } else { "" };
+    shaped(name, ty, &format!("{place}; {operands}{result}{call}"))
+}
+
+fn shaped(name: &str, ty: &str, body: &str) -> String {
     format!(
-        "KERNEL {name}({ty} *cells, {ty} *out, {ty} x, {ty} y, unsigned n) {{ using T = {ty}; {place}; {operands}{result}{call}; }}\n"
+        "KERNEL {name}({ty} *cells, {ty} *out, {ty} x, {ty} y, unsigned n) {{ using T = {ty}; {body}; }}\n"
     )
 }

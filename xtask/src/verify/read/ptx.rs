@@ -146,7 +146,8 @@ pub(in crate::verify) fn accesses(code: &Listing, scope: Scope) -> Vec<Access> {
 pub(in crate::verify) fn has_instruction(cell: Cell, sm: u32, version: u32) -> bool {
     let word = cell.ty.is_integer() && cell.ty.bytes() >= 4;
     match cell.op {
-        Op::And | Op::Or | Op::Xor => true,
+        Op::And | Op::Or | Op::Xor | Op::Not | Op::Abs => true,
+        Op::Neg => cell.ty.is_float(),
         Op::Add | Op::Sub | Op::Inc | Op::Dec if cell.holder != Holder::Packed => match cell.ty {
             Ty::F16 => sm >= 70 && version >= 63,
             Ty::Bf16 => sm >= 90 && version >= 78,

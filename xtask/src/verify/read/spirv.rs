@@ -108,7 +108,8 @@ pub(in crate::verify) fn has_instruction(cell: Cell, float_add: bool) -> bool {
     let word = cell.ty.is_integer() && cell.holder != Holder::Packed;
     let sum = matches!((cell.holder, cell.ty), (Holder::Sum(_), Ty::F32 | Ty::F64));
     match cell.op {
-        Op::And | Op::Or | Op::Xor => true,
+        Op::And | Op::Or | Op::Xor | Op::Not | Op::Abs => true,
+        Op::Neg => cell.ty.is_float(),
         Op::Add | Op::Sub | Op::Inc | Op::Dec => word || (sum && float_add),
         Op::Min | Op::Max => word,
         _ => false,
