@@ -69,12 +69,15 @@ const KERNELS: &[Image] = &[
     Image { file: "scatter.sm_60.ptx", features: &["scatter-general"], target: Target::Ptx { sm: 60, version: 63 }, entries: 27 },
     Image { file: "scatter.sm_70.ptx", features: &["scatter"], target: Target::Ptx { sm: 70, version: 63 }, entries: 39 },
     Image { file: "scatter.sm_90.ptx", features: &["scatter-add-f32"], target: Target::Ptx { sm: 90, version: 81 }, entries: 4 },
-    Image { file: "scatter.32.spv", features: &["scatter-32", "scatter-add-f32"], target: aggregating!(), entries: 17 },
+    // The validation layers add up the workgroup memory of a whole module, so none has over 32 KiB.
+    Image { file: "scatter.survey.spv", features: &["scatter-survey"], target: aggregating!(), entries: 1 },
+    Image { file: "scatter.whole-tile.spv", features: &["scatter-whole-tile", "scatter-shared-add"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 6 },
+    Image { file: "scatter.32.spv", features: &["scatter-32", "scatter-add-f32"], target: aggregating!(), entries: 16 },
     Image { file: "scatter.i64.spv", features: &["scatter-i64"], target: aggregating!("Int64", "Int64Atomics"), entries: 7 },
     Image { file: "scatter.f64.spv", features: &["scatter-f64", "scatter-add-f64"], target: aggregating!("Int64", "Int64Atomics", "Float64"), entries: 3 },
     Image { file: "scatter.tiles-64.spv", features: &["scatter-tiles-64"], target: aggregating!("Int64", "Int64Atomics", "Float64"), entries: 6 },
     Image { file: "scatter.add-f32.spv", features: &["scatter-add-f32"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 4 },
-    Image { file: "scatter.shared-add.spv", features: &["scatter-add-f32", "scatter-items", "scatter-shared-add"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 16 },
+    Image { file: "scatter.shared-add.spv", features: &["scatter-add-f32", "scatter-items", "scatter-shared-add"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 10 },
     Image { file: "scatter.add-f64.spv", features: &["scatter-add-f64", "scatter-add-f64-tile"], target: aggregating!("Int64", "Int64Atomics", "Float64", "AtomicFloat64AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 2 },
 ];
 

@@ -67,7 +67,10 @@ macro_rules! item_sums {
                 // SAFETY: every invocation gets here.
                 unsafe { items::sum(at, &pass, index, values, cells, record, header, fours, tile) }
             }
+        }
 
+        #[cfg(feature = "scatter-whole-tile")]
+        kernel! {
             /// The same, with the whole output in workgroup memory.
             pub fn $in_tile<256>(at: Invocation, pass: Pass, index: &[Input], values: &[$V], cells: &[items::Sum], record: &[Word], header: &[u32], fours: &[$I])
             shared(tile: [TileCell; WHOLE_TILE]) {
@@ -132,7 +135,10 @@ kernel! {
             n += at.count();
         }
     }
+}
 
+#[cfg(feature = "scatter-survey")]
+kernel! {
     /// Chooses a strategy, in one workgroup.
     pub fn choose_strategy<256>(at: Invocation, params: Survey, index: &[Input], header: &[Word], record: &[Word])
     shared(bins: [SharedWord; survey::SLOTS], tallies: [SharedWord; survey::SLOTS], totals: [SharedWord; survey::TOTALS]) {
@@ -141,7 +147,10 @@ kernel! {
             unsafe { survey::choose(at, &params, index, header, record, bins, tallies, totals) }
         }
     }
+}
 
+#[cfg(feature = "scatter-32")]
+kernel! {
     /// Finds the range of exponents in some floats.
     pub fn scan_exponents<256>(at: Invocation, params: Scan, values: &[Input], header: &[Word]) {
         survey::exponents(at, &params, values, header);

@@ -58,6 +58,8 @@ on_host! {
         crate::Image::Ptx(include_str!("../../images/scatter.sm_90.ptx")),
         crate::Image::Ptx(include_str!("../../images/scatter.sm_70.ptx")),
         crate::Image::Ptx(include_str!("../../images/scatter.sm_60.ptx")),
+        crate::Image::SpirV(include_bytes!("../../images/scatter.survey.spv")),
+        crate::Image::SpirV(include_bytes!("../../images/scatter.whole-tile.spv")),
         crate::Image::SpirV(include_bytes!("../../images/scatter.shared-add.spv")),
         crate::Image::SpirV(include_bytes!("../../images/scatter.add-f32.spv")),
         crate::Image::SpirV(include_bytes!("../../images/scatter.add-f64.spv")),
@@ -67,6 +69,6 @@ on_host! {
         crate::Image::SpirV(include_bytes!("../../images/scatter.tiles-64.spv")),
     ];
 
-    /// Those that add floats with an instruction. The last four use a retry loop.
+    /// All but the last four, which add floats with a retry loop.
     pub static NATIVE_ADD_IMAGES: &[crate::Image] = IMAGES.split_at(IMAGES.len() - 4).0;
 }
