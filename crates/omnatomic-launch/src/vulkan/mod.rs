@@ -207,8 +207,11 @@ impl Backend for Vulkan {
 impl Drop for Vulkan {
     fn drop(&mut self) {
         let device = &self.device;
-        // SAFETY: only this thread uses the queue. Work is left only if the device is lost.
-        let _ = unsafe { device.device_wait_idle() };
+        // Work is left only if the device is lost. RADV crashes in this call when it has no card.
+        if self.queue.is_busy() {
+            // SAFETY: only this thread uses the queue.
+            let _ = unsafe { device.device_wait_idle() };
+        }
         self.pipelines
             .drain(..)
             .for_each(|pipeline| pipeline.destroy(device));

@@ -57,6 +57,10 @@ impl Queue {
         Ok(())
     }
 
+    pub(super) fn is_busy(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
     pub(super) fn is_lost(&self) -> bool {
         self.lost
     }
