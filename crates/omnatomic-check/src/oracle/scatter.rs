@@ -34,6 +34,28 @@ pub(crate) fn product(format: Format, values: &[u128]) -> u128 {
     }
 }
 
+/// The mean of the squares of the distances from the mean.
+pub(crate) fn variance(format: Format, values: &[u128]) -> f64 {
+    let numbers = values.iter().map(|&value| decode(format, value));
+    let mean = numbers.clone().sum::<f64>() / values.len() as f64;
+    numbers.map(|x| (x - mean).powi(2)).sum::<f64>() / values.len() as f64
+}
+
+/// The sum of the exponentials, which `f64` must hold.
+pub(crate) fn exponentials(format: Format, values: &[u128]) -> f64 {
+    values
+        .iter()
+        .map(|&value| decode(format, value).exp())
+        .sum()
+}
+
+/// One result for each value.
+pub(crate) fn softmax(format: Format, values: &[u128]) -> impl Iterator<Item = u128> {
+    let total = exponentials(format, values);
+    let share = move |&value| encode(format, decode(format, value).exp() / total);
+    values.iter().map(share)
+}
+
 /// The value that `op`, one of the four extremes, leaves.
 pub(crate) fn extreme(format: Format, op: Op, values: &[u128]) -> u128 {
     match (op, format.kind) {

@@ -4,7 +4,10 @@ use bytemuck::Pod;
 use omnatomic_kernels::conformance::{Format, Kind};
 use omnatomic_launch::{Device, Target};
 use omnatomic_scatter::gpu::GpuScatter;
-use omnatomic_scatter::{Error, Index, Report, Scatter, Strategy, Value, bf16, f16};
+use omnatomic_scatter::{
+    self as library, Element, Error, Index, Operation, Report, Scatter, Strategy, Value, View,
+    ViewMut, bf16, f16,
+};
 
 use super::meaning::Meaning;
 use super::problem::Problem;
@@ -40,7 +43,7 @@ pub(crate) const TYPES: [Type; 7] = [
     of::<i64, f64>("f64", Kind::Float(52)),
 ];
 
-const fn of<I: Index + From<u32>, T: Value>(name: &'static str, kind: Kind) -> Type {
+const fn of<I: Index + Element + From<u32>, T: Value>(name: &'static str, kind: Kind) -> Type {
     Type {
         name,
         format: Format {
@@ -53,7 +56,10 @@ const fn of<I: Index + From<u32>, T: Value>(name: &'static str, kind: Kind) -> T
     }
 }
 
-const fn specialised<I: Index + From<u32>, T: Value>(name: &'static str, kind: Kind) -> Type {
+const fn specialised<I: Index + Element + From<u32>, T: Value>(
+    name: &'static str,
+    kind: Kind,
+) -> Type {
     Type {
         specialised: Some([Engine::run::<u32, T>, Engine::run::<i64, T>]),
         ..of::<I, T>(name, kind)
@@ -73,7 +79,7 @@ impl Engine {
         matches!(self, Self::Gpu(gpu) if matches!(gpu.device().info().target, Target::SpirV { .. }))
     }
 
-    fn run<I: Index + From<u32>, T: Value>(
+    fn run<I: Index + Element + From<u32>, T: Value>(
         &mut self,
         problem: &Problem,
         strategy: Option<Strategy>,
@@ -83,7 +89,24 @@ impl Engine {
             typed::<T>(&problem.values),
             &problem.options().strategy(strategy),
         );
+        let ([bins, width], items) = (problem.shape(), index.len());
+        let (by_item, by_value) = (
+            View::new(&index, &[items])?,
+            View::new(&values, &[items, width])?,
+        );
+        let described = &library::Problem::by_index(by_item, bins, by_value);
         match (self, problem.meaning) {
+            (Self::Cpu(cpu), Meaning::Count) => on_output::<i64>(problem, |output| {
+                let output = ViewMut::new(output, &[bins, width])?;
+                cpu.run(described, &mut [(Operation::Count, output)], options)
+            }),
+            (Self::Cpu(cpu), Meaning::Softmax) => on_output::<T>(problem, |output| {
+                let output = ViewMut::new(output, &[items, width])?;
+                cpu.run(described, &mut [(Operation::Softmax, output)], options)
+            }),
+            (Self::Gpu(_), Meaning::Count | Meaning::Softmax) => {
+                unreachable!("a GPU has no such row")
+            }
             (Self::Cpu(cpu), Meaning::Arg(arg)) => on_output(problem, |output| {
                 cpu.arg(arg, &index, &values, output, options)
             }),

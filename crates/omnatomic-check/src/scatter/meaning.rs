@@ -12,9 +12,11 @@ pub(super) enum Meaning {
     Reduce(Reduction),
     Exact(Reduction),
     Arg(Arg),
+    Count,
+    Softmax,
 }
 
-pub(super) const MEANINGS: [(&str, Meaning); 11] = [
+pub(super) const MEANINGS: [(&str, Meaning); 18] = [
     ("sum", Meaning::Reduce(Reduction::Sum)),
     ("prod", Meaning::Reduce(Reduction::Prod)),
     ("mean", Meaning::Reduce(Reduction::Mean)),
@@ -26,18 +28,45 @@ pub(super) const MEANINGS: [(&str, Meaning); 11] = [
     ("argmax", Meaning::Arg(Arg::Max)),
     ("exact sum", Meaning::Exact(Reduction::Sum)),
     ("exact mean", Meaning::Exact(Reduction::Mean)),
+    ("argminimum", Meaning::Arg(Arg::Minimum)),
+    ("argmaximum", Meaning::Arg(Arg::Maximum)),
+    ("count", Meaning::Count),
+    ("var", Meaning::Reduce(Reduction::Var)),
+    ("std", Meaning::Reduce(Reduction::Std)),
+    ("logsumexp", Meaning::Reduce(Reduction::LogSumExp)),
+    ("softmax", Meaning::Softmax),
 ];
 
 /// An `f32` holds the product of this many threes exactly.
 const MAX_FACTORS: usize = 15;
 
 impl Meaning {
+    /// Whether it is made of several float operations, so that its last bits are not promised.
+    pub(super) fn is_approximate(self) -> bool {
+        use Reduction::{LogSumExp, Std, Var};
+        matches!(self, Self::Softmax | Self::Reduce(Var | Std | LogSumExp))
+    }
+
+    /// Whether only the CPU has it.
+    pub(super) fn needs_cpu(self) -> bool {
+        self.is_approximate()
+            || matches!(self, Self::Count | Self::Arg(Arg::Minimum | Arg::Maximum))
+    }
+
     /// The result for the `values` of one column of a bin, which lie at these `positions`.
     pub(super) fn result(self, format: Format, values: &[u128], positions: &[usize]) -> u128 {
         let position = |op| positions[oracle::place(format, op, values)] as u128;
         match self {
             Self::Arg(Arg::Min) => position(Op::Min),
             Self::Arg(Arg::Max) => position(Op::Max),
+            Self::Arg(Arg::Minimum) => position(Op::Minimum),
+            Self::Arg(Arg::Maximum) => position(Op::Maximum),
+            Self::Count => values.len() as u128,
+            Self::Reduce(Reduction::Var) => encode(format, oracle::variance(format, values)),
+            Self::Reduce(Reduction::Std) => encode(format, oracle::variance(format, values).sqrt()),
+            Self::Reduce(Reduction::LogSumExp) => {
+                encode(format, oracle::exponentials(format, values).ln())
+            }
             Self::Reduce(Reduction::Sum) | Self::Exact(Reduction::Sum) => {
                 oracle::sum(format, values)
             }
@@ -79,6 +108,10 @@ impl Meaning {
                 (Self::Reduce(Reduction::Prod), false) => random.u128(..) & mask(format.bits) | 1,
                 (Self::Reduce(Reduction::Sum | Reduction::Mean), true) => {
                     encode(format, f64::from(random.u8(1..16)) / 4.0) | either_sign
+                }
+                // Their exponentials overflow an `f32`, and their mean dwarfs their spread.
+                _ if self.is_approximate() => {
+                    encode(format, 96.0 + f64::from(random.u8(..8)) / 2.0)
                 }
                 _ if with_edges && random.usize(..count) < 3 => edge(format, random),
                 // Of like size, these carry and cancel. Across results they span the whole range.

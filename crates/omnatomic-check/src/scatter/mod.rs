@@ -36,7 +36,10 @@ pub(crate) struct Row {
 
 pub(crate) fn rows(target: &Target) -> Vec<Row> {
     let on_cpu = *target == Target::Cpu;
-    let strategies = if on_cpu { Strategy::CPU } else { Strategy::GPU };
+    let strategies = match on_cpu {
+        true => &[Strategy::CPU, &[Strategy::Planned]].concat(),
+        false => Strategy::GPU,
+    };
     let mut rows = Vec::new();
     for (name, meaning) in MEANINGS {
         let problems = Rc::<Problems>::default();
@@ -100,7 +103,14 @@ impl crate::Row for Row {
 
 impl Row {
     fn applies_to(&self, value: &Type) -> bool {
+        let is_float = matches!(value.format.kind, Kind::Float(_));
         match (self.strategy, self.meaning) {
+            (_, meaning) if meaning.needs_cpu() && !self.on_cpu => false,
+            (Some(strategy), Meaning::Softmax) => is_float && strategy == Strategy::Planned,
+            // Their cells are too wide for an atomic.
+            (strategy, meaning) if meaning.is_approximate() => {
+                is_float && strategy != Some(Strategy::Atomics)
+            }
             (Some(Strategy::Vector), Meaning::Reduce(Reduction::Sum | Reduction::Mean)) => {
                 value.specialised.is_some()
             }
@@ -108,7 +118,7 @@ impl Row {
             // The CPU packs a value and its position into one word.
             (Some(Strategy::Atomics), Meaning::Arg(_)) if self.on_cpu => value.format.bits <= 32,
             // Integer results are exact without asking.
-            (_, Meaning::Exact(_)) => matches!(value.format.kind, Kind::Float(_)),
+            (_, Meaning::Exact(_)) => is_float,
             _ => true,
         }
     }

@@ -6,6 +6,7 @@ use omnatomic_scatter::{Initial, Options, Reduction};
 
 use super::meaning::Meaning;
 use crate::Status;
+use crate::oracle::float::{encode, fraction_bits};
 use crate::oracle::{self, mask, show};
 
 #[derive(Clone, Copy, Debug)]
@@ -66,12 +67,18 @@ impl Problem {
         let random = &mut Rng::with_seed(layout.bins as u64);
         let (output, empty) = match meaning {
             Meaning::Arg(_) => (POSITION, u64::MAX),
+            Meaning::Count => (POSITION, 0),
+            Meaning::Reduce(Reduction::LogSumExp) => {
+                (format, encode(format, f64::NEG_INFINITY) as u64)
+            }
             _ => (format, 0),
         };
-        // Positions cannot take part as values.
-        if matches!(meaning, Meaning::Arg(_)) && layout.initial == Initial::Include {
-            layout.initial = Initial::Exclude;
-        }
+        layout.initial = match (meaning, layout.initial) {
+            // Positions cannot take part as values.
+            (Meaning::Arg(_), Initial::Include) => Initial::Exclude,
+            (Meaning::Count | Meaning::Softmax, _) => Initial::Ignore,
+            (_, initial) => initial,
+        };
         let Layout {
             width,
             bins,
@@ -84,6 +91,7 @@ impl Problem {
         }
 
         let mut values = vec![0; index.len() * width];
+        let mut shares = values.clone();
         let (mut old, mut wanted) = (Vec::new(), Vec::new());
         for element in 0..bins * width {
             let (positions, column) = (&members[element / width], element % width);
@@ -102,9 +110,21 @@ impl Problem {
                     values[position * width + column] = value as u64;
                 }
                 before = drawn.get(positions.len()).copied().unwrap_or(before);
+                if meaning == Meaning::Softmax {
+                    for (position, share) in positions
+                        .iter()
+                        .zip(oracle::scatter::softmax(format, &drawn))
+                    {
+                        shares[position * width + column] = share as u64;
+                    }
+                    continue;
+                }
                 meaning.result(format, &drawn, positions) as u64
             });
             old.push(before as u64);
+        }
+        if meaning == Meaning::Softmax {
+            (old, wanted) = (values.clone(), shares);
         }
         Self {
             meaning,
@@ -117,6 +137,11 @@ impl Problem {
         }
     }
 
+    /// The bins, and the columns of each.
+    pub(super) fn shape(&self) -> [usize; 2] {
+        [self.layout.bins, self.layout.width]
+    }
+
     pub(super) fn options(&self) -> Options {
         Options::new()
             .width(self.layout.width)
@@ -124,17 +149,22 @@ impl Problem {
             .exact(matches!(self.meaning, Meaning::Exact(_)))
     }
 
-    /// Every bit must be right, but for a NaN's, and a mean's last few where division is `rough`.
+    /// Every bit must be right, but for a NaN's, an approximate result's last few, and a mean's
+    /// where division is `rough`.
     pub(super) fn judge(&self, output: &[u64], rough: bool) -> Result<Status, String> {
         let (format, Layout { width, initial, .. }) = (self.output, self.layout);
         let divides = self.meaning == Meaning::Reduce(Reduction::Mean)
             && matches!(format.kind, Kind::Float(_));
         let mut exceptions = 0;
         for (element, (&got, &wanted)) in output.iter().zip(&self.wanted).enumerate() {
-            let (got, wanted, bin) = (got.into(), wanted.into(), element / width);
-            if oracle::same(format, got, wanted) {
+            let (got, wanted, row) = (u128::from(got), wanted.into(), element / width);
+            if oracle::same(format, got, wanted) || got.abs_diff(wanted) <= self.slack() {
                 continue;
             }
+            let bin = match self.meaning {
+                Meaning::Softmax => self.index[row] as usize,
+                _ => row,
+            };
             let items = self.index.iter().filter(|&&to| to as usize == bin).count();
             if rough && divides && items > 0 && oracle::equal(format, got, wanted, true) {
                 exceptions += 1;
@@ -151,6 +181,20 @@ impl Problem {
             results: output.len(),
             exceptions,
         })
+    }
+
+    /// How many units in the last place a result may be off. The oracle itself adds in `f64`.
+    fn slack(&self) -> u128 {
+        match self
+            .meaning
+            .is_approximate()
+            .then(|| fraction_bits(self.output))
+        {
+            None => 0,
+            Some(52) => 1 << 12,
+            Some(23) => 16,
+            Some(_) => 1,
+        }
     }
 }
 
@@ -192,7 +236,7 @@ mod tests {
     fn lost_items_are_caught_by_every_reduction_and_type() {
         for (_, meaning) in MEANINGS {
             for value in TYPES {
-                if matches!(meaning, Meaning::Exact(_))
+                if (matches!(meaning, Meaning::Exact(_)) || meaning.is_approximate())
                     && !matches!(value.format.kind, Kind::Float(_))
                 {
                     continue;
@@ -207,6 +251,9 @@ mod tests {
                     problem
                         .values
                         .truncate(problem.index.len() * problem.layout.width);
+                    if meaning == Meaning::Softmax {
+                        problem.old.truncate(problem.values.len());
+                    }
                 };
                 assert!(
                     is_caught(meaning, value.name, lose_the_last),
@@ -223,6 +270,8 @@ mod tests {
         for (asked, given) in [
             (Exact(Reduction::Sum), Reduce(Reduction::Sum)),
             (Exact(Reduction::Mean), Reduce(Reduction::Mean)),
+            (Reduce(Reduction::Var), Reduce(Reduction::Std)),
+            (Reduce(Reduction::LogSumExp), Reduce(Reduction::Max)),
             (Reduce(Reduction::Min), Reduce(Reduction::Minimum)),
             (Reduce(Reduction::Maximum), Reduce(Reduction::Max)),
         ] {
