@@ -115,6 +115,16 @@ fn a_full_table_refuses_the_rest() {
 }
 
 #[test]
+fn more_keys_than_one_launch_reaches_are_refused() {
+    let few_groups = |device: &Device| device.info().limits.groups < 1 << 16;
+    for device in common::test_devices().filter(few_groups) {
+        let map = Map::new(&device, IMAGES, 6).unwrap();
+        let error = map.find(&vec![1; 64 << 16]).unwrap_err().to_string();
+        assert!(error.contains("each of 4194304 elements"), "{error}");
+    }
+}
+
+#[test]
 fn an_exchange_that_is_not_atomic_is_caught() {
     let split = |line: &str| match line.strip_prefix("atom.gpu.cas.b64 ") {
         Some(operands) => {

@@ -64,12 +64,15 @@ pub struct Entry {
     pub cpu: Option<CpuBody>,
     /// A loop, and the body that it holds.
     cpu_loop: Option<(CpuLoop, CpuBody)>,
+    /// For each buffer that is taken as `&mut T`, the size of a `T`. For the others, 0.
+    #[doc(hidden)]
+    pub owned_bytes: &'static [usize],
 }
 
 impl Entry {
     /// Describes a kernel that exists only in an [`Image`].
     pub const fn new(name: &'static str, workgroup_size: u32, params_bytes: usize, buffers: usize) -> Self {
-        Self { name, workgroup_size, shape: None, params_bytes, buffers, cpu: None, cpu_loop: None }
+        Self { name, workgroup_size, shape: None, params_bytes, buffers, cpu: None, cpu_loop: None, owned_bytes: &[] }
     }
 
     /// Makes it a kernel for a grid of up to three dimensions, with workgroups of this shape.

@@ -2,6 +2,7 @@
 
 use crate::{Binding, Buffer, Device, Result};
 use bytemuck::Pod;
+use omnatomic::sync::{Barrier, Latch, Semaphore};
 use omnatomic::value::Summand;
 use omnatomic::{Atomic, AtomicSum, Locked, Value, View};
 use std::marker::PhantomData;
@@ -29,6 +30,22 @@ impl<T: Pod, S, M> Cell for View<T, S, M> {
 impl<T: Pod, S, M> Cell for Locked<T, S, M> {
     type Value = T;
     const OFFSET: usize = size_of::<u32>().next_multiple_of(align_of::<T>());
+}
+
+/// Its value is the count that is still to come.
+impl<S, M> Cell for Latch<S, M> {
+    type Value = u32;
+}
+
+/// Its value is the number of permits.
+impl<S, M> Cell for Semaphore<S, M> {
+    type Value = u32;
+}
+
+/// Its value is the number of threads that meet: at least 1, and below 2³¹.
+impl<S, M> Cell for Barrier<S, M> {
+    type Value = u32;
+    const OFFSET: usize = size_of::<u32>();
 }
 
 /// A buffer that a kernel takes as `&[C]`.
@@ -86,6 +103,17 @@ impl<C> Cells<C> {
     /// The buffer as an argument of [`Kernel::launch`](crate::Kernel::launch).
     pub fn bind(&self) -> Binding<'_> {
         self.bytes.bind()
+    }
+
+    /// Copies the cells themselves to the host, such as `ExactSum`s or structs of cells.
+    ///
+    /// # Safety
+    /// The buffer holds valid values of `C`, as it does for any type that is made of cells of numbers.
+    pub unsafe fn to_cells(&self) -> Result<Vec<C>> {
+        let bytes = self.bytes.to_vec()?;
+        // SAFETY: there are bytes for `len` cells, and the caller vouches for them.
+        let cell = |index| unsafe { bytes.as_ptr().cast::<C>().add(index).read_unaligned() };
+        Ok((0..self.len).map(cell).collect())
     }
 }
 

@@ -224,6 +224,24 @@ impl Kernel {
         Ok(())
     }
 
+    /// A kernel that takes `&mut T` cannot stride, so the most workgroups may be too few for it.
+    fn check_reach(&self, grid: [u32; 3], buffers: &[Binding<'_>]) -> Result<()> {
+        let (entry, most) = (&self.entry, self.max_groups());
+        let reach = (most * entry.workgroup_size) as usize;
+        let lengths = buffers.iter().zip(entry.owned_bytes);
+        let longest = lengths
+            .filter_map(|(buffer, &bytes)| buffer.bytes().checked_div(bytes))
+            .max();
+        match longest {
+            Some(len) if grid == [most, 1, 1] && len > reach => Err(Error::Unsupported(format!(
+                "{} needs an invocation for each of {len} elements, and one launch on {} has at most {reach}",
+                entry.name,
+                self.device.info().id
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// Checks a launch, and gives it to `run` unless it is empty.
     fn submit<R: Default>(
         &self,
@@ -257,6 +275,7 @@ impl Kernel {
             )));
         }
         self.check_grid(grid)?;
+        self.check_reach(grid, buffers)?;
         if grid.contains(&0) {
             return Ok(R::default());
         }

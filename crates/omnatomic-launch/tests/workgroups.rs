@@ -3,7 +3,8 @@
 use omnatomic::order::{AcqRel, Acquire, Relaxed, Release};
 use omnatomic::scope::Workgroup;
 use omnatomic::space::Shared;
-use omnatomic::{Atomic, Locked, workgroup};
+use omnatomic::sync::{Barrier, Latch, Semaphore};
+use omnatomic::{Atomic, ExactSum, Locked, workgroup};
 use omnatomic_kernel::kernel;
 use omnatomic_launch::{Device, Entry, Error, Result};
 use std::time::Duration;
@@ -228,4 +229,54 @@ fn a_lock_keeps_its_value_at_the_offset_that_the_host_uses() {
     }
     assert_eq!(doubled([1_u8, 2, 3, 4]).unwrap(), [2, 4, 6, 8]);
     assert_eq!(doubled([1_u64, 2, 3, 1 << 40]).unwrap(), [2, 4, 6, 1 << 41]);
+}
+
+kernel! {
+    fn wide<1024>(at: Invocation, _unused: u32, out: &[Atomic<u32>]) {
+        barrier();
+        out[at.index() as usize].store(1, Relaxed);
+    }
+
+    fn meet<8>(at: Invocation, all: &[Barrier], done: &[Latch], permits: &[Semaphore], sum: &[ExactSum<f32>]) {
+        permits[0].acquire();
+        sum[0].add(at.local as f32);
+        all[0].arrive_and_wait();
+        done[0].count_down(1);
+    }
+}
+
+/// Their stacks together would be past Linux's limit on mappings.
+#[test]
+fn many_devices_run_wide_workgroups_at_once() {
+    let devices = Vec::from_iter((0..40).map(|_| cpu()));
+    std::thread::scope(|threads| {
+        for device in &devices {
+            threads.spawn(move || assert_eq!(run(device, wide(), 2, 0).unwrap(), [1; 2048]));
+        }
+    });
+}
+
+#[test]
+fn the_host_sets_up_and_reads_the_kernels_own_types() -> Result<()> {
+    let device = cpu();
+    let (all, done) = (
+        device.upload_cells::<Barrier>(&[8])?,
+        device.upload_cells::<Latch>(&[10])?,
+    );
+    let (permits, sum) = (
+        device.upload_cells::<Semaphore>(&[11])?,
+        device.zeroed_cells::<ExactSum<f32>>(1)?,
+    );
+    // SAFETY: the buffers have the kernel's types, and any bits are a sum.
+    let sum = unsafe {
+        device.kernel(&[], meet())?.launch(
+            1,
+            &(),
+            &[all.bind(), done.bind(), permits.bind(), sum.bind()],
+        )?;
+        sum.to_cells()?
+    };
+    assert_eq!((done.to_vec()?, permits.to_vec()?), (vec![2], vec![3]));
+    assert_eq!(sum[0].value(), 28.0);
+    Ok(())
 }

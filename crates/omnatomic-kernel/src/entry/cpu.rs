@@ -10,6 +10,8 @@ macro_rules! __entry_point {
     (@place $at:ident $shape:tt) => {
         $crate::Invocation::in_grid($at.local, $crate::__shape!$shape, $at.group_position(), $at.grid())
     };
+    (@owned own $T:ty) => { ::core::mem::size_of::<$T>() };
+    (@owned $kind:ident $T:ty) => { 0 };
     (@entry $name:ident [$size:tt] $($sizes:tt)*) => {
         $crate::Entry::new(stringify!($name), $size, $($sizes)*)
     };
@@ -44,7 +46,9 @@ macro_rules! __entry_point {
                 unsafe { run_many(at, params, buffers, one) }
             }
             let buffers = <[u8]>::len(&[$($n),*]);
-            $crate::__entry_point!(@entry $name $shape ::core::mem::size_of::<$Given>(), buffers).with_cpu_loop(run, run_many)
+            let mut entry = $crate::__entry_point!(@entry $name $shape ::core::mem::size_of::<$Given>(), buffers);
+            entry.owned_bytes = const { &[$($crate::__entry_point!(@owned $kind $T)),*] };
+            entry.with_cpu_loop(run, run_many)
         }
     };
 }

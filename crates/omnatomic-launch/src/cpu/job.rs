@@ -16,8 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
-/// The most invocations that are under way at once. Each may need a stack, which is two of the
-/// 65,530 mappings that Linux allows a process.
+/// The most invocations that are under way at once. Each may need a stack.
 const RESIDENT: u32 = 1 << 14;
 /// A thread whose workgroups have waited this long starts another, which may be the one they wait for.
 const PATIENCE: Duration = Duration::from_millis(1);
@@ -34,7 +33,7 @@ pub(super) struct Job {
     parts: u32,
     /// The workgroups, if threads share them.
     split: Vec<Arc<Workgroup>>,
-    pub(super) stacks: Arc<Stacks>,
+    stacks: Stacks,
     arrived: AtomicU32,
     pub(super) cancelled: AtomicBool,
 }
@@ -70,7 +69,7 @@ impl Share<'_> {
 }
 
 impl Job {
-    pub(super) fn new(launch: &Launch<'_>, cores: u32, stacks: Arc<Stacks>) -> Result<Self> {
+    pub(super) fn new(launch: &Launch<'_>, cores: u32) -> Result<Self> {
         let (groups, size) = (
             launch.grid.iter().product::<u32>(),
             launch.entry.workgroup_size,
@@ -92,7 +91,7 @@ impl Job {
             threads: at_once * parts,
             parts,
             split: (0..split).map(|_| Arc::new(Workgroup::new(size))).collect(),
-            stacks,
+            stacks: Stacks::new(at_once * size),
             arrived: AtomicU32::new(0),
             cancelled: AtomicBool::new(false),
         })

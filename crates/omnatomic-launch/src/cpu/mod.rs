@@ -50,7 +50,6 @@ pub(crate) fn open() -> Device {
 #[derive(Default)]
 struct Cpu {
     layouts: HashMap<Handle, Layout>,
-    stacks: Arc<Stacks>,
 }
 
 fn address(buffer: Handle) -> *mut u8 {
@@ -112,7 +111,7 @@ impl Driver for Cpu {
     }
 
     unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Duration> {
-        let job = Arc::new(Job::new(launch, threads(), Arc::clone(&self.stacks))?);
+        let job = Arc::new(Job::new(launch, threads())?);
         // Not scoped threads: nothing can stop or join an invocation that hangs.
         let (running, all_ended) = mpsc::channel::<Infallible>();
         let spawn = |thread| {
