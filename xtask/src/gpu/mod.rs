@@ -10,6 +10,7 @@ pub(crate) use spirv::spirv_tool;
 use crate::shell;
 use anyhow::{Context, Result};
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -28,10 +29,11 @@ impl KernelCrate<'_> {
             .file_name()
             .context("the crate's directory has no name")?
             .display();
-        let features = self.features.join("+").replace('/', "-");
+        // Their names would be too long for a file's.
+        let features = BuildHasherDefault::<DefaultHasher>::new().hash_one(self.features);
         let dir = target_dir("out");
         fs::create_dir_all(&dir)?;
-        Ok(dir.join(format!("{name}.{features}.{variant}.{extension}")))
+        Ok(dir.join(format!("{name}.{features:x}.{variant}.{extension}")))
     }
 }
 
