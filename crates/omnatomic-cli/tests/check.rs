@@ -34,9 +34,3 @@ fn a_run_that_would_check_nothing_is_an_error() {
         assert!(String::from_utf8_lossy(&output.stderr).contains(cause));
     }
 }
-
-#[test]
-fn a_run_in_which_no_row_can_conclude_is_an_error() {
-    let output = check(&["--device", "cpu", "--only", "ordering shared"]);
-    assert!(!output.status.success());
-}

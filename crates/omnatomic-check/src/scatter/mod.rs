@@ -106,10 +106,9 @@ impl Row {
         let is_float = matches!(value.format.kind, Kind::Float(_));
         match (self.strategy, self.meaning) {
             (_, meaning) if meaning.needs_cpu() && !self.on_cpu => false,
-            (Some(strategy), Meaning::Softmax) => is_float && strategy == Strategy::Planned,
-            // Their cells are too wide for an atomic.
+            // They always make a plan.
             (strategy, meaning) if meaning.is_approximate() => {
-                is_float && strategy != Some(Strategy::Atomics)
+                is_float && matches!(strategy, None | Some(Strategy::Planned))
             }
             (Some(Strategy::Vector), Meaning::Reduce(Reduction::Sum | Reduction::Mean)) => {
                 value.specialised.is_some()

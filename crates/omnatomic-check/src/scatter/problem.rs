@@ -183,7 +183,8 @@ impl Problem {
         })
     }
 
-    /// How many units in the last place a result may be off. The oracle itself adds in `f64`.
+    /// How many units in the last place a result may be off. The engine adds up to 256 `f32`s in
+    /// turn, and the oracle adds thousands of `f64`s.
     fn slack(&self) -> u128 {
         match self
             .meaning
@@ -192,7 +193,7 @@ impl Problem {
         {
             None => 0,
             Some(52) => 1 << 12,
-            Some(23) => 16,
+            Some(23) => 256,
             Some(_) => 1,
         }
     }
