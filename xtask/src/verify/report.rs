@@ -38,6 +38,10 @@ pub(super) fn snapshot(target: Target, cell: Cell, code: &Listing) -> String {
                     names.entry(word.to_string()).or_insert(next),
                     &piece[word.len()..]
                 );
+            } else if let Some(array) = word.strip_suffix("_0").filter(|_| word.contains("_arr_")) {
+                // Which of two like arrays gets the suffix depends on the other kernels of the module.
+                text += array;
+                text += &piece[word.len()..];
             } else {
                 text += piece;
             }
