@@ -61,7 +61,8 @@ impl Scatter {
     }
 
     /// Finds, for each bin and column, the position of the item with the least or greatest value.
-    /// A bin that receives nothing holds -1, or keeps its value under [`Initial::Exclude`].
+    /// A bin that receives nothing holds -1, or keeps its value under
+    /// [`Initial::Exclude`](crate::Initial::Exclude).
     ///
     /// ```
     /// use omnatomic_scatter::{Arg, Options, Scatter};
@@ -73,7 +74,7 @@ impl Scatter {
     /// ```
     ///
     /// # Errors
-    /// As for [`reduce`](Self::reduce). [`Initial::Include`] is refused.
+    /// As for [`reduce`](Self::reduce). [`Initial::Include`](crate::Initial::Include) is refused.
     #[inline]
     pub fn arg<I: Index, T: Element>(
         &mut self,

@@ -18,7 +18,7 @@ const LIBRARIES: [&str; 7] = [
     "omnatomic-launch",
     "omnatomic-scatter",
 ];
-const SUBCOMMANDS: [&str; 4] = ["bench", "check", "devices", "scatter"];
+const SUBCOMMANDS: [&str; 5] = ["bench", "check", "devices", "scatter", "tune"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
