@@ -290,7 +290,7 @@ impl Plan {
             self.bins()
         };
         if self.rows().checked_mul(width) != Some(values.len()) {
-            let expected = format_args!("{} rows of {width}", self.rows());
+            let expected = format!("{} rows of {width}", self.rows());
             return Err(Error::shape("the values", &[values.len()], expected));
         }
         if rows.checked_mul(width) != Some(output) {

@@ -192,7 +192,7 @@ impl Plan {
     ) -> Result<Rows<'a>, Error> {
         let items = self.items();
         if heads == 0 || items.checked_mul(heads) != Some(weights.len()) {
-            let expected = format_args!("{} for each of {items} items", heads.max(1));
+            let expected = format!("{} for each of {items} items", heads.max(1));
             return Err(Error::shape("the weights", &[weights.len()], expected));
         }
         Ok(Rows::new(weights, [items, heads]))

@@ -59,7 +59,7 @@ impl<'a> View<'a> {
         strides: &[isize],
     ) -> Result<Self, Error> {
         if strides.len() != shape.len() {
-            let expected = format_args!("one axis for each of {} strides", strides.len());
+            let expected = format!("one axis for each of {} strides", strides.len());
             return Err(Error::shape("an array", shape, expected));
         }
         let bytes = |stride: &isize| stride.wrapping_mul(dtype.size() as isize);
@@ -72,7 +72,7 @@ impl<'a> View<'a> {
 
     fn standard(bytes: *const [u8], dtype: Dtype, shape: &[usize]) -> Result<Self, Error> {
         if elements(shape).checked_mul(dtype.size()) != Some(bytes.len()) {
-            let expected = format_args!("{} bytes of {dtype}", bytes.len());
+            let expected = format!("{} bytes of {dtype}", bytes.len());
             return Err(Error::shape("an array", shape, expected));
         }
         Self::aligned(bytes.cast(), dtype, Axes::standard(shape, dtype.size()))

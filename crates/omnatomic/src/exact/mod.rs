@@ -36,6 +36,10 @@ mod sealed {
     }
 
     /// Indexing that rust-gpu can compile, which has no slices of arrays.
+    #[allow(
+        unreachable_pub,
+        reason = "older compilers overlook the bounds of `Exact`"
+    )]
     pub trait Array<T> {
         const LEN: usize;
 
