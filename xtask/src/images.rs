@@ -79,6 +79,10 @@ const KERNELS: &[Image] = &[
     Image { file: "scatter.add-f32.spv", features: &["scatter-add-f32"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 4 },
     Image { file: "scatter.shared-add.spv", features: &["scatter-add-f32", "scatter-items", "scatter-shared-add"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 10 },
     Image { file: "scatter.add-f64.spv", features: &["scatter-add-f64", "scatter-add-f64-tile"], target: aggregating!("Int64", "Int64Atomics", "Float64", "AtomicFloat64AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 2 },
+    Image { file: "planned.sm_60.ptx", features: &["planned"], target: Target::Ptx { sm: 60, version: 63 }, entries: 36 },
+    Image { file: "planned.32.spv", features: &["planned-32"], target: Target::SpirV(&[]), entries: 25 },
+    Image { file: "planned.i64.spv", features: &["planned-i64"], target: Target::SpirV(&["Int64"]), entries: 4 },
+    Image { file: "planned.f64.spv", features: &["planned-f64"], target: Target::SpirV(&["Int64", "Float64"]), entries: 7 },
 ];
 
 #[rustfmt::skip]

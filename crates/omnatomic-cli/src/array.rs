@@ -10,17 +10,8 @@ pub(crate) use omnatomic_scatter::Dtype;
 /// Evaluates `$body` with `$t` as the Rust type of an integer dtype, or else `$other`.
 macro_rules! with_integer {
     ($dtype:expr, $t:ident => $body:expr, $other:expr) => {
-        $crate::array::with_dtype!($dtype, $t => $body, $other;
+        $crate::array::with_integer!($dtype, $t => $body, $other;
             I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64)
-    };
-}
-
-/// Evaluates `$body` with `$t` as the Rust type of an integer or real float dtype, or else `$other`.
-macro_rules! with_dtype {
-    ($dtype:expr, $t:ident => $body:expr, $other:expr) => {
-        $crate::array::with_dtype!($dtype, $t => $body,
-            $crate::array::with_integer!($dtype, $t => $body, $other);
-            F16 omnatomic_scatter::f16, Bf16 omnatomic_scatter::bf16, F32 f32, F64 f64)
     };
     ($dtype:expr, $t:ident => $body:expr, $other:expr; $($variant:ident $type:ty),*) => {
         match $dtype {
@@ -32,7 +23,7 @@ macro_rules! with_dtype {
         }
     };
 }
-pub(crate) use {with_dtype, with_integer};
+pub(crate) use with_integer;
 
 /// Elements in row-major order and this machine's byte order.
 pub(crate) struct Array {

@@ -10,6 +10,7 @@
     feature(abi_gpu_kernel),
     allow(unused_features)
 )]
+#![cfg_attr(target_arch = "nvptx64", feature(core_float_math))]
 
 #[macro_use]
 #[allow(unused_imports, reason = "some features select no kernel")]

@@ -111,6 +111,9 @@ pub enum Error {
         /// How many there may be.
         limit: usize,
     },
+    /// A call that may not wait would have to make a plan. Nothing was enqueued.
+    #[cfg(feature = "gpu")]
+    NeedsPlan,
     /// Something else wrote to the index during the call.
     IndexChanged,
     /// A panic interrupted an [`Accumulator`](crate::Accumulator), so some values were lost.
@@ -213,6 +216,10 @@ impl fmt::Display for Error {
             Self::TooMany { what, count, limit } => {
                 write!(f, "a plan holds at most {limit} {what}, not {count}")
             }
+            #[cfg(feature = "gpu")]
+            Self::NeedsPlan => f.write_str(
+                "this needs a plan, and making one waits: make a `DevicePlan` first, or use the blocking call",
+            ),
             Self::IndexChanged => f.write_str("the index changed during the call"),
             Self::Interrupted => {
                 f.write_str("a panic interrupted the accumulator, which lost values")

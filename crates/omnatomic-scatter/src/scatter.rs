@@ -269,7 +269,7 @@ impl Plan {
     /// # Errors
     /// Shapes or dtypes that disagree.
     pub fn dot(&self, by_bin: &View, by_row: &View, out: &mut ViewMut) -> Result<Report, Error> {
-        let heads = check_dot(self, by_bin, by_row, out)?;
+        let heads = check_dot(self.extent(), by_bin.form(), by_row.form(), out.form())?;
         let [first, second] = &mut <[Buffer; 2]>::default();
         let (by_bin, by_row) = (by_bin.to_rows(1, first)?, by_row.to_rows(1, second)?);
         planned::dot(self, by_bin, by_row, heads, out.standard(0)?.bytes())

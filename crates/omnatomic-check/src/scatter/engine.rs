@@ -3,10 +3,10 @@
 use bytemuck::Pod;
 use omnatomic_kernels::conformance::{Format, Kind};
 use omnatomic_launch::{Device, Target};
-use omnatomic_scatter::gpu::GpuScatter;
+use omnatomic_scatter::gpu::{DeviceProblem, DeviceView, DeviceViewMut, GpuScatter};
 use omnatomic_scatter::{
-    self as library, Element, Error, Index, Operation, Report, Scatter, Strategy, Value, View,
-    ViewMut, bf16, f16,
+    self as library, Element, Error, Index, Operation, Options, Report, Scatter, Strategy, Value,
+    View, ViewMut, bf16, f16,
 };
 
 use super::meaning::Meaning;
@@ -104,9 +104,26 @@ impl Engine {
                 let output = ViewMut::new(output, &[items, width])?;
                 cpu.run(described, &mut [(Operation::Softmax, output)], options)
             }),
-            (Self::Gpu(_), Meaning::Count | Meaning::Softmax) => {
-                unreachable!("a GPU has no such row")
-            }
+            (Self::Gpu(gpu), Meaning::Count) => on_output::<i64>(problem, |output| {
+                described_on(
+                    gpu,
+                    Operation::Count,
+                    (&index, bins),
+                    (&values, width),
+                    output,
+                    options,
+                )
+            }),
+            (Self::Gpu(gpu), Meaning::Softmax) => on_output::<T>(problem, |output| {
+                described_on(
+                    gpu,
+                    Operation::Softmax,
+                    (&index, bins),
+                    (&values, width),
+                    output,
+                    options,
+                )
+            }),
             (Self::Cpu(cpu), Meaning::Arg(arg)) => on_output(problem, |output| {
                 cpu.arg(arg, &index, &values, output, options)
             }),
@@ -137,6 +154,26 @@ impl Engine {
             }
         }
     }
+}
+
+fn described_on<I: Index + Element, T: Value, O: Value>(
+    gpu: &mut GpuScatter,
+    operation: Operation,
+    (index, bins): (&[I], usize),
+    (values, width): (&[T], usize),
+    output: &mut [O],
+    options: &Options,
+) -> Result<Report, Error> {
+    let (index, values, mut resident) =
+        (gpu.upload(index)?, gpu.upload(values)?, gpu.upload(output)?);
+    let problem = DeviceProblem::by_index(
+        &index,
+        bins,
+        DeviceView::new(&values, &[index.len(), width])?,
+    );
+    let out = DeviceViewMut::new(&mut resident, &problem.shape(operation)?)?;
+    let report = gpu.run(&problem, &mut [(operation, out)], options)?;
+    resident.copy_to(output).map(|()| report)
 }
 
 fn on_output<T: Pod>(

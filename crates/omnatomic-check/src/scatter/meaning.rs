@@ -47,12 +47,6 @@ impl Meaning {
         matches!(self, Self::Softmax | Self::Reduce(Var | Std | LogSumExp))
     }
 
-    /// Whether only the CPU has it.
-    pub(super) fn needs_cpu(self) -> bool {
-        self.is_approximate()
-            || matches!(self, Self::Count | Self::Arg(Arg::Minimum | Arg::Maximum))
-    }
-
     /// The result for the `values` of one column of a bin, which lie at these `positions`.
     pub(super) fn result(self, format: Format, values: &[u128], positions: &[usize]) -> u128 {
         let position = |op| positions[oracle::place(format, op, values)] as u128;

@@ -1,6 +1,7 @@
 //! Scatter as programs call it: a row for each reduction and strategy, a test for each type of value.
 
 mod engine;
+pub(crate) mod fused;
 mod meaning;
 mod problem;
 
@@ -36,10 +37,8 @@ pub(crate) struct Row {
 
 pub(crate) fn rows(target: &Target) -> Vec<Row> {
     let on_cpu = *target == Target::Cpu;
-    let strategies = match on_cpu {
-        true => &[Strategy::CPU, &[Strategy::Planned]].concat(),
-        false => Strategy::GPU,
-    };
+    let unplanned = if on_cpu { Strategy::CPU } else { Strategy::GPU };
+    let strategies = [unplanned, &[Strategy::Planned]].concat();
     let mut rows = Vec::new();
     for (name, meaning) in MEANINGS {
         let problems = Rc::<Problems>::default();
@@ -105,7 +104,7 @@ impl Row {
     fn applies_to(&self, value: &Type) -> bool {
         let is_float = matches!(value.format.kind, Kind::Float(_));
         match (self.strategy, self.meaning) {
-            (_, meaning) if meaning.needs_cpu() && !self.on_cpu => false,
+            (Some(strategy), Meaning::Count) if !self.on_cpu => strategy == Strategy::Planned,
             // They always make a plan.
             (strategy, meaning) if meaning.is_approximate() => {
                 is_float && matches!(strategy, None | Some(Strategy::Planned))

@@ -1,67 +1,114 @@
 //! A task on a GPU.
 
 use super::task::{Bins, Task};
-use crate::array::{Array, with_dtype, with_integer};
-use anyhow::{Result, bail};
-use omnatomic_scatter::gpu::{DeviceArray, GpuScatter};
-use omnatomic_scatter::{Error, Index, Operation, Report, Value};
+use crate::array::Array;
+use anyhow::Result;
+use omnatomic_launch::Device;
+use omnatomic_scatter::gpu::{
+    DeviceArray, DevicePlan, DeviceProblem, DeviceView, DeviceViewMut, GpuScatter, Tuning,
+};
+use omnatomic_scatter::{Error, Report};
 use std::time::{Duration, Instant};
 
-/// Runs the task once, and times it without the transfers.
-pub(super) fn run(
-    gpu: &mut GpuScatter,
-    task: &Task,
-    out: &mut Array,
-) -> Result<(Report, Duration)> {
-    let plain = task.dim == 0 && !task.planned && task.sources.is_none() && task.weights.is_none();
-    let index = match task.bins {
-        Bins::Index { index, .. } if plain && index.shape.len() == 1 => index,
-        _ => bail!(
-            "plans, offsets, sources, weights, --dim and an index of several dimensions run only on the CPU"
-        ),
-    };
-    with_integer!(
-        index.dtype,
-        I => with_dtype!(
-            task.values.dtype,
-            T => typed::<I, T>(gpu, task, index.as_ref(), out),
-            bail!("values of {} run only on the CPU", task.values.dtype)
-        ),
-        bail!("the index holds {}, not integers", index.dtype)
-    )
+/// A task whose arrays are on the device. It keeps its scratch from run to run, as PyTorch's allocator does.
+pub(crate) struct Resident<'a> {
+    gpu: GpuScatter,
+    task: Task<'a>,
+    inputs: Inputs<'a>,
+    plan: Option<DevicePlan>,
 }
 
-fn typed<I: Index, T: Value>(
-    gpu: &mut GpuScatter,
-    task: &Task,
-    index: &[I],
-    out: &mut Array,
-) -> Result<(Report, Duration)> {
-    let options = &task.options.width(task.values.width());
-    let (index, values) = (gpu.upload(index)?, gpu.upload(task.values.as_ref::<T>())?);
-    match task.operation {
-        Operation::Reduce(how) => on_device(gpu, out.as_mut(), &|gpu, out| {
-            gpu.reduce(how, &index, &values, out, options)
-        }),
-        Operation::Arg(arg) => on_device(gpu, out.as_mut(), &|gpu, out| {
-            gpu.arg(arg, &index, &values, out, options)
-        }),
-        _ => bail!("count and softmax run only on the CPU"),
+struct Inputs<'a> {
+    /// The index, or the offsets.
+    grouping: Copied<'a>,
+    values: Copied<'a>,
+    sources: Option<Copied<'a>>,
+    weights: Option<Copied<'a>>,
+}
+
+struct Copied<'a> {
+    original: &'a Array,
+    bytes: DeviceArray<u8>,
+}
+
+impl<'a> Resident<'a> {
+    pub(super) fn new(device: &Device, task: &Task<'a>) -> Result<Self> {
+        let gpu = GpuScatter::new(device)?;
+        let copy = |original: &'a Array| {
+            gpu.upload(original.as_ref())
+                .map(|bytes| Copied { original, bytes })
+        };
+        let (Bins::Index {
+            index: grouping, ..
+        }
+        | Bins::Offsets(grouping)) = task.bins;
+        let inputs = Inputs {
+            grouping: copy(grouping)?,
+            values: copy(task.values)?,
+            sources: task.sources.map(copy).transpose()?,
+            weights: task.weights.map(copy).transpose()?,
+        };
+        Ok(Self {
+            gpu,
+            task: *task,
+            inputs,
+            plan: None,
+        })
+    }
+
+    pub(super) fn tune(&mut self, tuning: Tuning) {
+        self.gpu.set_tuning(tuning);
+    }
+
+    pub(super) fn plan(&mut self) -> Result<()> {
+        self.plan = Some(
+            self.inputs
+                .problem(&self.task)?
+                .plan(&self.gpu, &self.task.options)?,
+        );
+        Ok(())
+    }
+
+    /// Runs the task once, and times it without the transfers.
+    pub(super) fn run(&mut self, out: &mut Array) -> Result<(Report, Duration)> {
+        let problem = match &self.plan {
+            Some(plan) => {
+                DeviceProblem::by_plan(plan, self.inputs.values.view()?).dim(self.task.dim)
+            }
+            None => self.inputs.problem(&self.task)?,
+        };
+        let mut bytes = self.gpu.upload(out.as_ref::<u8>())?;
+        let output = (
+            self.task.operation,
+            DeviceViewMut::from_bytes(&mut bytes, out.dtype, &out.shape)?,
+        );
+        let start = Instant::now();
+        let report = self.gpu.run(&problem, &mut [output], &self.task.options)?;
+        let time = start.elapsed();
+        bytes.copy_to(out.as_mut())?;
+        Ok((report, time))
     }
 }
 
-type GpuCall<'a, T> = &'a dyn Fn(&mut GpuScatter, &mut DeviceArray<T>) -> Result<Report, Error>;
+impl Inputs<'_> {
+    fn problem(&self, task: &Task) -> Result<DeviceProblem<'_>, Error> {
+        let (grouping, values) = (self.grouping.view()?, self.values.view()?);
+        let mut problem = match task.bins {
+            Bins::Index { count, .. } => DeviceProblem::by_index(grouping, count, values),
+            Bins::Offsets(_) => DeviceProblem::by_offsets(grouping, values),
+        };
+        if let Some(sources) = &self.sources {
+            problem = problem.sources(sources.view()?);
+        }
+        if let Some(weights) = &self.weights {
+            problem = problem.weights(weights.view()?);
+        }
+        Ok(problem.dim(task.dim))
+    }
+}
 
-/// Times `call` on a copy of `out` in the device's memory, and copies the result back.
-fn on_device<T: Value>(
-    gpu: &mut GpuScatter,
-    out: &mut [T],
-    call: GpuCall<T>,
-) -> Result<(Report, Duration)> {
-    let mut resident = gpu.upload(out)?;
-    let start = Instant::now();
-    let report = call(gpu, &mut resident)?;
-    let time = start.elapsed();
-    resident.copy_to(out)?;
-    Ok((report, time))
+impl Copied<'_> {
+    fn view(&self) -> Result<DeviceView<'_>, Error> {
+        DeviceView::from_bytes(&self.bytes, self.original.dtype, &self.original.shape)
+    }
 }

@@ -7,8 +7,9 @@ pub(crate) use task::{Bins, Task};
 
 use crate::array::Array;
 use anyhow::{Result, anyhow};
+use gpu::Resident;
 use omnatomic_launch::Device;
-use omnatomic_scatter::gpu::{GpuScatter, Tuning};
+use omnatomic_scatter::gpu::Tuning;
 use omnatomic_scatter::{Error, Plan, Problem, Report, Scatter};
 use std::time::{Duration, Instant};
 
@@ -46,14 +47,12 @@ impl Engine {
         matches!(self, Self::Gpu(_)).into()
     }
 
-    /// Does what all runs of a task share.
+    /// Puts the task's arrays where they are needed.
     pub(crate) fn prepare<'a>(&self, task: &Task<'a>) -> Result<Prepared<'a>> {
-        let state = match self {
-            Self::Cpu if task.planned => State::Planned(task.problem().plan(&task.options)?),
-            Self::Cpu => State::OneShot,
-            Self::Gpu(device) => State::Gpu(Box::new(GpuScatter::new(device)?)),
-        };
-        Ok(Prepared { task: *task, state })
+        Ok(match self {
+            Self::Cpu => Prepared::Cpu(*task, None),
+            Self::Gpu(device) => Prepared::Gpu(Box::new(Resident::new(device, task)?)),
+        })
     }
 
     /// The report and the median milliseconds of a task that overwrites its output.
@@ -64,6 +63,9 @@ impl Engine {
         repeat: usize,
     ) -> Result<(Report, f64)> {
         let mut prepared = self.prepare(task)?;
+        if task.planned {
+            prepared.plan()?;
+        }
         let (report, _) = prepared.run(out)?;
         let times = (0..repeat).map(|_| Ok(prepared.run(out)?.1));
         Ok((report, median_ms(times.collect::<Result<_>>()?)))
@@ -71,33 +73,38 @@ impl Engine {
 }
 
 /// A task that is ready to run.
-pub(crate) struct Prepared<'a> {
-    task: Task<'a>,
-    state: State,
-}
-
-enum State {
-    OneShot,
-    Planned(Plan),
-    /// It keeps its scratch from run to run, as PyTorch's allocator does.
-    Gpu(Box<GpuScatter>),
+pub(crate) enum Prepared<'a> {
+    Cpu(Task<'a>, Option<Plan>),
+    Gpu(Box<Resident<'a>>),
 }
 
 impl Prepared<'_> {
     /// Sets a GPU's crossovers. The CPU has none.
     pub(crate) fn tune(&mut self, tuning: Tuning) {
-        if let State::Gpu(gpu) = &mut self.state {
-            gpu.set_tuning(tuning);
+        if let Self::Gpu(gpu) = self {
+            gpu.tune(tuning);
         }
+    }
+
+    /// Makes a plan for the runs that follow, and times that.
+    pub(crate) fn plan(&mut self) -> Result<Duration> {
+        let start = Instant::now();
+        match self {
+            Self::Cpu(task, plan) => *plan = Some(task.problem().plan(&task.options)?),
+            Self::Gpu(gpu) => gpu.plan()?,
+        }
+        Ok(start.elapsed())
     }
 
     /// Runs the task once. The time has no transfers, and on the CPU includes fresh scratch.
     pub(crate) fn run(&mut self, out: &mut Array) -> Result<(Report, Duration)> {
-        let task = &self.task;
-        let problem = match &mut self.state {
-            State::OneShot => task.problem(),
-            State::Planned(plan) => Problem::by_plan(plan, task.values.view()).dim(task.dim),
-            State::Gpu(gpu) => return gpu::run(gpu, task, out),
+        let (problem, task) = match self {
+            Self::Cpu(task, None) => (task.problem(), &*task),
+            Self::Cpu(task, Some(plan)) => (
+                Problem::by_plan(plan, task.values.view()).dim(task.dim),
+                &*task,
+            ),
+            Self::Gpu(gpu) => return gpu.run(out),
         };
         let outputs = &mut [(task.operation, out.view_mut())];
         let (start, mut scatter) = (Instant::now(), Scatter::new());

@@ -12,7 +12,6 @@ use anyhow::{Result, ensure};
 use inputs::Inputs;
 use omnatomic_scatter::Operation;
 use std::io::{self, Write};
-use std::time::Instant;
 
 #[derive(serde::Serialize)]
 struct Summary {
@@ -72,15 +71,11 @@ fn scatter(args: &Args) -> Result<Summary> {
 
     progress.inc(1);
     progress.set_message("reducing");
-    let mut plan_times = Vec::new();
-    let mut prepared = loop {
-        let start = Instant::now();
-        let prepared = engine.prepare(&task)?;
-        plan_times.push(start.elapsed());
-        if !args.plan || plan_times.len() == repeat + warm_ups {
-            break prepared;
-        }
-    };
+    let mut prepared = engine.prepare(&task)?;
+    let plans = if task.planned { repeat + warm_ups } else { 0 };
+    let mut plan_times = (0..plans)
+        .map(|_| prepared.plan())
+        .collect::<Result<Vec<_>>>()?;
     prepared.tune(args.tuning.unwrap_or_default());
     let (mut reports, mut times) = (Vec::new(), Vec::new());
     for nth in 0..repeat + warm_ups {

@@ -74,7 +74,8 @@ impl Decode for Exact {
         } else {
             1
         };
-        round(finish.value, limbs, cells, n * limbs.lanes, own, divisor)
+        let cell = |lane| u64::load(cells, n * limbs.lanes + lane);
+        round(finish.value, limbs, cell, own, divisor)
     }
 }
 

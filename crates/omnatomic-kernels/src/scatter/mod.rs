@@ -5,6 +5,7 @@
 //! an exact sum, is left in a *header* on the device, so the host never waits for it.
 //!
 //! The general kernels take widths and types as parameters. `items` and `vectors` are specialised.
+//! `planned` needs no cells, and shares only the types and the arithmetic.
 
 // A GPU image holds only some of the entry points, and so uses only some of the rest.
 #![cfg_attr(
@@ -35,6 +36,8 @@ mod mean;
 mod memory;
 mod operation;
 mod params;
+#[cfg(feature = "planned-bodies")]
+pub mod planned;
 mod rank;
 #[cfg(feature = "scatter-wide")]
 mod round;

@@ -81,8 +81,10 @@ pub mod record {
     pub const SIGNED: usize = 8;
     /// The [`choice`](super::choice) that the last survey made.
     pub const CHOICE: usize = 9;
+    /// The items of the longest bin, in a plan that is being made.
+    pub const LONGEST: usize = 10;
     /// How many there are.
-    pub const WORDS: usize = 10;
+    pub const WORDS: usize = 11;
 }
 
 /// The words of the header, in which one kernel of a call leaves what it found for the later ones.

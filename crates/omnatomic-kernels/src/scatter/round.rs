@@ -3,7 +3,6 @@
 use super::addend::Addend;
 use super::bits::SIGN;
 use super::limbs::Limbs;
-use super::operation::Number;
 use super::params::{Bits, Encoding};
 
 /// The top 128 bits of a magnitude: `(high, low) × 2^(end - 128)` units of the least subnormal, and
@@ -16,21 +15,21 @@ struct Leading {
     lost: u64,
 }
 
-/// The nearest float, ties to even, to the sum of `own` and the element whose cells start at `first`,
+/// The nearest float, ties to even, to the sum of `own` and the lanes that `cell` gives,
 /// over `divisor`. A sum of zero gives +0.
 #[inline(always)]
 pub(super) fn round(
     encoding: Encoding,
     limbs: Limbs,
-    cells: &[u32],
-    first: u32,
+    cell: impl Fn(u32) -> u64,
     own: Addend,
     divisor: u32,
 ) -> Bits {
+    let total_of = |lane| cell(lane).wrapping_add(own.share(limbs, lane)) as i64;
     // One walk over the lanes finds the sign and the infinities.
     let (mut carry, mut infinities, mut lane) = (0_i64, 0, 0);
     while lane < limbs.lanes {
-        let limb = lane_total(limbs, cells, first, own, lane);
+        let limb = total_of(lane);
         if lane < limbs.count {
             carry = (carry + limb) >> limbs.bits;
         } else if limb != 0 {
@@ -56,7 +55,7 @@ pub(super) fn round(
     while lane <= limbs.count {
         let mut digit = carry as u64;
         if lane < limbs.count {
-            let limb = lane_total(limbs, cells, first, own, lane);
+            let limb = total_of(lane);
             carry += if negative { -limb } else { limb };
             digit = carry as u64 & ((1 << limbs.bits) - 1);
             carry >>= limbs.bits;
@@ -74,11 +73,6 @@ pub(super) fn round(
     }
     let magnitude = Bits::wide(total.nearest(encoding) << (64 - encoding.bits));
     magnitude ^ Bits::narrow(if negative { SIGN } else { 0 })
-}
-
-#[inline(always)]
-fn lane_total(limbs: Limbs, cells: &[u32], first: u32, own: Addend, lane: u32) -> i64 {
-    u64::load(cells, first + lane).wrapping_add(own.share(limbs, lane)) as i64
 }
 
 impl Leading {

@@ -2,7 +2,7 @@
 
 use crate::Error;
 use bytemuck::Pod;
-use omnatomic_launch::{Buffer, Device};
+use omnatomic_launch::{Binding, Buffer, Device};
 
 /// The most bytes in one buffer, so that a kernel counts them in 32 bits with room to spare.
 const MAX_PART_BYTES: u64 = 1 << 30;
@@ -26,7 +26,7 @@ fn part_len<T>(device: &Device) -> usize {
 pub struct DeviceArray<T> {
     buffers: Vec<Buffer<T>>,
     /// The most elements that a kernel is given at once. Each buffer but the last has this many.
-    pub(super) part_len: usize,
+    part_len: usize,
     len: usize,
 }
 
@@ -37,9 +37,13 @@ impl<T: Pod> DeviceArray<T> {
             return Err(Error::OutOfMemory { bytes });
         }
         let part_len = part_len::<T>(device);
+        let step = match bytes.next_multiple_of(4) as u64 <= device.info().limits.buffer_bytes {
+            true => len.max(1),
+            false => part_len,
+        };
         let buffers = (0..len)
-            .step_by(part_len)
-            .map(|start| device.zeroed(part_len.min(len - start)));
+            .step_by(step)
+            .map(|start| device.zeroed(step.min(len - start)));
         Ok(Self {
             buffers: buffers.collect::<Result<_, _>>()?,
             part_len,
@@ -60,6 +64,14 @@ impl<T: Pod> DeviceArray<T> {
     /// The buffers that hold it, in order, for kernels of your own to fill or read.
     pub fn buffers(&self) -> &[Buffer<T>] {
         &self.buffers
+    }
+
+    pub(super) fn bindings(&self) -> Vec<Binding<'_>> {
+        self.buffers.iter().map(Buffer::bind).collect()
+    }
+
+    pub(super) fn part_bytes(&self) -> usize {
+        self.part_len * size_of::<T>()
     }
 
     /// Overwrites it with `data`.

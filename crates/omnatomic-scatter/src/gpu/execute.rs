@@ -267,7 +267,7 @@ impl Steps<'_> {
             counted: (method.tally == Tally::Counts).into(),
             include: (options.initial == Initial::Include).into(),
             keep: method.if_empty.is_none().into(),
-            empty: Bits::wide(method.if_empty.unwrap_or(0) << (64 - value.bits)),
+            empty: self.request.element(method.if_empty.unwrap_or(0)),
             only_if_valid: (self.queue.waiting == Waiting::Allowed).into(),
             reduction: method.arithmetic,
             keying: method.keying,

@@ -4,11 +4,8 @@ use super::cell_kernels::CellKernels;
 use super::pace::Update;
 use super::queue::Queue;
 use super::request::Request;
-use crate::dtype::with_storage;
-use crate::reduction::{
-    Combine, Filled, Needs, Passes, Position, Ranking, Recipe, WithRecipe, limb_bits,
-};
-use crate::{Dtype, Error, Initial, Value};
+use crate::reduction::{Combine, Needs, Passes, limb_bits};
+use crate::{Dtype, Error, Initial};
 use omnatomic_kernels::scatter::{self as kernels, Finish, Keying, Limbs};
 use omnatomic_launch::Entry;
 
@@ -55,36 +52,36 @@ impl Layout {
 
 impl Method {
     pub(super) fn of(request: &Request<'_>, queue: Queue<'_>) -> Result<Self, Error> {
-        let initial = request
-            .fill
-            .map_or(request.options.initial, |_| Filled::INITIAL);
-        let mut method = match request.passes {
-            Passes::Values(combine) => Self::of_values(combine, initial, request, queue)?,
+        // The old output may be one more value.
+        let addends = request.index.len as u64 + 1;
+        let rules = request.rules(addends);
+        let method = match request.passes {
+            Passes::Values(combine) => {
+                Self::of_values(combine, rules.needs, addends, request, queue)?
+            }
             // The best key and then its first position, so that no cell is wider than a value.
-            Passes::Positions(ranking) => Self {
+            Passes::Positions(_) => Self {
                 tally: Tally::Winners,
                 finisher: Some(kernels::finish_position()),
-                if_empty: Position::<u32, u64>::new(ranking, Dtype::U32)
-                    .if_empty(initial)
-                    .map(i64::cast_unsigned),
-                ..Self::extreme(ranking, request.dtype)
+                ..Self::extreme(request.dtype)
             },
-            Passes::Count | Passes::Softmax => {
-                return Err(Error::Unsupported("count and softmax run only on the CPU"));
-            }
+            Passes::Count | Passes::Softmax => unreachable!("it needs a plan"),
         };
-        method.if_empty = request.fill.map(Filled::bits).or(method.if_empty);
-        Ok(method)
+        Ok(Self {
+            keying: request.keying(),
+            if_empty: rules.if_empty,
+            ..method
+        })
     }
 
     fn of_values(
         combine: Combine,
-        initial: Initial,
+        needs: Needs,
+        addends: u64,
         request: &Request<'_>,
         queue: Queue<'_>,
     ) -> Result<Self, Error> {
-        // The old output may be one more value.
-        let (dtype, addends) = (request.dtype, request.index.len as u64 + 1);
+        let (dtype, initial) = (request.dtype, request.initial());
         let mut method = match combine {
             Combine::Sum => Self::sum(dtype, initial, queue),
             Combine::FloatMean => Self {
@@ -104,16 +101,10 @@ impl Method {
                     ..Self::new(CellKernels::ADD_EXACT, kernels::finish_exact(), arithmetic)
                 }
             }
-            Combine::Extreme(ranking) => Self::extreme(ranking, dtype),
-            Combine::Variance { .. } | Combine::LogSumExp => {
-                return Err(Error::Unsupported(
-                    "var, std and logsumexp run only on the CPU",
-                ));
-            }
+            Combine::Extreme(_) => Self::extreme(dtype),
+            Combine::Variance { .. } | Combine::LogSumExp => unreachable!("it needs a plan"),
         };
-        let rules = with_storage!(dtype, T => combine.with_recipe::<T, _>(dtype, addends, AskRules(initial)));
-        method.if_empty = rules.if_empty;
-        match rules.needs {
+        match needs {
             Needs::Presence | Needs::Count => method.tally = Tally::Counts,
             Needs::Nothing if combine == Combine::Sum && dtype.size() >= 4 => {
                 method.finisher = None
@@ -173,18 +164,12 @@ impl Method {
         }
     }
 
-    fn extreme(ranking: Ranking, dtype: Dtype) -> Self {
+    fn extreme(dtype: Dtype) -> Self {
         let cells = match dtype.size() {
             8 => CellKernels::GREATEST_U64,
             _ => CellKernels::GREATEST_U32,
         };
-        Self {
-            keying: Keying {
-                flip: if ranking.least_wins { u32::MAX } else { 0 },
-                nan: if ranking.nan_wins { u32::MAX } else { 1 },
-            },
-            ..Self::new(cells, kernels::finish_extreme(), 0)
-        }
+        Self::new(cells, kernels::finish_extreme(), 0)
     }
 }
 
@@ -204,25 +189,6 @@ impl Wide {
             (true, true) => Self { add: K::ADD_F64, multiply: K::MULTIPLY_F64, finisher: kernels::finish_f64() },
             (false, false) => Self { add: K::ADD_U32, multiply: K::MULTIPLY_U32, finisher: kernels::finish_u32() },
             (false, true) => Self { add: K::ADD_U64, multiply: K::MULTIPLY_U64, finisher: kernels::finish_u64() },
-        }
-    }
-}
-
-/// What a recipe says of empty bins, which holds on every device.
-struct Rules {
-    needs: Needs,
-    if_empty: Option<u64>,
-}
-
-struct AskRules(Initial);
-
-impl<T: Value> WithRecipe<T> for AskRules {
-    type Output = Rules;
-
-    fn with<R: Recipe<In = T, Out = T>>(self, recipe: R) -> Rules {
-        Rules {
-            needs: recipe.needs(self.0),
-            if_empty: recipe.if_empty(self.0).map(|value| value.to_word().into()),
         }
     }
 }

@@ -14,35 +14,45 @@
 //! # Ok::<(), omnatomic_scatter::Error>(())
 //! ```
 
-// A call goes through these in turn. `request` checks it, `method` finds the kernels for its passes,
-// `budget` sizes its scratch, `planner` chooses what the host can of the strategy, and `execute`
-// enqueues it, with a `sweep` for each pass over the input.
+// `call` sends each of a call's results one of two ways. With a plan, it goes to `plan`. With atomics,
+// `method` finds the kernels for its passes, `budget` sizes its scratch, `planner` chooses what the
+// host can of the strategy, and `execute` enqueues it, with a `sweep` for each pass over the input.
 mod array;
 mod budget;
+mod call;
 mod cell_kernels;
 mod execute;
 mod method;
 mod operand;
 mod pace;
+mod plan;
 mod planner;
+mod problem;
 mod queue;
 mod record;
 mod request;
 mod split;
 mod sweep;
 mod tuning;
+mod view;
 mod workspace;
 
 pub use array::DeviceArray;
 pub use omnatomic_launch::{Buffer, Device, Stream};
+pub use plan::DevicePlan;
+pub use problem::DeviceProblem;
 pub use tuning::Tuning;
+pub use view::{DeviceView, DeviceViewMut};
 
-use crate::{Arg, Error, Index, Options, Reduction, Report, Value};
+use crate::{Arg, Error, Index, Operation, Options, Reduction, Report, Value};
 use bytemuck::Pod;
+use call::{Call, Sorting};
 use execute::Enqueued;
+use omnatomic_kernels::scatter::planned::Along;
+use operand::Operand;
 use queue::{Queue, Waiting};
 use record::Record;
-use request::Request;
+use request::Goal;
 use workspace::Workspace;
 
 /// Runs scatters on one stream of a device, and keeps its scratch memory there between them.
@@ -123,13 +133,13 @@ impl GpuScatter {
         output: &mut DeviceArray<T>,
         options: &Options,
     ) -> Result<Report, Error> {
-        self.run(&Request::new(
+        self.rows(
             reduction.into(),
             index,
-            values,
-            output,
+            [values.into(), (&*output).into()],
             options,
-        )?)
+            Waiting::Allowed,
+        )
     }
 
     /// Finds, for each bin and column, the position of the item with the least or greatest value, and
@@ -142,13 +152,20 @@ impl GpuScatter {
         output: &mut DeviceArray<i64>,
         options: &Options,
     ) -> Result<Report, Error> {
-        self.run(&Request::new(arg.into(), index, values, output, options)?)
+        self.rows(
+            arg.into(),
+            index,
+            [values.into(), (&*output).into()],
+            options,
+            Waiting::Allowed,
+        )
     }
 
     /// Enqueues [`reduce`](Self::reduce), and returns at once. With a [workspace](Self::set_workspace)
     /// it does not allocate either, so a CUDA graph can capture it.
     ///
     /// An item whose index names no bin is left out, and is the error of the next [`wait`](Self::wait).
+    /// A variance or a logsumexp needs a plan, and so [`enqueue`](Self::enqueue).
     ///
     /// ```
     /// # use omnatomic_scatter::gpu::{Device, GpuScatter};
@@ -170,8 +187,14 @@ impl GpuScatter {
         output: &mut DeviceArray<T>,
         options: &Options,
     ) -> Result<(), Error> {
-        let request = Request::new(reduction.into(), index, values, output, options)?;
-        self.enqueue(&request, Waiting::Forbidden).map(drop)
+        self.rows(
+            reduction.into(),
+            index,
+            [values.into(), (&*output).into()],
+            options,
+            Waiting::Forbidden,
+        )
+        .map(drop)
     }
 
     /// Enqueues [`arg`](Self::arg), as [`enqueue_reduce`](Self::enqueue_reduce) does a reduction.
@@ -183,8 +206,65 @@ impl GpuScatter {
         output: &mut DeviceArray<i64>,
         options: &Options,
     ) -> Result<(), Error> {
-        let request = Request::new(arg.into(), index, values, output, options)?;
-        self.enqueue(&request, Waiting::Forbidden).map(drop)
+        self.rows(
+            arg.into(),
+            index,
+            [values.into(), (&*output).into()],
+            options,
+            Waiting::Forbidden,
+        )
+        .map(drop)
+    }
+
+    /// As [`Scatter::run`](crate::Scatter::run), and waits. It makes a plan for the one call where atomics
+    /// will not do. Each result reads the values anew.
+    pub fn run(
+        &mut self,
+        problem: &DeviceProblem<'_>,
+        outputs: &mut [(Operation, DeviceViewMut<'_>)],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        problem.run(self, outputs, options, Waiting::Allowed)
+    }
+
+    /// Enqueues [`run`](Self::run), as [`enqueue_reduce`](Self::enqueue_reduce) does a reduction.
+    ///
+    /// # Errors
+    /// Also [`Error::NeedsPlan`], for a problem that has no plan and that atomics cannot do.
+    pub fn enqueue(
+        &mut self,
+        problem: &DeviceProblem<'_>,
+        outputs: &mut [(Operation, DeviceViewMut<'_>)],
+        options: &Options,
+    ) -> Result<(), Error> {
+        problem
+            .run(self, outputs, options, Waiting::Forbidden)
+            .map(drop)
+    }
+
+    /// As [`Plan::dot`](crate::Plan::dot), and waits.
+    pub fn dot(
+        &mut self,
+        plan: &DevicePlan,
+        by_bin: &DeviceView<'_>,
+        by_row: &DeviceView<'_>,
+        out: &mut DeviceViewMut<'_>,
+    ) -> Result<Report, Error> {
+        let (queue, _) = self.queue(Waiting::Allowed);
+        let report = plan.dot(queue, by_bin, by_row, &out.0)?;
+        queue.wait_if_allowed().map(|()| report)
+    }
+
+    /// Enqueues [`dot`](Self::dot), which needs no scratch.
+    pub fn enqueue_dot(
+        &mut self,
+        plan: &DevicePlan,
+        by_bin: &DeviceView<'_>,
+        by_row: &DeviceView<'_>,
+        out: &mut DeviceViewMut<'_>,
+    ) -> Result<(), Error> {
+        plan.dot(self.queue(Waiting::Forbidden).0, by_bin, by_row, &out.0)
+            .map(drop)
     }
 
     /// Waits for all that was enqueued.
@@ -200,21 +280,39 @@ impl GpuScatter {
         Err(error)
     }
 
-    fn run(&mut self, request: &Request<'_>) -> Result<Report, Error> {
-        self.blocking_record.clear(&self.stream)?;
-        let enqueued = self.enqueue(request, Waiting::Allowed)?;
-        let findings = self.blocking_record.read(&self.stream)?;
-        match findings.first_bad_position() {
-            None => Ok(enqueued.report(findings.choice())),
-            Some(position) => Err(Error::IndexOutOfRange {
-                position,
-                value: request.index.integer_at(&self.stream, position)?,
-                bins: request.bins,
-            }),
+    /// A call on whole rows, which have the options' width.
+    fn rows<I: Index>(
+        &mut self,
+        operation: Operation,
+        index: &DeviceArray<I>,
+        [values, output]: [DeviceView<'_>; 2],
+        options: &Options,
+        waiting: Waiting,
+    ) -> Result<Report, Error> {
+        let goals = &[Goal::new(
+            operation,
+            &[operation],
+            &values,
+            &output,
+            *options,
+        )?];
+        let (bins, index) = (
+            options.bins(index.len(), values.len(), output.len())?,
+            &Operand::of_indices(index)?,
+        );
+        if options.width == 0 {
+            // Nothing says how many bins there are, to check the index by.
+            return Ok(Enqueued::default().report(0));
         }
+        Call {
+            sorting: Sorting::Index { index, bins },
+            goals,
+            along: Along::default(),
+        }
+        .make(self, waiting)
     }
 
-    fn enqueue(&mut self, request: &Request<'_>, waiting: Waiting) -> Result<Enqueued, Error> {
+    fn queue(&mut self, waiting: Waiting) -> (Queue<'_>, &mut Workspace) {
         let record = match waiting {
             Waiting::Allowed => &self.blocking_record,
             Waiting::Forbidden => &self.enqueued_record,
@@ -224,6 +322,6 @@ impl GpuScatter {
             record: record.bind(),
             waiting,
         };
-        execute::enqueue(queue, &mut self.workspace, self.tuning, request)
+        (queue, &mut self.workspace)
     }
 }

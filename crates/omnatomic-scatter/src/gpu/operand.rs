@@ -1,54 +1,100 @@
 //! A device array whose type is known only at run time, so that the engine is compiled once.
 
-use super::array::DeviceArray;
-use crate::{Dtype, Error, Index, Value};
-use bytemuck::Pod;
-use omnatomic_kernels::scatter::Encoding;
-use omnatomic_launch::{Binding, Stream};
+use super::array::{DeviceArray, part_bytes};
+use crate::view::MOST_BINS;
+use crate::{Dtype, Error, Index};
+use omnatomic_kernels::scatter::{Bits, Encoding, IndexRule, IndexValue};
+use omnatomic_launch::{Binding, Buffer, Stream};
 
 /// The alignment that a load or an add of four values needs.
 pub(super) const VECTOR_ALIGN: usize = 16;
 
+pub(super) const TOO_LARGE: Error = Error::Unsupported(
+    "a plan on a GPU needs each array to have under 2^31 elements, and to fit in one of the device's buffers",
+);
+
+#[derive(Clone)]
 pub(super) struct Operand<'a> {
     /// Each but the last has `part_len` elements.
     pub(super) parts: Vec<Binding<'a>>,
+    /// All of it, if it lies in one buffer.
+    whole: Option<Binding<'a>>,
     pub(super) part_len: usize,
     pub(super) len: usize,
     pub(super) encoding: Encoding,
 }
 
+impl Dtype {
+    /// Of a real dtype.
+    pub(super) fn encoding(self) -> Encoding {
+        Encoding {
+            bits: 8 * self.size() as u32,
+            signed: self.is_signed_integer().into(),
+            fraction_bits: self.fraction_bits(),
+        }
+    }
+}
+
 impl<'a> Operand<'a> {
-    pub(super) fn of_values<T: Value>(array: &'a DeviceArray<T>) -> Result<Self, Error> {
-        let dtype = Dtype::of::<T>();
-        Self::new(array, dtype.is_signed_integer(), dtype.fraction_bits())
-    }
-
+    /// Of any type of index, some of which have no dtype.
     pub(super) fn of_indices<I: Index>(array: &'a DeviceArray<I>) -> Result<Self, Error> {
-        Self::new(array, I::with_value(-1).is_some(), 0)
+        let encoding = Encoding {
+            bits: 8 * size_of::<I>() as u32,
+            signed: I::with_value(-1).is_some().into(),
+            fraction_bits: 0,
+        };
+        Self::new(&array.bindings(), array.part_bytes(), array.len(), encoding)
     }
 
-    fn new<T: Pod>(
-        array: &'a DeviceArray<T>,
-        signed: bool,
-        fraction_bits: u32,
+    pub(super) fn of_words(words: &'a Buffer<u32>) -> Result<Self, Error> {
+        let (whole, encoding) = (words.bind(), Dtype::U32.encoding());
+        Self::new(&[whole], part_bytes(whole.device()), words.len(), encoding)
+    }
+
+    pub(super) fn new(
+        buffers: &[Binding<'a>],
+        part_bytes: usize,
+        len: usize,
+        encoding: Encoding,
     ) -> Result<Self, Error> {
-        let (mut parts, part_bytes) = (Vec::new(), array.part_len * size_of::<T>());
-        for buffer in array.buffers() {
-            let whole = buffer.bind();
+        let mut parts = Vec::new();
+        for whole in buffers {
             for start in (0..whole.bytes()).step_by(part_bytes) {
                 parts.push(whole.slice(start, part_bytes.min(whole.bytes() - start))?);
             }
         }
         Ok(Self {
             parts,
-            part_len: array.part_len,
-            len: array.len(),
-            encoding: Encoding {
-                bits: 8 * size_of::<T>() as u32,
-                signed: signed.into(),
-                fraction_bits,
-            },
+            whole: buffers.first().copied().filter(|_| buffers.len() == 1),
+            part_len: part_bytes / (encoding.bits as usize / 8),
+            len,
+            encoding,
         })
+    }
+
+    /// All of it, for a kernel that may read any element. `spare` stands for an empty one.
+    pub(super) fn whole(&self, spare: Binding<'a>) -> Result<Binding<'a>, Error> {
+        match self.whole {
+            _ if self.len == 0 => Ok(spare.slice(0, 0)?),
+            Some(whole) if self.len < MOST_BINS => Ok(whole),
+            _ => Err(TOO_LARGE),
+        }
+    }
+
+    /// Which of these indices name one of `bins` bins. An ignored one that their type cannot hold
+    /// matches nothing.
+    pub(super) fn rule(&self, bins: usize, ignored: Option<i128>) -> IndexRule {
+        let (signed, value) = (self.encoding.signed, ignored.unwrap_or_default());
+        IndexRule {
+            bits: self.encoding.bits,
+            signed,
+            bins: bins as u32,
+            ignored: IndexValue {
+                lower: Bits::wide(value as u64),
+                upper: Bits::wide((value >> 64) as u64),
+            },
+            ignoring: (ignored.is_some() && (signed != 0 || value >= 0)).into(),
+        }
     }
 
     /// The elements in one of the parts.

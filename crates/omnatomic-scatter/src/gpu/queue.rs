@@ -1,7 +1,7 @@
 //! Where one call's launches go.
 
 use crate::Error;
-use omnatomic_kernels::scatter::{IMAGES, NATIVE_ADD_IMAGES};
+use omnatomic_kernels::scatter::{IMAGES, NATIVE_ADD_IMAGES, planned};
 use omnatomic_launch::{Binding, Entry, Info, Kernel, Stream, Target};
 
 /// The elements for each workgroup. A few for each invocation spread the cost of starting it.
@@ -12,6 +12,15 @@ pub(super) const PER_GROUP: usize = 1 << 10;
 pub(super) enum Waiting {
     Allowed,
     Forbidden,
+}
+
+impl Waiting {
+    pub(super) fn allow_planning(self) -> Result<(), Error> {
+        match self {
+            Self::Allowed => Ok(()),
+            Self::Forbidden => Err(Error::NeedsPlan),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -26,9 +35,35 @@ impl<'a> Queue<'a> {
         self.stream.device().info()
     }
 
+    pub(super) fn wait_if_allowed(self) -> Result<(), Error> {
+        match self.waiting {
+            Waiting::Allowed => Ok(self.stream.wait()?),
+            Waiting::Forbidden => Ok(()),
+        }
+    }
+
     pub(super) fn kernel(self, entry: Entry) -> Result<Kernel, Error> {
         // SAFETY: every entry comes from the module that these images are built from.
         Ok(unsafe { self.stream.device().kernel(IMAGES, entry) }?)
+    }
+
+    pub(super) fn planned_kernel(self, entry: Entry) -> Result<Kernel, Error> {
+        // SAFETY: as in `kernel`.
+        Ok(unsafe { self.stream.device().kernel(planned::IMAGES, entry) }?)
+    }
+
+    /// Enqueues a planned kernel, with an invocation for each of `len` things where the device allows.
+    pub(super) fn launch_planned<P: Copy>(
+        self,
+        entry: Entry,
+        len: usize,
+        params: &P,
+        buffers: &[Binding<'_>],
+    ) -> Result<usize, Error> {
+        match len.div_ceil(entry.workgroup_size as usize) {
+            0 => Ok(0),
+            groups => self.launch(&self.planned_kernel(entry)?, groups, params, buffers),
+        }
     }
 
     /// `None` if the device lacks what it needs, or it was not built for this device.
@@ -60,7 +95,7 @@ impl<'a> Queue<'a> {
     ) -> Result<usize, Error> {
         let groups = groups.min(kernel.max_groups() as usize);
         // SAFETY: the scatter kernels' parameters and buffers hold only numbers, for which any bits are
-        // valid, and the kernels check every subscript. What one writes is bound once: it is scratch, or
+        // valid, and the kernels check every subscript but those that a `DevicePlan` has checked. What one writes is bound once: it is scratch, or
         // an output that was borrowed exclusively. `Sweep` checks the alignment and the workgroup memory
         // of those that need more than the least. `GpuScatter::on_stream` covers other streams.
         unsafe { self.stream.launch(kernel, groups as u32, params, buffers) }?;

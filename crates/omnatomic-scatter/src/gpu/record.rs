@@ -1,6 +1,6 @@
 //! What kernels leave on the device for the host to ask for: bad indices, and the strategy.
 
-use super::operand::integer;
+use super::operand::{Operand, integer};
 use crate::Error;
 use omnatomic_kernels::scatter::record;
 use omnatomic_launch::{Binding, Buffer, Stream};
@@ -46,6 +46,27 @@ impl Findings {
             position: self.0[record::POSITION] as usize,
             value: integer(bits, self.0[record::SIGNED] != 0),
             bins: self.0[record::BINS] as usize,
+        })
+    }
+
+    pub(super) fn longest_bin(&self) -> usize {
+        self.0[record::LONGEST] as usize
+    }
+
+    /// The first of `index` that named none of `bins` bins is an error.
+    pub(super) fn check(
+        &self,
+        stream: &Stream,
+        index: &Operand<'_>,
+        bins: usize,
+    ) -> Result<(), Error> {
+        self.first_bad_position().map_or(Ok(()), |position| {
+            let value = index.integer_at(stream, position)?;
+            Err(Error::IndexOutOfRange {
+                position,
+                value,
+                bins,
+            })
         })
     }
 

@@ -2,11 +2,12 @@
 
 use crate::Error;
 use crate::error::{BadIndex, Checked};
+use crate::problem::shapes::{bins_of_offsets, check_count};
 use crate::runtime::counting_sort::{self, GROUP};
 use crate::runtime::memory::zeroed_vec;
 use crate::runtime::parallel::{self, pieces};
 use crate::runtime::prefetch::prefetch;
-use crate::view::{Indices, MOST_BINS};
+use crate::view::Indices;
 use omnatomic::Atomic;
 use omnatomic::order::Relaxed;
 use std::ops::Range;
@@ -36,14 +37,6 @@ pub(crate) struct ByItem {
     pub(crate) skipped: Vec<u32>,
 }
 
-pub(super) fn check_count(what: &'static str, count: usize) -> Result<(), Error> {
-    let limit = MOST_BINS - 1;
-    match count > limit {
-        true => Err(Error::TooMany { what, count, limit }),
-        false => Ok(()),
-    }
-}
-
 impl Csr {
     fn new(items: usize, offsets: Vec<u32>, order: Option<Vec<u32>>) -> Self {
         debug_assert!(offsets.is_sorted() && offsets.last() <= Some(&(items as u32)));
@@ -61,8 +54,7 @@ impl Csr {
     }
 
     pub(super) fn from_offsets(given: &dyn Indices, items: usize) -> Result<Self, Error> {
-        let none = || Error::shape("the offsets", &[0], "one more than there are bins");
-        check_count("bins", given.len().checked_sub(1).ok_or_else(none)?)?;
+        bins_of_offsets(given.len())?;
         check_count("items", items)?;
         let mut offsets = zeroed_vec(given.len())?;
         given.narrow(0..offsets.len(), 0, &mut offsets);

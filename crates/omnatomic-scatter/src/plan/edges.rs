@@ -1,6 +1,7 @@
 //! What a plan keeps for each item beside its bin, in the plan's order.
 
-use super::csr::{Csr, check_count};
+use super::csr::Csr;
+use crate::problem::shapes::check_sources;
 use crate::runtime::memory::{Buffer, zeroed_vec};
 use crate::runtime::parallel;
 use crate::view::{Indices, Rows};
@@ -20,11 +21,7 @@ pub(super) struct Sources {
 
 impl Sources {
     pub(super) fn new(csr: &Csr, given: &dyn Indices, rows: usize) -> Result<Self, Error> {
-        check_count("rows", rows)?;
-        if given.len() != csr.items {
-            let expected = format_args!("one for each of {} items", csr.items);
-            return Err(Error::shape("the sources", &[given.len()], expected));
-        }
+        check_sources(given.len(), csr.items, rows)?;
         let mut by_item = zeroed_vec::<u32>(csr.items)?;
         let threads = parallel::threads_for(csr.items, 4 * GRAIN);
         parallel::each(

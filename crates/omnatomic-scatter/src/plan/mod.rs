@@ -5,6 +5,7 @@ mod edges;
 
 pub(crate) use csr::{Csr, SEGMENT};
 
+use crate::problem::shapes::{self, Extent};
 use crate::view::{IndexSlice, Indices, Rows};
 use crate::{Element, Error, Index};
 use edges::{Sources, Weights};
@@ -89,9 +90,7 @@ impl Plan {
     /// # Errors
     /// The plan has no sources.
     pub fn transposed(&self) -> Result<Self, Error> {
-        let sources = self.sources.as_ref().ok_or(Error::Unsupported(
-            "only a plan with sources has a transpose",
-        ))?;
+        let sources = self.sources.as_ref().ok_or(shapes::NO_TRANSPOSE)?;
         let by_item = self.csr.by_item()?;
         let mut index = Cow::from(sources.by_item());
         for &item in &by_item.skipped {
@@ -198,14 +197,21 @@ impl Plan {
         Ok(Rows::new(weights, [items, heads]))
     }
 
-    /// Checks that a run asks to ignore no index but the one that this left out.
-    pub(crate) fn check_ignored(&self, ignored: Option<i128>) -> Result<(), Error> {
-        match ignored.is_none() || ignored == self.ignored {
-            true => Ok(()),
-            false => Err(Error::Unsupported(
-                "an index can be ignored only if there is one, and when its plan is made",
-            )),
+    pub(crate) fn check_ignored(&self, asked: Option<i128>) -> Result<(), Error> {
+        shapes::check_ignored(asked, self.ignored)
+    }
+
+    pub(crate) fn extent(&self) -> Extent {
+        Extent {
+            items: self.items(),
+            bins: self.bins(),
+            rows: self.rows(),
         }
+    }
+
+    #[cfg(feature = "gpu")]
+    pub(crate) fn ignored(&self) -> Option<i128> {
+        self.ignored
     }
 
     pub(crate) fn csr(&self) -> &Csr {

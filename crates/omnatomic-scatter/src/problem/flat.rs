@@ -1,5 +1,6 @@
 //! A problem in two dimensions, with its outputs checked: what an engine executes.
 
+use super::shapes;
 use crate::reduction::{Filled, Passes};
 use crate::view::{Indices, Rows};
 use crate::{Dtype, Error, Initial, Operation, Options, Plan};
@@ -31,36 +32,10 @@ impl Flat<'_> {
             Bins::Index { index, .. } => (None, index.len()),
             Bins::Plan(plan) => (plan.weights(), plan.items()),
         };
-        let weights = match (self.weights, fixed) {
-            (None, None) => return Ok(()),
-            (Some(weights), None) | (None, Some(weights)) => weights,
-            (Some(_), Some(_)) => {
-                return Err(Error::Unsupported("the plan has weights of its own"));
-            }
-        };
-        let (dtype, width) = (self.values.dtype().real(), self.values.width());
-        if dtype == Dtype::Bool {
-            Err(Error::dtype(
-                "the values",
-                dtype,
-                "a number type, to take weights",
-            ))
-        } else if weights.dtype() != dtype {
-            Err(Error::dtype(
-                "the weights",
-                weights.dtype(),
-                format_args!("{dtype}, to match the values"),
-            ))
-        } else if !width.is_multiple_of(weights.width()) {
-            let expected = format_args!("heads that divide the {width} columns equally");
-            Err(Error::shape(
-                "the weights",
-                &[items, weights.width()],
-                expected,
-            ))
-        } else {
-            Ok(())
-        }
+        shapes::one_of(self.weights, fixed)?.map_or(Ok(()), |weights| {
+            let (values, shape) = (self.values, [items, weights.width()]);
+            shapes::check_weights(weights.dtype(), shape, values.dtype(), values.width())
+        })
     }
 }
 
@@ -82,16 +57,10 @@ impl<'a> Output<'a> {
         options: &Options,
         bytes: &'a mut [u8],
     ) -> Result<Self, Error> {
-        let passes = Passes::of(operation, all, dtype, options)?;
-        let gives_values = |operation: &Operation| matches!(operation, Operation::Reduce(_));
-        let fill = match gives_values(&operation) || !all.iter().any(gives_values) {
-            true => Filled::of(options, operation.dtype(dtype))?,
-            false => None,
-        };
         Ok(Self {
-            passes,
+            passes: Passes::of(operation, all, dtype, options)?,
             initial: options.initial,
-            fill,
+            fill: Filled::of(operation, all, dtype, options)?,
             bytes,
         })
     }

@@ -36,7 +36,9 @@ impl Problem<'_> {
         outputs: &mut [(Operation, ViewMut)],
         options: &Options,
     ) -> Result<Report, Error> {
-        self.check(outputs)?;
+        for (operation, out) in &*outputs {
+            self.shapes().check_output(*operation, out.form())?;
+        }
         let mut copies = <[Buffer; 3]>::default();
         let [index_copy, values_copy, weights_copy] = &mut copies;
         let weights = self.weight_rows(weights_copy)?;
@@ -86,26 +88,6 @@ impl Problem<'_> {
         self.with_outputs(outputs, self.dim, options, &mut |outputs| {
             engine.execute(flat, outputs, options)
         })
-    }
-
-    fn check(&self, outputs: &[(Operation, ViewMut)]) -> Result<(), Error> {
-        for (operation, out) in outputs {
-            let (dtype, shape) = (
-                operation.dtype(self.values.dtype()),
-                self.shape(*operation)?,
-            );
-            if out.dtype() != dtype {
-                return Err(Error::dtype("the output", out.dtype(), dtype));
-            }
-            if out.shape() != shape {
-                return Err(Error::shape(
-                    "the output",
-                    out.shape(),
-                    format_args!("{shape:?}"),
-                ));
-            }
-        }
-        Ok(())
     }
 
     /// Lends `run` the outputs as bytes, in row-major order with `axis` first.

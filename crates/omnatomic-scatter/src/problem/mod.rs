@@ -4,6 +4,7 @@ mod dot;
 mod elementwise;
 mod flat;
 mod lower;
+pub(crate) mod shapes;
 
 pub(crate) use dot::check_dot;
 pub(crate) use flat::{Bins, Flat, Output};
@@ -12,6 +13,7 @@ pub(crate) use lower::Engine;
 use crate::runtime::memory::Buffer;
 use crate::view::Rows;
 use crate::{Error, Operation, Options, Plan, View};
+use shapes::{Grouping, NEEDS_A_VECTOR, Shapes};
 
 /// A scatter of arrays of any rank, strides and dtype, for [`Scatter::run`](crate::Scatter::run).
 ///
@@ -36,18 +38,11 @@ use crate::{Error, Operation, Options, Plan, View};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Problem<'a> {
-    grouping: Grouping<'a>,
+    grouping: Grouping<View<'a>, &'a Plan>,
     values: View<'a>,
     dim: usize,
     sources: Option<View<'a>>,
     weights: Option<View<'a>>,
-}
-
-#[derive(Clone, Debug)]
-enum Grouping<'a> {
-    Index { index: View<'a>, bins: usize },
-    Offsets(View<'a>),
-    Plan(&'a Plan),
 }
 
 impl<'a> Problem<'a> {
@@ -69,7 +64,7 @@ impl<'a> Problem<'a> {
         Self::new(Grouping::Plan(plan), values)
     }
 
-    fn new(grouping: Grouping<'a>, values: View<'a>) -> Self {
+    fn new(grouping: Grouping<View<'a>, &'a Plan>, values: View<'a>) -> Self {
         Self {
             grouping,
             values,
@@ -103,14 +98,7 @@ impl<'a> Problem<'a> {
     /// # Errors
     /// The shapes of the problem's arrays disagree.
     pub fn shape(&self, operation: Operation) -> Result<Vec<usize>, Error> {
-        let (items, mut shape) = (self.items()?, self.values.shape().to_vec());
-        shape[self.dim] = match (operation, &self.grouping) {
-            (Operation::Softmax, _) => items,
-            (_, Grouping::Index { bins, .. }) => *bins,
-            (_, Grouping::Offsets(offsets)) => length("the offsets", offsets)?.saturating_sub(1),
-            (_, Grouping::Plan(plan)) => plan.bins(),
-        };
-        Ok(shape)
+        self.shapes().result(operation)
     }
 
     /// A plan of the bins, sources and weights, for [`by_plan`](Self::by_plan) to run on these or
@@ -127,12 +115,10 @@ impl<'a> Problem<'a> {
     }
 
     fn unweighted_plan(&self, options: &Options) -> Result<Plan, Error> {
-        let (items, copy) = (self.items()?, &mut Buffer::default());
+        let (items, copy) = (self.shapes().items()?, &mut Buffer::default());
         let plan = match &self.grouping {
             Grouping::Index { index, bins } => {
-                let index = self.along_dim(index)?.ok_or(Error::Unsupported(
-                    "a plan, sources and weights need an index of one dimension",
-                ))?;
+                let index = self.along_dim(index)?.ok_or(NEEDS_A_VECTOR)?;
                 Plan::of_index(
                     &*index.to_indices("the index", options.ignored, copy)?,
                     *bins,
@@ -147,59 +133,25 @@ impl<'a> Problem<'a> {
         match &self.sources {
             Some(sources) => plan.with_any_sources(
                 &*sources.to_indices("the sources", None, copy)?,
-                self.rows()?,
+                self.shapes().rows()?,
             ),
             None => Ok(plan),
         }
     }
 
-    /// The length of the values along `dim`.
-    fn rows(&self) -> Result<usize, Error> {
-        let (shape, dim) = (self.values.shape(), self.dim);
-        let missing = || Error::shape("the values", shape, format_args!("an axis {dim}"));
-        shape.get(dim).copied().ok_or_else(missing)
-    }
-
-    /// The number of items, on which all arrays must agree.
-    fn items(&self) -> Result<usize, Error> {
-        let (rows, dim) = (self.rows()?, self.dim);
-        let sources = self
-            .sources
-            .as_ref()
-            .map(|sources| length("the sources", sources))
-            .transpose()?;
-        let (items, rows_needed) = match &self.grouping {
-            Grouping::Plan(plan) => (plan.items(), plan.rows()),
-            Grouping::Index { index, .. } if index.shape().len() == 1 => {
-                (index.shape()[0], index.shape()[0])
-            }
-            Grouping::Index { .. } | Grouping::Offsets(_) => (sources.unwrap_or(rows), rows),
-        };
-        match sources {
-            Some(len) if len != items => Err(Error::shape(
-                "the sources",
-                &[len],
-                format_args!("[{items}], one for each item"),
-            )),
-            None if rows != rows_needed => {
-                let expected = format_args!("a length of {rows_needed} along axis {dim}");
-                Err(Error::shape("the values", self.values.shape(), expected))
-            }
-            _ => Ok(items),
+    fn shapes(&self) -> Shapes<'_> {
+        Shapes {
+            grouping: self.grouping.shapes(View::shape, |plan| plan.extent()),
+            values: self.values.form(),
+            dim: self.dim,
+            sources: self.sources.as_ref().map(View::shape),
         }
     }
 
     /// The index with the values' shape.
     fn broadcast(&self, index: &View<'a>) -> Result<View<'a>, Error> {
-        let shape = self.values.shape();
-        let mismatch = || {
-            Error::shape(
-                "the index",
-                index.shape(),
-                format_args!("one that broadcasts to the values' {shape:?}"),
-            )
-        };
-        index.broadcast(shape).ok_or_else(mismatch)
+        let mismatch = || self.shapes().does_not_broadcast(index.shape());
+        index.broadcast(self.values.shape()).ok_or_else(mismatch)
     }
 
     /// The index as a vector, unless it differs along another axis than `dim`.
@@ -218,23 +170,10 @@ impl<'a> Problem<'a> {
     }
 
     fn weight_rows<'b>(&'b self, copy: &'b mut Buffer) -> Result<Option<Rows<'b>>, Error> {
-        let (Some(weights), items) = (&self.weights, self.items()?) else {
+        let (Some(weights), items) = (&self.weights, self.shapes().items()?) else {
             return Ok(None);
         };
-        match *weights.shape() {
-            [len] | [len, (1..)] if len == items => weights.to_rows(1, copy).map(Some),
-            _ => Err(Error::shape(
-                "the weights",
-                weights.shape(),
-                format_args!("[{items}] or [{items}, heads]"),
-            )),
-        }
-    }
-}
-
-fn length(what: &'static str, vector: &View) -> Result<usize, Error> {
-    match *vector.shape() {
-        [len] => Ok(len),
-        _ => Err(Error::shape(what, vector.shape(), "one dimension")),
+        shapes::heads(weights.shape(), items)?;
+        weights.to_rows(1, copy).map(Some)
     }
 }

@@ -4,7 +4,7 @@
 use crate::dtype::with_storage;
 use crate::options::Fill;
 use crate::value::{Scalar, Word};
-use crate::{Dtype, Error, Initial, Options};
+use crate::{Dtype, Error, Initial, Operation, Options};
 
 /// A fill, as one element of an output.
 #[derive(Clone, Copy)]
@@ -18,9 +18,24 @@ impl Filled {
     /// What the contents of a filled output mean.
     pub(crate) const INITIAL: Initial = Initial::Exclude;
 
+    /// The fill, if any, of `operation` on values of `dtype`, in a call that makes `all`.
+    #[inline]
+    pub(crate) fn of(
+        operation: Operation,
+        all: &[Operation],
+        dtype: Dtype,
+        options: &Options,
+    ) -> Result<Option<Self>, Error> {
+        let gives_values = |operation: &Operation| matches!(operation, Operation::Reduce(_));
+        if !gives_values(&operation) && all.iter().any(gives_values) {
+            return Ok(None);
+        }
+        Self::of_result(operation.dtype(dtype), options)
+    }
+
     /// The options' fill for a result of `dtype`, if they have one.
     #[inline]
-    pub(crate) fn of(options: &Options, dtype: Dtype) -> Result<Option<Self>, Error> {
+    pub(crate) fn of_result(dtype: Dtype, options: &Options) -> Result<Option<Self>, Error> {
         let convert = |fill| match options.initial {
             Initial::Ignore => Self::new(fill, dtype),
             Initial::Include | Initial::Exclude => Err(Error::Unsupported(

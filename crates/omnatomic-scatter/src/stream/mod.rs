@@ -118,7 +118,7 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
         R: Recipe<In = T, Out = O>,
         O: Value,
     {
-        let fill = Filled::of(options, Dtype::of::<O>())?;
+        let fill = Filled::of_result(Dtype::of::<O>(), options)?;
         let options = options.initial(fill.map_or(options.initial, |_| Filled::INITIAL));
         Self::with(Builtin::new(recipe, fill), bins, &options)
     }

@@ -2,6 +2,7 @@
 
 use super::axes::{Axes, elements};
 use super::{IndexSlice, Indices, Rows};
+use crate::problem::shapes::Form;
 use crate::runtime::memory::Buffer;
 use crate::{Dtype, Element, Error};
 use std::marker::PhantomData;
@@ -103,6 +104,13 @@ impl<'a> View<'a> {
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
         &self.axes.shape
+    }
+
+    pub(crate) fn form(&self) -> Form<'_> {
+        Form {
+            dtype: self.dtype,
+            shape: self.shape(),
+        }
     }
 
     /// Whether the elements can differ along an axis.
@@ -297,6 +305,13 @@ impl<'a> ViewMut<'a> {
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
         self.view.shape()
+    }
+
+    pub(crate) fn form(&self) -> Form<'_> {
+        Form {
+            dtype: self.dtype(),
+            shape: self.shape(),
+        }
     }
 
     /// As [`View::narrow`].

@@ -1,0 +1,170 @@
+//! The steps that make a plan, but for the sort. They check all that a run later trusts.
+
+use super::{Along, Narrow, Permute, Size, Span, Spread};
+use crate::Invocation;
+use crate::scatter::memory::{Input, Output, Word};
+use crate::scatter::{NONE, record};
+use omnatomic::order::Relaxed;
+
+/// Writes `word(n)` for each `n` below `len`.
+#[inline(always)]
+pub(super) fn tabulate(at: Invocation, len: u32, words: &[Word], word: impl Fn(u32) -> u32) {
+    let mut n = at.index();
+    while n < len {
+        words[n as usize].store(word(n), Relaxed);
+        n += at.count();
+    }
+}
+
+/// The first number below `end` for which `is_before` fails, or `end`.
+#[inline(always)]
+fn partition_point(mut end: u32, is_before: impl Fn(u32) -> bool) -> u32 {
+    let mut start = 0;
+    while start < end {
+        let middle = start + (end - start) / 2;
+        if is_before(middle) {
+            start = middle + 1;
+        } else {
+            end = middle;
+        }
+    }
+    start
+}
+
+/// A bad index goes on record. It becomes [`NONE`], as does one that is left out.
+#[inline(always)]
+pub(super) fn narrow(
+    at: Invocation,
+    params: &Narrow,
+    given: &[Input],
+    bins: &[u32],
+    narrowed: &[Word],
+    record: &[Word],
+) {
+    let mut n = at.index();
+    while n < params.len {
+        let position = params.first + n;
+        let index = if params.are_sources != 0 && bins[position as usize] == NONE {
+            0
+        } else {
+            params.rule.bin(given, n, position, record)
+        };
+        narrowed[position as usize].store(index, Relaxed);
+        n += at.count();
+    }
+}
+
+#[inline(always)]
+pub(super) fn spread(
+    at: Invocation,
+    params: &Spread,
+    given: &[Input],
+    flat: &[Word],
+    record: &[Word],
+) {
+    let Along { items, inner } = params.along;
+    let (a, b, c, d) = (
+        params.spans[0],
+        params.spans[1],
+        params.spans[2],
+        params.spans[3],
+    );
+    tabulate(at, params.len, flat, |n| {
+        let within = |outer: u32, span: Span| outer * span.len + n / span.step % span.len;
+        let position = within(within(within(within(0, a), b), c), d);
+        let bin = params.rule.bin(given, position, position, record);
+        if bin == NONE {
+            NONE
+        } else {
+            (n / inner / items * params.rule.bins + bin) * inner + n % inner
+        }
+    });
+}
+
+/// Finds where each bin starts among the sorted items.
+#[inline(always)]
+pub(super) fn offsets(at: Invocation, size: Size, bins: &[u32], order: &[u32], offsets: &[Word]) {
+    tabulate(at, size.bins + 1, offsets, |bin| {
+        partition_point(size.items, |slot| bins[order[slot as usize] as usize] < bin)
+    });
+}
+
+/// Finds each item's bin, where items are slots.
+#[inline(always)]
+pub(super) fn bins(at: Invocation, size: Size, offsets: &[u32], bins: &[Word]) {
+    tabulate(at, size.items, bins, |item| {
+        let started = partition_point(size.bins + 1, |bin| offsets[bin as usize] <= item);
+        if started == 0 || started > size.bins {
+            NONE
+        } else {
+            started - 1
+        }
+    });
+}
+
+/// Finds the longest bin, and the first offset that is below the one before it.
+#[inline(always)]
+pub(super) fn measure(at: Invocation, size: Size, offsets: &[u32], record: &[Word]) {
+    let (mut bin, mut longest) = (at.index(), 0);
+    while bin < size.bins {
+        let (start, end) = (offsets[bin as usize], offsets[bin as usize + 1]);
+        if end < start {
+            record[record::FIRST].max(!(bin + 1), Relaxed);
+        } else {
+            longest = longest.max(end - start);
+        }
+        bin += at.count();
+    }
+    if longest > record[record::LONGEST].load(Relaxed) {
+        record[record::LONGEST].max(longest, Relaxed);
+    }
+}
+
+#[inline(always)]
+pub(super) fn permute(
+    at: Invocation,
+    params: &Permute,
+    order: &[u32],
+    from: &[Input],
+    to: &[Output],
+) {
+    let mut by_slot = at.index();
+    while by_slot < params.items * params.width {
+        let by_item =
+            order[(by_slot / params.width) as usize] * params.width + by_slot % params.width;
+        let (source, target) = if params.to_items == 0 {
+            (by_item, by_slot)
+        } else {
+            (by_slot, by_item)
+        };
+        params
+            .value
+            .store(to, target, params.value.load(from, source));
+        by_slot += at.count();
+    }
+}
+
+/// The index and the sources of the transpose, by item.
+#[inline(always)]
+pub(super) fn transpose(
+    at: Invocation,
+    size: Size,
+    bins: &[u32],
+    order: &[u32],
+    rows: &[u32],
+    index: &[Word],
+    sources: &[Word],
+) {
+    let mut slot = at.index();
+    while slot < size.items {
+        let item = order[slot as usize] as usize;
+        let (bin, source) = if bins[item] == NONE {
+            (NONE, 0)
+        } else {
+            (rows[slot as usize], bins[item])
+        };
+        index[item].store(bin, Relaxed);
+        sources[item].store(source, Relaxed);
+        slot += at.count();
+    }
+}

@@ -1,0 +1,35 @@
+//! The kernels that make and run plans.
+//!
+//! A plan holds each bin's items together, in *slots*. A run gives an invocation one column of one
+//! *segment* of a bin, which it folds in registers, so no two invocations meet: there is no atomic,
+//! barrier or shuffle, and the order of every sum is fixed by the plan. `task.rs` says how bins are cut.
+
+mod build;
+mod dot;
+mod entries;
+mod fold;
+mod params;
+mod real;
+mod rows;
+mod run;
+mod sort;
+mod task;
+
+#[allow(
+    unreachable_pub,
+    unused_imports,
+    reason = "some features select no entry"
+)]
+pub use entries::*;
+pub use params::*;
+
+on_host! {
+    /// The compiled kernels.
+    pub static IMAGES: &[crate::Image] = &[
+        crate::installed::IMAGE,
+        crate::Image::Ptx(include_str!("../../../images/planned.sm_60.ptx")),
+        crate::Image::SpirV(include_bytes!("../../../images/planned.32.spv")),
+        crate::Image::SpirV(include_bytes!("../../../images/planned.i64.spv")),
+        crate::Image::SpirV(include_bytes!("../../../images/planned.f64.spv")),
+    ];
+}

@@ -1,0 +1,201 @@
+//! Gather, scale and sum for `f32`: the SpMM of a graph layer, with nothing else in its loop.
+
+use super::Run;
+use super::run::Column;
+use crate::Invocation;
+use crate::scatter::NONE;
+use crate::scatter::memory::Word;
+use crate::scatter::vectors::Four;
+use omnatomic::order::Relaxed;
+
+/// The neighbouring columns that one invocation takes. The launch counts columns in these.
+pub(super) trait Lanes: Copy {
+    const COUNT: u32;
+
+    fn from_fn(lane: impl Fn(u32) -> f32) -> Self;
+    fn lane(self, lane: u32) -> f32;
+    fn store(self, words: &[Word], n: u32);
+
+    #[inline(always)]
+    fn load(words: &[Word], n: u32) -> Self {
+        Self::from_fn(|lane| f32::from_bits(words[(n * Self::COUNT + lane) as usize].load(Relaxed)))
+    }
+
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        Self::from_fn(|lane| self.lane(lane) + other.lane(lane))
+    }
+}
+
+impl Lanes for f32 {
+    const COUNT: u32 = 1;
+
+    #[inline(always)]
+    fn from_fn(lane: impl Fn(u32) -> f32) -> Self {
+        lane(0)
+    }
+
+    #[inline(always)]
+    fn lane(self, _: u32) -> f32 {
+        self
+    }
+
+    #[inline(always)]
+    fn store(self, words: &[Word], n: u32) {
+        words[n as usize].store(self.to_bits(), Relaxed);
+    }
+}
+
+/// Four columns, which one instruction loads.
+pub(super) type Fours = Four<f32>;
+
+impl Lanes for Fours {
+    const COUNT: u32 = 4;
+
+    #[inline(always)]
+    fn from_fn(lane: impl Fn(u32) -> f32) -> Self {
+        Self([lane(0), lane(1), lane(2), lane(3)])
+    }
+
+    #[inline(always)]
+    fn lane(self, lane: u32) -> f32 {
+        self.0[lane as usize]
+    }
+
+    #[inline(always)]
+    fn store(self, words: &[Word], n: u32) {
+        self.0[0].store(words, 4 * n);
+        self.0[1].store(words, 4 * n + 1);
+        self.0[2].store(words, 4 * n + 2);
+        self.0[3].store(words, 4 * n + 3);
+    }
+}
+
+/// `a × b + c`. NVIDIA's assembler fuses them only when asked, and a Vulkan driver as it likes.
+#[inline(always)]
+pub(super) fn multiply_add(a: f32, b: f32, c: f32) -> f32 {
+    #[cfg(target_arch = "nvptx64")]
+    return core::f32::math::mul_add(a, b, c);
+    #[cfg(not(target_arch = "nvptx64"))]
+    return a * b + c;
+}
+
+/// An element, with no check on NVIDIA, where a branch would keep loads from overlapping.
+///
+/// # Safety
+/// `n` is in bounds.
+#[inline(always)]
+pub(super) unsafe fn element<T: Copy>(array: &[T], n: u32) -> T {
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: the caller's promise.
+    return unsafe { *array.get_unchecked(n as usize) };
+    #[cfg(not(target_arch = "nvptx64"))]
+    return array[n as usize];
+}
+
+/// Sums the slots from `start` up to `end`, four at a time so that their loads overlap.
+#[inline(always)]
+fn fold<L: Lanes>(start: u32, end: u32, add: impl Fn(L, u32) -> L) -> L {
+    let (mut slot, mut sum) = (start, L::from_fn(|_| -0.0));
+    while slot + 4 <= end {
+        sum = add(add(add(add(sum, slot), slot + 1), slot + 2), slot + 3);
+        slot += 4;
+    }
+    while slot < end {
+        sum = add(sum, slot);
+        slot += 1;
+    }
+    sum
+}
+
+/// # Safety
+/// The plan's arrays are of one checked plan, and the values and weights have the lengths that `run` implies.
+#[inline(always)]
+pub(super) unsafe fn sum<L: Lanes>(
+    at: Invocation,
+    run: &Run,
+    offsets: &[u32],
+    bins: &[u32],
+    order: &[u32],
+    rows: &[u32],
+    values: &[L],
+    weights: &[f32],
+    partials: &[Word],
+    output: &[Word],
+) {
+    let mut n = at.index();
+    while n < run.cut.invocations() {
+        let task = run.cut.task(n, offsets, bins, order);
+        if task.bin != NONE {
+            let column = Column::new(run, task.column);
+            let (first, width, heads, head) = (
+                column.element(run, run.rows, 0),
+                run.width,
+                run.heads,
+                column.head,
+            );
+            // SAFETY: a task's slots are the plan's, and their rows have been checked.
+            let value = |slot| unsafe { element(values, first + element(rows, slot) * width) };
+            let add_scaled = |sum: L, slot, row: u32| {
+                // SAFETY: there is a row of weights for each slot, and so for each item.
+                let (value, weight) =
+                    (value(slot), unsafe { element(weights, row * heads + head) });
+                L::from_fn(|lane| multiply_add(value.lane(lane), weight, sum.lane(lane)))
+            };
+            let sum = if run.cut.stride != 0 {
+                let mut sum = if task.head == NONE {
+                    L::from_fn(|_| -0.0)
+                } else {
+                    L::load(partials, task.head)
+                };
+                let mut partial = task.start;
+                while partial < task.end {
+                    sum = sum.plus(L::load(partials, partial));
+                    partial += task.step;
+                }
+                sum
+            } else if heads == 0 {
+                fold(task.start, task.end, |sum: L, slot| sum.plus(value(slot)))
+            } else if run.has(Run::BY_ITEM) {
+                // SAFETY: a task's slots are the plan's.
+                fold(task.start, task.end, |sum, slot| {
+                    add_scaled(sum, slot, unsafe { element(order, slot) })
+                })
+            } else {
+                fold(task.start, task.end, |sum, slot| {
+                    add_scaled(sum, slot, slot)
+                })
+            };
+            if task.partial == NONE {
+                finish(
+                    run,
+                    sum,
+                    task.count,
+                    output,
+                    column.element(run, run.cut.bins, task.bin),
+                );
+            } else {
+                sum.store(partials, task.partial);
+            }
+        }
+        n += at.count();
+    }
+}
+
+#[inline(always)]
+fn finish<L: Lanes>(run: &Run, sum: L, count: u32, output: &[Word], element: u32) {
+    if count != 0 {
+        let own = if run.has(Run::INCLUDE) {
+            L::load(output, element)
+        } else {
+            L::from_fn(|_| 0.0)
+        };
+        let (mut total, count) = (own.plus(sum), (count + (run.flags & Run::INCLUDE)) as f32);
+        if run.has(Run::MEAN) {
+            total = L::from_fn(|lane| total.lane(lane) / count);
+        }
+        total.store(output, element);
+    } else if !run.has(Run::KEEP) {
+        L::from_fn(|_| f32::from_bits(run.empty.high)).store(output, element);
+    }
+}

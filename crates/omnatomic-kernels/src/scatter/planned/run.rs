@@ -1,0 +1,195 @@
+//! A planned reduction of any type: one column an invocation.
+
+use super::Run;
+use super::fold::{Fold, Own};
+use super::task::Task;
+use crate::Invocation;
+use crate::scatter::Bits;
+use crate::scatter::NONE;
+use crate::scatter::memory::{Input, Output, Word};
+use crate::scatter::operation::Number;
+
+/// Where a column's values and weights lie.
+#[derive(Clone, Copy)]
+pub(super) struct Column {
+    slice: u32,
+    /// Within its slice.
+    column: u32,
+    pub(super) head: u32,
+}
+
+impl Column {
+    #[inline(always)]
+    pub(super) fn new(run: &Run, column: u32) -> Self {
+        let (slice, column) = (column / run.width, column % run.width);
+        Self {
+            slice,
+            column,
+            head: column / run.head_width,
+        }
+    }
+
+    /// Its element in `row` of an array whose slices have `rows`.
+    #[inline(always)]
+    pub(super) fn element(self, run: &Run, rows: u32, row: u32) -> u32 {
+        (self.slice * rows + row) * run.width + self.column
+    }
+
+    /// Its value in a slot, scaled by the slot's weight.
+    #[inline(always)]
+    pub(super) fn value<F: Fold>(
+        self,
+        run: &Run,
+        slot: u32,
+        order: &[u32],
+        rows: &[u32],
+        values: &[Input],
+        weights: &[Input],
+    ) -> Bits {
+        let element = self.element(run, run.rows, rows[slot as usize]);
+        let value = run.value.load(values, element);
+        if run.heads == 0 {
+            return value;
+        }
+        let row = if run.has(Run::BY_ITEM) {
+            order[slot as usize]
+        } else {
+            slot
+        };
+        F::scale(
+            run,
+            value,
+            run.value.load(weights, row * run.heads + self.head),
+        )
+    }
+}
+
+impl Run {
+    /// What an empty bin holds in a column, unless it keeps its value.
+    #[inline(always)]
+    pub(super) fn empty_in(&self, column: u32) -> Bits {
+        if self.has(Self::COMPLEX) && column & 1 == 1 {
+            Bits::narrow(0)
+        } else {
+            self.empty
+        }
+    }
+
+    /// The product of two values, rounded to their type.
+    #[inline(always)]
+    pub(super) fn product<T: Number>(&self, a: Bits, b: Bits) -> Bits {
+        T::widen(self.value, a)
+            .times(T::widen(self.value, b))
+            .narrow(self.value)
+    }
+}
+
+#[inline(always)]
+pub(super) fn reduce<F: Fold>(
+    at: Invocation,
+    run: &Run,
+    offsets: &[u32],
+    bins: &[u32],
+    order: &[u32],
+    rows: &[u32],
+    values: &[Input],
+    weights: &[Input],
+    partials: &[Word],
+    output: &[Output],
+) {
+    let mut n = at.index();
+    while n < run.cut.invocations() {
+        let task = run.cut.task(n, offsets, bins, order);
+        if task.bin != NONE {
+            let (column, mut cell) = (Column::new(run, task.column), F::identity(run));
+            if run.cut.stride == 0 {
+                let mut slot = task.start;
+                while slot < task.end {
+                    let value = column.value::<F>(run, slot, order, rows, values, weights);
+                    cell.push(run, value, slot);
+                    slot += 1;
+                }
+            } else {
+                let (mut partial, mut next) = if task.head == NONE {
+                    (task.start, task.start + task.step)
+                } else {
+                    (task.head, task.start)
+                };
+                while partial == task.head || partial < task.end {
+                    cell.merge(run, partials, partial);
+                    (partial, next) = (next, next + task.step);
+                }
+            }
+            if task.partial == NONE {
+                finish(
+                    run,
+                    task,
+                    column.element(run, run.cut.bins, task.bin),
+                    &mut cell,
+                    order,
+                    output,
+                );
+            } else {
+                cell.store(run, partials, task.partial);
+            }
+        }
+        n += at.count();
+    }
+}
+
+#[inline(always)]
+fn finish<F: Fold>(
+    run: &Run,
+    task: Task,
+    element: u32,
+    cell: &mut F,
+    order: &[u32],
+    output: &[Output],
+) {
+    if task.count == 0 {
+        if !run.has(Run::KEEP) {
+            run.output.store(output, element, run.empty_in(task.column));
+        }
+        return;
+    }
+    let mut own = Own {
+        takes_part: run.has(Run::INCLUDE),
+        value: Bits::narrow(0),
+    };
+    if own.takes_part {
+        own.value = run.output.load_output(output, element);
+    }
+    cell.finish(
+        run,
+        own,
+        task.count + (run.flags & Run::INCLUDE),
+        order,
+        output,
+        element,
+    );
+}
+
+/// Writes each bin's count in every column.
+#[inline(always)]
+pub(super) fn count(at: Invocation, run: &Run, offsets: &[u32], output: &[Output]) {
+    let mut n = at.index();
+    while n < run.cut.bins * run.cut.columns {
+        let bin = (n / run.width % run.cut.bins) as usize;
+        let count = offsets[bin + 1] - offsets[bin];
+        if count != 0 {
+            let mut total = Bits {
+                high: 0,
+                low: count,
+            };
+            if run.has(Run::INCLUDE) {
+                let own = run.output.load_output(output, n);
+                total.low = own.low.wrapping_add(count);
+                total.high = own.high.wrapping_add(if total.low < count { 1 } else { 0 });
+            }
+            run.output.store(output, n, total);
+        } else if !run.has(Run::KEEP) {
+            run.output.store(output, n, run.empty_in(0));
+        }
+        n += at.count();
+    }
+}

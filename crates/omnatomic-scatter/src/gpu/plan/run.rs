@@ -1,0 +1,287 @@
+//! One result of a planned run, as launches that wait for nothing.
+
+use super::DevicePlan;
+use super::fold::{Fold, flag};
+use crate::gpu::budget::Budget;
+use crate::gpu::operand::TOO_LARGE;
+use crate::gpu::queue::Queue;
+use crate::gpu::request::Goal;
+use crate::gpu::view::DeviceView;
+use crate::gpu::workspace::Workspace;
+use crate::problem::shapes;
+use crate::reduction::Passes;
+use crate::view::MOST_BINS;
+use crate::{Dtype, Error, Initial, Report};
+use omnatomic_kernels::scatter::planned::{self as kernels, Along, Cut, FAN_IN, Run};
+use omnatomic_launch::{Binding, Entry};
+
+/// The most slots that an invocation folds. It fixes the order of every sum, and so their bits.
+const SEGMENT: usize = 64;
+/// The values that a launch reads, so that it ends long before a watchdog's time is up.
+const LAUNCH_VALUES: usize = 1 << 28;
+/// Fewer columns than this in a launch would leave parts of cache lines unused.
+const LEAST_COLUMNS: usize = 32;
+
+/// A row of weights for each item, or for each slot.
+#[derive(Clone, Copy)]
+pub(in crate::gpu) struct Weighting<'a> {
+    pub(super) array: Binding<'a>,
+    pub(super) dtype: Dtype,
+    pub(super) heads: usize,
+    pub(super) is_by_item: bool,
+}
+
+impl<'a> Weighting<'a> {
+    pub(in crate::gpu) fn by_item(
+        weights: &DeviceView<'a>,
+        plan: &'a DevicePlan,
+    ) -> Result<Self, Error> {
+        let dtype = weights.dtype();
+        if dtype != dtype.real() {
+            return Err(Error::dtype("the weights", dtype, "a real type"));
+        }
+        Ok(Self {
+            heads: shapes::heads(weights.shape(), plan.items())?,
+            array: plan.whole(&weights.operand()?)?,
+            dtype,
+            is_by_item: true,
+        })
+    }
+}
+
+/// A result for which the device has all that it needs, but perhaps the scratch.
+pub(in crate::gpu) struct Job<'a> {
+    plan: &'a DevicePlan,
+    goal: &'a Goal<'a>,
+    fold: Fold,
+    /// For all of the columns.
+    run: Run,
+    values: Binding<'a>,
+    weights: Binding<'a>,
+    output: Binding<'a>,
+}
+
+impl<'a> Job<'a> {
+    /// The goal's arrays are some slices, each of which has the rows that the plan takes or makes.
+    pub(in crate::gpu) fn new(
+        queue: Queue<'_>,
+        plan: &'a DevicePlan,
+        goal: &'a Goal<'a>,
+        weights: Option<Weighting<'a>>,
+        along: Along,
+    ) -> Result<Self, Error> {
+        let (dtype, width) = (goal.dtype.real(), goal.options.width);
+        let weights = shapes::one_of(weights, plan.weighting())?;
+        if let Some(weights) = weights {
+            shapes::check_weights(
+                weights.dtype,
+                [plan.items(), weights.heads],
+                goal.dtype,
+                width,
+            )?;
+        }
+        let (values, output) = (plan.whole(&goal.values)?, plan.whole(&goal.output)?);
+        let has_parts = dtype != goal.dtype && goal.passes != Passes::Count;
+        let (width, heads) = (
+            width.saturating_mul(1 + usize::from(has_parts)),
+            weights.map_or(0, |weights| weights.heads),
+        );
+        let head_width = width / heads.max(1);
+        let fold = Fold::of(
+            goal.passes,
+            dtype,
+            !has_parts && head_width.is_multiple_of(4) && goal.values.goes_in_fours(),
+        );
+        let output_rows = if goal.passes == Passes::Softmax {
+            plan.items()
+        } else {
+            plan.bins()
+        };
+        let if_empty = goal.rules(plan.items() as u64 + 1).if_empty;
+        let is_cut = plan.slots.longest > SEGMENT;
+        let run = Run {
+            cut: Cut {
+                bins: plan.bins() as u32,
+                segment: SEGMENT as u32,
+                windows: if is_cut {
+                    plan.items().div_ceil(SEGMENT) as u32
+                } else {
+                    0
+                },
+                columns: (goal.output.len.checked_div(output_rows).unwrap_or(0) / fold.lanes)
+                    as u32,
+                ..Cut::default()
+            },
+            value: goal.values.encoding,
+            output: goal.output.encoding,
+            items: plan.items() as u32,
+            rows: plan.rows() as u32,
+            width: (width / fold.lanes) as u32,
+            heads: heads as u32,
+            head_width: (head_width / fold.lanes) as u32,
+            flags: fold.flags
+                | flag(goal.initial() == Initial::Include, Run::INCLUDE)
+                | flag(if_empty.is_none(), Run::KEEP)
+                | flag(
+                    weights.is_some_and(|weights| weights.is_by_item),
+                    Run::BY_ITEM,
+                )
+                | flag(has_parts, Run::COMPLEX),
+            empty: goal.element(if_empty.unwrap_or(0)),
+            keying: goal.keying(),
+            correction: fold.correction,
+            along,
+        };
+        let weights = weights.map_or(values.slice(0, 0)?, |weights| weights.array);
+        queue.planned_kernel(fold.entry)?;
+        Ok(Self {
+            plan,
+            goal,
+            fold,
+            run,
+            values,
+            weights,
+            output,
+        })
+    }
+
+    pub(in crate::gpu) fn enqueue(
+        &self,
+        queue: Queue<'_>,
+        workspace: &mut Workspace,
+    ) -> Result<Report, Error> {
+        let (slots, rows, columns) = (
+            &self.plan.slots,
+            self.plan.rows_by_slot(),
+            self.run.cut.columns,
+        );
+        let (offsets, bins, order) = (slots.offsets.bind(), slots.bins.bind(), slots.order.bind());
+        let (mut report, len) = (Report::PLANNED, self.goal.output.len);
+        if len == 0 || self.goal.passes == Passes::Count {
+            report.threads =
+                queue.launch_planned(self.fold.entry, len, &self.run, &[offsets, self.output])?;
+            return Ok(report);
+        }
+        let (budget, scratch) = workspace.reserve(queue.stream, self.limit(), |limit| {
+            self.budget(queue, limit)
+        })?;
+        (report.scratch_bytes, report.passes) = (budget.cells_bytes + budget.tally_bytes, 0);
+
+        // A softmax's first pass goes to scratch, and its second from there to the output.
+        let (mut run, mut results) = (self.run, self.output);
+        if let Some((_, dtype)) = self.softmax() {
+            (run.output, results) = (dtype.encoding(), scratch.tally);
+        }
+        let buffers = [
+            offsets,
+            bins,
+            order,
+            rows,
+            self.values,
+            self.weights,
+            scratch.cells,
+            results,
+        ];
+        for first in (0..columns).step_by(budget.window_len) {
+            (run.cut.first_column, run.cut.columns) =
+                (first, (columns - first).min(budget.window_len as u32));
+            for stride in self.strides() {
+                run.cut.stride = stride;
+                let threads = queue.launch_planned(
+                    self.fold.entry,
+                    run.cut.invocations() as usize,
+                    &run,
+                    &buffers,
+                )?;
+                report.threads = report.threads.max(threads);
+            }
+            report.passes += 1;
+        }
+        if let Some((entry, _)) = self.softmax() {
+            let buffers = [
+                bins,
+                order,
+                rows,
+                self.values,
+                self.weights,
+                results,
+                self.output,
+            ];
+            queue.launch_planned(entry, len, &self.run, &buffers)?;
+        }
+        Ok(report)
+    }
+
+    /// One for the launch that folds values, and one for each level of the longest bin's merges.
+    fn strides(&self) -> impl Iterator<Item = u32> {
+        let tails = (self.plan.slots.longest.saturating_sub(1) / SEGMENT) as u32;
+        let next = move |&stride: &u32| match stride {
+            0 => (tails > 0).then_some(1),
+            _ => Some(stride * FAN_IN).filter(|&next| tails > next),
+        };
+        std::iter::successors(Some(0), next)
+    }
+
+    /// A softmax's second kernel, and the type of the shift and the factor that it takes.
+    fn softmax(&self) -> Option<(Entry, Dtype)> {
+        (self.goal.passes == Passes::Softmax).then(|| match self.goal.dtype {
+            Dtype::F64 => (kernels::softmax_f64(), Dtype::F64),
+            _ => (kernels::softmax_f32(), Dtype::F32),
+        })
+    }
+
+    /// The bytes of one column's partial results, and of all of a softmax's shifts and factors.
+    fn least_scratch(&self) -> (usize, usize) {
+        let Cut {
+            bins,
+            windows,
+            columns,
+            ..
+        } = self.run.cut;
+        let pair = self.softmax().map_or(0, |(_, dtype)| 2 * dtype.size());
+        (
+            2 * windows as usize * 4 * self.fold.words as usize,
+            (pair * bins as usize).saturating_mul(columns as usize),
+        )
+    }
+
+    /// As on the CPU, only a limit that was asked for can refuse a planned run.
+    fn limit(&self) -> usize {
+        let (options, output, (column, pairs)) =
+            (self.goal.options, &self.goal.output, self.least_scratch());
+        let ample = options
+            .scratch_for(output.len * output.element_bytes())
+            .max(column)
+            .saturating_add(pairs);
+        options.scratch_limit.unwrap_or(ample)
+    }
+
+    /// Its window is a number of columns.
+    fn budget(&self, queue: Queue<'_>, limit: usize) -> Result<Budget, Error> {
+        let (cut, (column, pairs)) = (self.run.cut, self.least_scratch());
+        // Kernels count words in 32 bits.
+        let most = queue.info().limits.buffer_bytes.min(4 * MOST_BINS as u64) as usize;
+        if column.max(pairs) > most {
+            return Err(TOO_LARGE);
+        } else if column + pairs > limit {
+            return Err(Error::ScratchLimit {
+                needed: column + pairs,
+            });
+        }
+        let window_len = (cut.columns as usize)
+            .min(
+                (limit - pairs)
+                    .min(most)
+                    .checked_div(column)
+                    .unwrap_or(usize::MAX),
+            )
+            .min(MOST_BINS / (cut.windows + cut.bins + 1) as usize)
+            .min((LAUNCH_VALUES / self.fold.lanes / self.plan.items().max(1)).max(LEAST_COLUMNS))
+            .max(1);
+        Ok(Budget {
+            window_len,
+            cells_bytes: window_len * column,
+            tally_bytes: pairs,
+        })
+    }
+}
