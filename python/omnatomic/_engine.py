@@ -30,6 +30,13 @@ class Memory(Protocol):
     def lend(self, array: Any, /) -> object:
         """The array as `_native` takes it."""
 
+    def lend_index(self, index: Any, /) -> object: ...
+
+    def needed_bins(self, index: Any, ignore: int | None, /) -> int | None:
+        """One more than the greatest index, or `None` if it must be made contiguous first."""
+
+    def is_on_gpu(self, array: Any, /) -> bool: ...
+
     def empty(self, like: Any, shape: Sequence[int], dtype: str | None, /) -> Any:
         """A contiguous array, by default of the same dtype."""
 
@@ -40,7 +47,7 @@ class Memory(Protocol):
 
 
 def needed_bins(memory: Memory, index: Any, ignore: int | None) -> int:
-    size = _native.needed_bins(memory.lend(index), ignore)
+    size = memory.needed_bins(index, ignore)
     return needed_bins(memory, memory.copy(index), ignore) if size is None else size
 
 
@@ -82,7 +89,7 @@ def reduce_into(memory: Memory, call: Call, out: Any, include_self: bool) -> Non
     size, backup = size_of(memory, call), None
     # With no plan the engine checks each index as it writes. Take the cheaper guard against that.
     if not call.by_offsets and not hasattr(bins, PLANS):
-        if out.nbytes < bins.nbytes:
+        if out.nbytes < bins.nbytes or memory.is_on_gpu(out):
             backup = memory.copy(out)
         else:
             index, values = memory.lend(bins), memory.lend(src)
@@ -107,7 +114,7 @@ def _run(
                 plans[bins] = bins.with_weights(memory.lend(weight))
             bins, weight = plans[bins], None
     else:
-        bins = memory.lend(bins)
+        bins = memory.lend_index(bins)
     if weight is not None:
         weight = memory.lend(weight)
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _engine
+from . import _engine, _native
 from ._call import Call
 from ._engine import PLANS, Memory, Plans
 
@@ -20,6 +20,14 @@ class Frozen(np.ndarray[Any, np.dtype[np.int64]]):
 
 def lend(array: NDArray[Any]) -> object:
     return array
+
+
+lend_index = lend
+needed_bins = _native.needed_bins
+
+
+def is_on_gpu(array: NDArray[Any]) -> bool:
+    return False
 
 
 def empty(like: NDArray[Any], shape: Sequence[int], dtype: str | None) -> NDArray[Any]:

@@ -71,7 +71,7 @@ def scatter(
     if reduce in _OF_PARTS:
         part = _functions.scatter(values, index, reduce=reduce, **options)
         parts, has_items = _all_gather(part, group), _all_gather(counts, group) > 0
-        bins = torch.arange(size).repeat(len(shares)).masked_fill(~has_items, -1)
+        bins = torch.arange(size, device=src.device).repeat(len(shares)).masked_fill(~has_items, -1)
         result = _functions.scatter(parts, bins, dim_size=size, reduce=reduce, ignore_index=-1)
         return result.movedim(0, dim)
 
@@ -134,7 +134,7 @@ def _check(
     terms = {"dtype": src.dtype, "other axes": row, "dim": dim, "dim_size": size}
     terms |= {"reduce": reduce, "exact": bool(exact), "need of a gradient": learns}
     is_encoded = exact and not _is_integer(src)
-    magnitudes = _native.FixedPoint.range(lend(_real(src.detach()))) if is_encoded else []
+    magnitudes = _native.FixedPoint.range(lend(_real(src.detach().cpu()))) if is_encoded else []
     return _Share(terms, bins, len(index), magnitudes)
 
 
@@ -187,6 +187,7 @@ def _exact(
     group: "dist.ProcessGroup | None",
 ) -> Tensor:
     """Values become integer limbs in a format that all ranks share, so no addition rounds."""
+    device, (values, index, divisors) = values.device, (t.cpu() for t in (values, index, divisors))
     result = values.new_empty([len(divisors), *values.shape[1:]])
     values, out = _real(values), _real(result)
     magnitudes = [max(part) for part in zip(*[each.magnitudes for each in shares], strict=True)]
@@ -197,7 +198,8 @@ def _exact(
         limbs = totals.new_empty([len(block), *totals.shape[1:]])
         encoding.encode(lend(block), lend(limbs))
         _functions.scatter(limbs, bins, out=totals, ignore_index=ignore)
+    totals = totals.to(device)
     dist.all_reduce(totals, group=group)
     divisors = divisors.view([len(out), *[1] * (out.ndim - 1)]).expand(out.shape).contiguous()
-    encoding.decode(lend(totals), lend(divisors), lend(out))
-    return result
+    encoding.decode(lend(totals.cpu()), lend(divisors), lend(out))
+    return result.to(device)

@@ -94,14 +94,12 @@ def test_outputs_that_cannot_be_written() -> None:
         oa.scatter(torch.ones(1), [0], out=torch.zeros(1).expand(2))
 
 
-def test_a_tensor_off_the_cpu_is_refused() -> None:
-    # With no card, this is a tensor that says it is on one.
-    class OnCard(torch.Tensor):
-        is_cpu, device = False, torch.device("cuda:0")
+def test_a_tensor_on_another_kind_of_device_is_refused() -> None:
+    class Elsewhere(torch.Tensor):
+        is_cpu, device = False, torch.device("mps:0")
 
-    src = torch.ones(1).cuda() if torch.cuda.is_available() else torch.ones(1).as_subclass(OnCard)
-    with pytest.raises(TypeError, match="on cuda:0: omnatomic takes only tensors on the CPU"):
-        oa.scatter(src, [0])
+    with pytest.raises(TypeError, match="on mps:0: expected the CPU or CUDA"):
+        oa.scatter(torch.ones(1).as_subclass(Elsewhere), [0])
 
 
 def test_a_gradient_is_not_dropped() -> None:

@@ -1,5 +1,6 @@
 //! NumPy arrays and PyTorch tensors, read where they lie.
 
+use crate::cuda::{self, Card};
 use crate::error::raise;
 use omnatomic_scatter::{Dtype, Element, View, ViewMut};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -36,6 +37,8 @@ pub(crate) struct Array {
     writeable: bool,
     /// PyTorch's thread count, for a tensor.
     pub(crate) team: Option<usize>,
+    /// `None` in the host's memory.
+    pub(crate) card: Option<Card>,
     _owner: Py<PyAny>,
 }
 
@@ -52,8 +55,16 @@ impl FromPyObject<'_, '_> for Array {
 
 impl Array {
     fn of_tensor(described: &Bound<'_, PyTuple>) -> PyResult<Self> {
-        let (_owner, address, kind, size, shape, strides, team): (_, _, _, _, Vec<_>, _, _) =
-            described.extract()?;
+        let (_owner, address, kind, size, shape, strides, team, card): (
+            _,
+            _,
+            _,
+            _,
+            Vec<_>,
+            _,
+            _,
+            _,
+        ) = described.extract()?;
         if address == 0 && !shape.contains(&0) {
             return Err(PyValueError::new_err("a tensor has no storage"));
         }
@@ -64,6 +75,7 @@ impl Array {
             strides,
             writeable: true,
             team: Some(team),
+            card,
             _owner,
         })
     }
@@ -109,12 +121,31 @@ impl Array {
             strides: strides.iter().map(|stride| stride / size).collect(),
             writeable: interface.flags & WRITEABLE != 0,
             team: None,
+            card: None,
             _owner: capsule.unbind(),
         })
     }
 
-    fn start(&self) -> *mut u8 {
-        std::ptr::with_exposed_provenance_mut(self.address)
+    fn start(&self) -> PyResult<*mut u8> {
+        self.check_place(None)?;
+        Ok(std::ptr::with_exposed_provenance_mut(self.address))
+    }
+
+    fn check_place(&self, wanted: Option<&Card>) -> PyResult<()> {
+        match self.card.as_ref().map(Card::name) {
+            place if place == wanted.map(Card::name) => Ok(()),
+            place => Err(cuda::misplaced("a tensor", place, wanted)),
+        }
+    }
+
+    /// The address and the bytes of a tensor on `card`, where the package lends only contiguous ones.
+    pub(crate) fn on(&self, card: &Card) -> PyResult<(u64, usize)> {
+        self.check_place(Some(card))?;
+        Ok((self.address as u64, self.len() * self.dtype.size()))
+    }
+
+    pub(crate) fn shape(&self) -> &[usize] {
+        &self.shape
     }
 
     pub(crate) fn dtype(&self) -> Dtype {
@@ -127,7 +158,7 @@ impl Array {
 
     pub(crate) fn view(&self) -> PyResult<View<'_>> {
         // SAFETY: the owner keeps the elements alive, and the engine allows them to change.
-        unsafe { View::from_raw_parts(self.start(), self.dtype, &self.shape, &self.strides) }
+        unsafe { View::from_raw_parts(self.start()?, self.dtype, &self.shape, &self.strides) }
             .map_err(raise)
     }
 
@@ -141,14 +172,14 @@ impl Array {
             ));
         }
         // SAFETY: as in `view`; and the package passes no output that overlaps another argument.
-        unsafe { ViewMut::from_raw_parts(self.start(), self.dtype, &self.shape, &self.strides) }
+        unsafe { ViewMut::from_raw_parts(self.start()?, self.dtype, &self.shape, &self.strides) }
             .map_err(raise)
     }
 
     /// The elements, with those that a stride of 0 repeats taken once. `None` unless they are of
     /// type `T`, and contiguous in row-major order.
     pub(crate) fn distinct<T: Element>(&self) -> Option<&[T]> {
-        let (start, mut len) = (self.start().cast::<T>(), 1);
+        let (start, mut len) = (self.start().ok()?.cast::<T>(), 1);
         if self.dtype != Dtype::of::<T>() {
             return None;
         } else if self.len() == 0 {
@@ -165,6 +196,7 @@ impl Array {
 
     /// The elements of a contiguous array of `int64`.
     pub(crate) fn integers(&self) -> PyResult<&[i64]> {
+        self.check_place(None)?;
         (self.distinct().filter(|all| all.len() == self.len()))
             .ok_or_else(|| PyValueError::new_err("expected a contiguous array of int64"))
     }
@@ -174,7 +206,7 @@ impl Array {
         match self.integers()?.len() {
             0 => Ok(&mut []),
             // SAFETY: as in `view_mut`, and the layout has just been checked.
-            len => Ok(unsafe { slice::from_raw_parts_mut(self.start().cast(), len) }),
+            len => Ok(unsafe { slice::from_raw_parts_mut(self.start()?.cast(), len) }),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use omnatomic_scatter::Error;
 use pyo3::PyErr;
-use pyo3::exceptions::{PyIndexError, PyMemoryError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 
 pub(crate) fn raise(error: Error) -> PyErr {
     let text = error.to_string();
@@ -12,6 +12,7 @@ pub(crate) fn raise(error: Error) -> PyErr {
         }
         Error::Dtype { .. } => PyTypeError::new_err(with_numpy_names(&text)),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(text),
+        Error::Device(_) => PyRuntimeError::new_err(text),
         _ => PyValueError::new_err(text),
     }
 }

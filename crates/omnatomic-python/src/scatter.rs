@@ -1,11 +1,12 @@
-//! Scatters and plans.
+//! Scatters.
 
 use crate::array::Array;
+use crate::cuda::{Card, Tensor};
 use crate::error::raise;
+use crate::plan::Plan;
 use crate::threads::detach;
-use omnatomic_scatter::{
-    self as engine, Arg, Dtype, Initial, Operation, Options, Problem, Reduction, Scatter, View,
-};
+use omnatomic_scatter::gpu::DeviceProblem;
+use omnatomic_scatter::{Arg, Error, Initial, Operation, Options, Problem, Reduction, Scatter};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -55,7 +56,7 @@ fn operation(name: &str) -> PyResult<Operation> {
     })
 }
 
-fn ignoring(index: Option<i128>) -> Options {
+pub(crate) fn ignoring(index: Option<i128>) -> Options {
     index.map_or(Options::new(), |index| Options::new().ignore_index(index))
 }
 
@@ -78,21 +79,6 @@ pub(crate) fn run(
     fill: Option<Number>,
     correction: f64,
 ) -> PyResult<()> {
-    let array: Array;
-    let problem = match bins.cast::<Plan>() {
-        Ok(plan) => Problem::by_plan(&plan.get().0, values.view()?),
-        Err(_) => {
-            array = bins.extract()?;
-            match size {
-                Some(size) => Problem::by_index(array.view()?, size, values.view()?),
-                None => Problem::by_offsets(array.view()?, values.view()?),
-            }
-        }
-    };
-    let problem = match &weights {
-        Some(weights) => problem.dim(dim).weights(weights.view()?),
-        None => problem.dim(dim),
-    };
     let options = ignoring(ignored).exact(exact).correction(correction);
     let options = options.initial(match include_self {
         None => Initial::Ignore,
@@ -105,6 +91,31 @@ pub(crate) fn run(
         Some(Number::Unsigned(fill)) => options.fill(fill),
         Some(Number::Float(fill)) => options.fill(fill),
     };
+    if let Some(card) = &values.card {
+        return run_on(
+            card,
+            bins,
+            size,
+            (&values, weights.as_ref(), dim),
+            &outputs,
+            &options,
+        );
+    }
+    let array: Array;
+    let problem = match bins.cast::<Plan>() {
+        Ok(plan) => Problem::by_plan(plan.get().on_host()?, values.view()?),
+        Err(_) => {
+            array = bins.extract()?;
+            match size {
+                Some(size) => Problem::by_index(array.view()?, size, values.view()?),
+                None => Problem::by_offsets(array.view()?, values.view()?),
+            }
+        }
+    };
+    let problem = match &weights {
+        Some(weights) => problem.dim(dim).weights(weights.view()?),
+        None => problem.dim(dim),
+    };
     let outputs = outputs
         .iter_mut()
         .map(|(name, out)| Ok((operation(name)?, out.view_mut()?)));
@@ -114,47 +125,56 @@ pub(crate) fn run(
     Ok(())
 }
 
-#[pyclass(frozen, module = "omnatomic._native")]
-pub(crate) struct Plan(engine::Plan);
-
-/// A plan is made from a problem, which needs values, of which only the length counts.
-fn no_values(rows: usize) -> PyResult<View<'static>> {
-    View::from_bytes(&[], Dtype::U8, &[rows, 0]).map_err(raise)
-}
-
-impl Plan {
-    fn of(py: Python<'_>, array: &Array, problem: Problem, options: Options) -> PyResult<Self> {
-        let plan = detach(py, array.team, || problem.plan(&options));
-        plan.map(Self).map_err(raise)
-    }
-}
-
-#[pymethods]
-impl Plan {
-    #[new]
-    fn new(py: Python<'_>, index: Array, size: usize, ignored: Option<i128>) -> PyResult<Self> {
-        let problem = Problem::by_index(index.view()?, size, no_values(index.len())?);
-        Self::of(py, &index, problem, ignoring(ignored))
-    }
-
-    fn with_sources(&self, py: Python<'_>, sources: Array, rows: usize) -> PyResult<Self> {
-        let problem = Problem::by_plan(&self.0, no_values(rows)?).sources(sources.view()?);
-        Self::of(py, &sources, problem, Options::new())
-    }
-
-    fn with_weights(&self, py: Python<'_>, weights: Array) -> PyResult<Self> {
-        let problem = Problem::by_plan(&self.0, no_values(self.0.rows())?);
-        Self::of(
-            py,
-            &weights,
-            problem.weights(weights.view()?),
-            Options::new(),
-        )
-    }
-
-    fn dot(&self, py: Python<'_>, by_bin: Array, by_row: Array, mut out: Array) -> PyResult<()> {
-        let (a, b, mut out) = (by_bin.view()?, by_row.view()?, out.view_mut()?);
-        detach(py, by_bin.team, || self.0.dot(&a, &b, &mut out)).map_err(raise)?;
-        Ok(())
-    }
+fn run_on(
+    card: &Card,
+    bins: &Bound<'_, PyAny>,
+    size: Option<usize>,
+    (values, weights, dim): (&Array, Option<&Array>, usize),
+    outputs: &[(PyBackedStr, Array)],
+    options: &Options,
+) -> PyResult<()> {
+    let plan = bins
+        .cast::<Plan>()
+        .ok()
+        .map(|plan| plan.get().on(card))
+        .transpose()?;
+    let array = plan
+        .is_none()
+        .then(|| bins.extract::<Array>())
+        .transpose()?;
+    let borrow = |array: Option<&Array>| array.map(|array| card.borrow(array)).transpose();
+    let (grouping, values, weights) = (
+        borrow(array.as_ref())?,
+        card.borrow(values)?,
+        borrow(weights)?,
+    );
+    let outputs = outputs
+        .iter()
+        .map(|(name, out)| Ok((operation(name)?, card.borrow(out)?)));
+    let mut outputs = outputs.collect::<PyResult<Vec<_>>>()?;
+    card.with(bins.py(), |gpu| {
+        let values = values.view()?;
+        let mut problem = match (plan, grouping.as_ref().map(Tensor::view).transpose()?, size) {
+            (Some(plan), _, _) => DeviceProblem::by_plan(plan, values),
+            (_, Some(index), Some(size)) => DeviceProblem::by_index(index, size, values),
+            (_, offsets, _) => {
+                DeviceProblem::by_offsets(offsets.expect("there is no plan"), values)
+            }
+        };
+        if let Some(weights) = &weights {
+            problem = problem.weights(weights.view()?);
+        }
+        let outputs = outputs
+            .iter_mut()
+            .map(|(operation, out)| Ok((*operation, out.view_mut()?)));
+        let (problem, outputs) = (
+            &problem.dim(dim),
+            &mut outputs.collect::<Result<Vec<_>, Error>>()?,
+        );
+        // Only a plan's index is known to be good. Any other call waits, to raise where it is made.
+        match plan {
+            Some(_) => gpu.enqueue(problem, outputs, options),
+            None => gpu.run(problem, outputs, options).map(drop),
+        }
+    })
 }

@@ -12,10 +12,10 @@ from .._call import PADDING, Call
 from .._engine import PLANS
 from . import gradients
 from .bins import Bins
-from .memory import copy, empty, frozen, lend, may_overlap
+from .memory import copy, empty, frozen, is_on_gpu, lend, lend_index, may_overlap, needed_bins
 from .operators import ops
 
-__all__ = ["copy", "empty", "lend", "may_overlap"]
+__all__ = ["copy", "empty", "is_on_gpu", "lend", "lend_index", "may_overlap", "needed_bins"]
 
 gradients.register()
 
@@ -52,7 +52,8 @@ def freeze(index: Tensor) -> Tensor:
 
 def promote(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     both_real = a.is_floating_point() and b.is_floating_point()
-    if a.dtype != b.dtype and both_real and torch.is_autocast_enabled("cpu"):
+    device = "cuda" if a.is_cuda else "cpu"
+    if a.dtype != b.dtype and both_real and torch.is_autocast_enabled(device):
         wider = torch.promote_types(a.dtype, b.dtype)
         return a.to(wider), b.to(wider)
     return a, b

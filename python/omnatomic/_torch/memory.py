@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .. import _native
 from .._engine import PLANS, Plans
+from . import cuda
 
 #: NumPy's letter for the kind, or `B` for bfloat, and the size.
 _DTYPES = {
@@ -30,17 +31,44 @@ with contextlib.suppress(OSError, AttributeError):
 
 
 def lend(tensor: Tensor) -> object:
-    if not tensor.is_cpu:
-        raise TypeError(f"a tensor is on {tensor.device}: omnatomic takes only tensors on the CPU")
     if tensor.layout != torch.strided:
         raise TypeError(f"a tensor's layout is {tensor.layout}: expected a dense one")
     if (dtype := _DTYPES.get(tensor.dtype)) is None:
         raise TypeError(f"the dtype {tensor.dtype} is not supported")
-    return tensor, tensor.data_ptr(), *dtype, tensor.shape, tensor.stride(), torch.get_num_threads()
+    if cuda.holds(tensor):
+        tensor = tensor.contiguous()
+        address, card = cuda.address(tensor), cuda.card(tensor.device)
+    elif tensor.is_cpu:
+        address, card = tensor.data_ptr(), None
+    else:
+        raise TypeError(f"a tensor is on {tensor.device}: expected the CPU or CUDA")
+    return tensor, address, *dtype, tensor.shape, tensor.stride(), torch.get_num_threads(), card
+
+
+def lend_index(index: Tensor) -> object:
+    if index.ndim > 1 and cuda.holds(index) and index.layout == torch.strided:
+        # The engine broadcasts it again, so what was expanded is not copied out.
+        index = index[tuple(slice(None if stride else 1) for stride in index.stride())]
+    return lend(index)
+
+
+def needed_bins(index: Tensor, ignore: int | None) -> int | None:
+    if not cuda.holds(index):
+        return _native.needed_bins(lend(index), ignore)
+    # The scatter will refuse what is not integers.
+    if index.numel() == 0 or index.is_floating_point() or index.is_complex():
+        return 0
+    index = index if index.dtype == torch.int32 and ignore is None else index.long()
+    counted = index if ignore is None else index.masked_fill(index == ignore, -1)
+    return max(int(counted.max()) + 1, 0)
+
+
+def is_on_gpu(tensor: Tensor) -> bool:
+    return cuda.holds(tensor)
 
 
 def empty(like: Tensor, shape: Sequence[int], dtype: str | None) -> Tensor:
-    return torch.empty(shape, dtype=dtype_of(like, dtype), device="cpu")
+    return torch.empty(shape, dtype=dtype_of(like, dtype), device=like.device)
 
 
 def dtype_of(like: Tensor, name: str | None) -> torch.dtype:

@@ -49,7 +49,10 @@ _define(
 
 
 def _reduce_into(out: Tensor, include_self: bool, *call: Any) -> None:
-    _engine.reduce_into(memory, Call(*call), out, include_self)
+    dense = out.contiguous() if memory.is_on_gpu(out) else out
+    _engine.reduce_into(memory, Call(*call), dense, include_self)
+    if dense is not out:
+        out.copy_(dense)
     if not out.is_inference():
         torch.autograd.graph.increment_version(out)
 

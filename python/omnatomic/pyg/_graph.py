@@ -90,6 +90,10 @@ class Graph(Plan):
 _KEPT: dict[int, tuple[object, Tensor, dict[Hashable, Any]]] = {}
 
 
+def _same(a: Tensor, b: Tensor) -> bool:
+    return torch.equal(a, b) if memory.is_on_gpu(a) else _native.same_integers(lend(a), lend(b))
+
+
 def is_kept(edge_index: Tensor) -> bool:
     return id(edge_index) in _KEPT
 
@@ -99,11 +103,7 @@ def kept(edge_index: Tensor, key: Hashable, make: Callable[[Tensor], T]) -> T:
     entry, name = _KEPT.get(id(edge_index)), id(edge_index)
     # A tensor's version counter misses writes through NumPy or `.data`, so compare the contents.
     current = edge_index.long().contiguous()
-    if (
-        entry is not None
-        and _native.same_integers(lend(current), lend(entry[1]))
-        and key in entry[2]
-    ):
+    if entry is not None and key in entry[2] and _same(current, entry[1]):
         made: T = entry[2][key]
         return made
     # What is kept may be used in training later, which cannot save a tensor made for inference.

@@ -102,8 +102,8 @@ def _call_obstacle(
         return "the features are not a matrix of floats"
     if edges.shape[1] * (width or x[0].shape[1]) * (8 if is_kept(edges) else 1) < FEWEST_VALUES:
         return "the graph is too small to gain from a plan"
-    if not (edges.is_cpu and x[0].is_cpu):
-        return "the tensors are not on the CPU"
+    if edges.device != x[0].device or not (edges.is_cpu or edges.is_cuda):
+        return "the tensors are not on the CPU, or on one CUDA device"
     if size and any(
         n not in (None, len(side)) for n, side in zip(size, x, strict=True) if side is not None
     ):

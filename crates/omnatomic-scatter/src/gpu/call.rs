@@ -15,6 +15,7 @@ pub(super) enum Sorting<'a> {
     Index {
         index: &'a Operand<'a>,
         bins: usize,
+        ignored: Option<i128>,
     },
     Plan {
         plan: &'a DevicePlan,
@@ -32,26 +33,31 @@ pub(super) struct Call<'a> {
 impl Call<'_> {
     /// Enqueues it, and waits if that is allowed. If not, the report may name the wrong strategy.
     pub(super) fn make(&self, gpu: &mut GpuScatter, waiting: Waiting) -> Result<Report, Error> {
-        let moves_positions =
-            |goal: &Goal| self.along.inner != 0 && matches!(goal.passes, Passes::Positions(_));
-        match (self.sorting, self.goals) {
-            (Sorting::Plan { plan, weights }, _) => self.by_plan(gpu, plan, weights, waiting),
-            (Sorting::Index { index, bins }, goals)
-                if goals
-                    .iter()
-                    .any(|goal| goal.needs_plan() || moves_positions(goal)) =>
-            {
-                waiting.allow_planning()?;
-                let plan = DevicePlan::of_index(gpu, index, bins, goals[0].options.ignored)?;
-                self.by_plan(gpu, &plan, None, waiting)
-            }
-            (Sorting::Index { index, bins }, goals) => {
-                let reports = goals
-                    .iter()
-                    .map(|goal| by_atomics(gpu, &Request::new(goal, index, bins)?, waiting));
-                Ok(whole(reports.collect::<Result<_, _>>()?))
-            }
+        let (index, bins, ignored) = match self.sorting {
+            Sorting::Plan { plan, weights } => return self.by_plan(gpu, plan, weights, waiting),
+            Sorting::Index {
+                index,
+                bins,
+                ignored,
+            } => (index, bins, ignored),
+        };
+        let needs_plan = |goal: &Goal| {
+            goal.needs_plan()
+                || self.along.inner != 0 && matches!(goal.passes, Passes::Positions(_))
+        };
+        // With no column to make, only a plan would look at the index.
+        let only_checks =
+            waiting == Waiting::Allowed && self.goals.iter().all(|goal| goal.options.width == 0);
+        if only_checks || self.goals.iter().any(needs_plan) {
+            waiting.allow_planning()?;
+            let plan = DevicePlan::of_index(gpu, index, bins, ignored)?;
+            return self.by_plan(gpu, &plan, None, waiting);
         }
+        let reports = self
+            .goals
+            .iter()
+            .map(|goal| by_atomics(gpu, &Request::new(goal, index, bins)?, waiting));
+        Ok(whole(reports.collect::<Result<_, _>>()?))
     }
 
     fn by_plan(

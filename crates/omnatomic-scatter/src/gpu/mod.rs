@@ -107,6 +107,15 @@ impl GpuScatter {
         self.workspace.supply(words)
     }
 
+    /// Takes all further scratch from `allocate`, which is told the words that each result needs. A buffer
+    /// is dropped at the next request, and is held to the rule of [`set_workspace`](Self::set_workspace).
+    pub fn set_allocator(
+        &mut self,
+        allocate: impl FnMut(usize) -> Result<Buffer<u32>, Error> + Send + Sync + 'static,
+    ) {
+        self.workspace.ask(Box::new(allocate));
+    }
+
     /// Sets the crossovers between strategies.
     pub fn set_tuning(&mut self, tuning: Tuning) {
         self.tuning = tuning;
@@ -305,7 +314,11 @@ impl GpuScatter {
             return Ok(Enqueued::default().report(0));
         }
         Call {
-            sorting: Sorting::Index { index, bins },
+            sorting: Sorting::Index {
+                index,
+                bins,
+                ignored: options.ignored,
+            },
             goals,
             along: Along::default(),
         }

@@ -171,6 +171,7 @@ impl<'a> DeviceProblem<'a> {
                 let sorting = Sorting::Index {
                     index,
                     bins: spread.bins,
+                    ignored: Some(NONE.into()),
                 };
                 Call {
                     sorting,
@@ -183,6 +184,7 @@ impl<'a> DeviceProblem<'a> {
                 let sorting = Sorting::Index {
                     index: &index.indices("the index")?,
                     bins: *bins,
+                    ignored: options.ignored,
                 };
                 Call {
                     sorting,

@@ -5,6 +5,8 @@ use super::operand::VECTOR_ALIGN;
 use crate::Error;
 use omnatomic_kernels::scatter::header;
 use omnatomic_launch::{Binding, Buffer, Stream};
+use std::fmt;
+use std::panic::AssertUnwindSafe;
 
 #[derive(Debug)]
 pub(super) struct Workspace {
@@ -21,6 +23,19 @@ enum Memory {
     },
     /// The cells, and after them the tally.
     Supplied(Buffer<u32>),
+    /// The same, asked for anew by each call that needs some.
+    Asked(Allocator, Option<Buffer<u32>>),
+}
+
+type Allocate = dyn FnMut(usize) -> Result<Buffer<u32>, Error> + Send + Sync;
+
+/// A panic in it leaves the workspace empty, which is a state like any other.
+struct Allocator(AssertUnwindSafe<Box<Allocate>>);
+
+impl fmt::Debug for Allocator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Allocator")
+    }
 }
 
 /// One call's scratch.
@@ -44,13 +59,12 @@ impl Workspace {
     }
 
     pub(super) fn supply(&mut self, words: Buffer<u32>) -> Result<(), Error> {
-        if !words.is_empty() && words.bind().alignment() < VECTOR_ALIGN {
-            return Err(Error::Unsupported(
-                "a workspace must be aligned to 16 bytes",
-            ));
-        }
-        self.memory = Memory::Supplied(words);
+        self.memory = Memory::Supplied(aligned(words)?);
         Ok(())
+    }
+
+    pub(super) fn ask(&mut self, allocate: Box<Allocate>) {
+        self.memory = Memory::Asked(Allocator(AssertUnwindSafe(allocate)), None);
     }
 
     /// Makes a budget within `limit` bytes and within this memory, and finds room for it.
@@ -72,6 +86,16 @@ impl Workspace {
                 }?;
                 let start = budget.cells_bytes.next_multiple_of(gap);
                 (budget, all, all.slice(start, all.bytes() - start)?)
+            }
+            Memory::Asked(Allocator(allocate), words) => {
+                let budget = budget_within(limit)?;
+                let start = budget.cells_bytes.next_multiple_of(Binding::ALIGN);
+                *words = None;
+                let all = match start + budget.tally_bytes {
+                    0 => self.header.bind(),
+                    bytes => words.insert(aligned(allocate(bytes / 4)?)?).bind(),
+                };
+                (budget, all, all.slice(start, budget.tally_bytes)?)
             }
             Memory::Own { cells, tally } => {
                 let budget = budget_within(limit)?;
@@ -101,5 +125,14 @@ impl Workspace {
             tally: tally.slice(0, budget.tally_bytes)?,
         };
         Ok((budget, scratch))
+    }
+}
+
+fn aligned(words: Buffer<u32>) -> Result<Buffer<u32>, Error> {
+    match words.is_empty() || words.bind().alignment() >= VECTOR_ALIGN {
+        true => Ok(words),
+        false => Err(Error::Unsupported(
+            "a workspace must be aligned to 16 bytes",
+        )),
     }
 }

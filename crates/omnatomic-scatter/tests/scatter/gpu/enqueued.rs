@@ -2,8 +2,10 @@
 
 use super::{EXACT, PLAIN, on_cpu, whole_numbers};
 use fastrand::Rng;
-use omnatomic_scatter::gpu::{Device, DeviceArray, GpuScatter, Tuning};
-use omnatomic_scatter::{Arg, Error, Reduction, Scatter, f16};
+use omnatomic_scatter::gpu::{
+    Device, DeviceArray, DevicePlan, DeviceProblem, DeviceView, DeviceViewMut, GpuScatter, Tuning,
+};
+use omnatomic_scatter::{Arg, Error, Operation, Plan, Reduction, Scatter, f16};
 use omnatomic_stand_in::{Counts, Lender, count, test};
 
 const BINS: usize = 50;
@@ -94,6 +96,62 @@ fn with_a_workspace_a_call_only_launches_and_a_blocking_one_waits_once() {
         // The work has not run, and must keep what it reads.
         assert_eq!(count(|| drop((on_index, on_values))).1.frees, 0);
         assert_eq!(positions.to_vec().unwrap(), expected);
+    });
+}
+
+#[test]
+fn a_planned_run_only_launches_and_keeps_its_plan_until_it_has_run() {
+    test(&[], || {
+        let (mut lender, device) = (Lender::start(), Device::open("cuda").unwrap());
+        let (mut gpu, (mut index, values)) = (on(&device, &lender), input(1));
+        index[..200].fill(3);
+        let (mut sums, mut shares) = (
+            gpu.zeroed::<f32>(BINS).unwrap(),
+            gpu.zeroed::<f32>(301).unwrap(),
+        );
+        let (mut dots, mut on_values) = (gpu.zeroed::<f32>(301).unwrap(), gpu.zeroed(301).unwrap());
+        let plan = DevicePlan::new(&gpu, &gpu.upload(&index).unwrap(), BINS).unwrap();
+        gpu.set_workspace(device.zeroed(1000).unwrap()).unwrap();
+        let mut enqueue = |values: &DeviceArray<f32>| {
+            let outputs = &mut [
+                (Reduction::Sum.into(), (&mut sums).into()),
+                (Operation::Softmax, (&mut shares).into()),
+            ];
+            gpu.enqueue(&DeviceProblem::by_plan(&plan, values), outputs, &PLAIN)
+                .unwrap();
+            let (by_bin, out) = (DeviceView::from(&sums), &mut DeviceViewMut::from(&mut dots));
+            gpu.enqueue_dot(&plan, &by_bin, &values.into(), out)
+                .unwrap();
+        };
+        assert_only_launches(count(|| enqueue(&on_values)).1);
+        let graph = lender.capture(|| enqueue(&on_values));
+        on_values.copy_from(&values).unwrap();
+        lender.replay(graph);
+        enqueue(&on_values);
+        assert_eq!(count(|| drop((plan, on_values))).1.frees, 0);
+
+        let (expected, mut softmax) = (
+            on_cpu(Reduction::Sum, &index, &values, &[0.0; BINS], PLAIN),
+            [0.0; 301],
+        );
+        assert_eq!(sums.to_vec().unwrap(), expected);
+        let products = index
+            .iter()
+            .zip(&values)
+            .map(|(&bin, value)| expected[bin as usize] * value);
+        assert_eq!(dots.to_vec().unwrap(), Vec::from_iter(products));
+        Plan::new(&index, BINS)
+            .unwrap()
+            .softmax(&values, &mut softmax, &PLAIN)
+            .unwrap();
+        assert!(
+            shares
+                .to_vec()
+                .unwrap()
+                .iter()
+                .zip(softmax)
+                .all(|(got, wanted)| (got - wanted).abs() < 1e-6)
+        );
     });
 }
 

@@ -4,6 +4,7 @@ mod cases;
 #[cfg(target_os = "linux")]
 mod enqueued;
 mod exact;
+mod planned;
 mod planner;
 mod properties;
 mod specialised;
