@@ -15,9 +15,8 @@ from omnatomic._torch import cuda
 
 
 class Counts(ctypes.Structure):
-    _fields_ = [
-        (name, c_uint64) for name in ["waits", "allocations", "frees", "copies_to_host", "launches"]
-    ]
+    NAMES = "waits allocations frees copies_to_host copies_from_host launches"
+    _fields_ = tuple((name, c_uint64) for name in NAMES.split())
 
 
 class Card:

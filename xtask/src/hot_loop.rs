@@ -1,29 +1,74 @@
-//! Holds the loop of a one-shot `f32` sum, as `ptxas` compiles it for sm_90, to a budget.
+//! Holds the loops of `f32` sums, as `ptxas` compiles them for sm_90, to their budgets.
 
 use crate::gpu::ptxas;
-use crate::shell::output;
+use crate::shell::{output, root};
 use anyhow::{Context, Result, ensure};
 use std::path::Path;
 use std::process::Command;
 
-/// The image from which an sm_90 card takes these kernels.
-pub(crate) const IMAGE: &str = "scatter.sm_70.ptx";
 const SPECIALISED: [&str; 2] = ["sum_f32_i32", "sum_f32_i64"];
 /// The control: it does the same job for any type and width, and must not fit the budget.
 const GENERAL: &str = "add_f32";
 const MOST_FOR_AN_ITEM: f64 = 20.0;
+const ATOMIC_ADDS: &[&str] = &["REDG.E.ADD.F32", "ATOMG.E.ADD.F32"];
+/// They have the same names in `plain_rows.cu`.
+const PLANNED: [&str; 2] = ["sum_rows", "sum_rows_by_four"];
+const MOST_OVER_PLAIN: f64 = 1.25;
 
 struct Instruction<'a> {
     address: u32,
     text: &'a str,
 }
 
-pub(crate) fn check(ptx: &Path) -> Result<()> {
-    let sass = output(Command::new("cuobjdump").arg("-sass").arg(ptxas(ptx, 90)?))?;
+/// Checks the images from which an sm_90 card takes these kernels.
+pub(crate) fn check(image: &str, ptx: &Path) -> Result<()> {
+    match image {
+        "scatter.sm_70.ptx" => one_shot(ptx),
+        "planned.sm_60.ptx" => planned(ptx),
+        _ => Ok(()),
+    }
+}
+
+fn sass(cubin: &Path) -> Result<String> {
+    output(Command::new("cuobjdump").arg("-sass").arg(cubin))
+}
+
+fn planned(ptx: &Path) -> Result<()> {
+    let (ours, plain) = (sass(&ptxas(ptx, 90)?)?, ptx.with_extension("plain.cubin"));
+    let source = root().join("xtask/src/plain_rows.cu");
+    output(
+        Command::new("nvcc")
+            .args(["-cubin", "-arch=sm_90", "-o"])
+            .args([&plain, &source]),
+    )?;
+    let plain = sass(&plain)?;
+    for name in PLANNED {
+        let measure = |sass| {
+            for_an_add(&instructions(sass, name), &["FFMA"])
+                .with_context(|| format!("{name} has no loop that scales and adds"))
+        };
+        let (ours_take, plain_takes) = (measure(&ours)?, measure(&plain)?);
+        println!(
+            "{name:32} {ours_take:.2} instructions a value on sm_90, and plain CUDA {plain_takes:.2}"
+        );
+        ensure!(
+            ours_take <= MOST_OVER_PLAIN * plain_takes,
+            "{name} is past {MOST_OVER_PLAIN} times a plain kernel"
+        );
+        ensure!(
+            !spills(&instructions(&ours, name)),
+            "{name} uses local memory"
+        );
+    }
+    Ok(())
+}
+
+fn one_shot(ptx: &Path) -> Result<()> {
+    let sass = sass(&ptxas(ptx, 90)?)?;
     let measure = |name: &str| {
         let code = instructions(&sass, name);
-        let for_an_item =
-            for_an_item(&code).with_context(|| format!("{name} has no loop that adds"))?;
+        let for_an_item = for_an_add(&code, ATOMIC_ADDS)
+            .with_context(|| format!("{name} has no loop that adds"))?;
         println!("{name:32} {for_an_item:.1} instructions an item on sm_90");
         anyhow::Ok((for_an_item, spills(&code)))
     };
@@ -59,8 +104,8 @@ fn instructions<'a>(sass: &'a str, kernel: &str) -> Vec<Instruction<'a>> {
         .collect()
 }
 
-/// The least instructions for each add, of the loops that load and make a float add in global memory.
-fn for_an_item(code: &[Instruction<'_>]) -> Option<f64> {
+/// The least instructions for each add, of the loops that load and have one of `adds`.
+fn for_an_add(code: &[Instruction<'_>], adds: &[&str]) -> Option<f64> {
     let ratio = |end: usize| {
         let (opcode, target) = code[end].text.rsplit_once("0x")?;
         let target = u32::from_str_radix(target, 16)
@@ -73,7 +118,7 @@ fn for_an_item(code: &[Instruction<'_>]) -> Option<f64> {
                 .filter(|line| line.text.contains(opcode))
                 .count()
         };
-        let adds = count("REDG.E.ADD.F32") + count("ATOMG.E.ADD.F32");
+        let adds = adds.iter().copied().map(count).sum::<usize>();
         (adds > 0 && count("LDG") > 0).then(|| body.len() as f64 / adds as f64)
     };
     (0..code.len()).filter_map(ratio).min_by(f64::total_cmp)
@@ -98,8 +143,14 @@ mod tests {
             )
         };
         let (clean, spilling) = (sass("MOV R1, R2"), sass("STL.64 [R1], R2"));
-        assert_eq!(for_an_item(&instructions(&clean, "k")), Some(2.5));
-        assert_eq!(for_an_item(&instructions(&clean, "other")), None);
+        assert_eq!(
+            for_an_add(&instructions(&clean, "k"), ATOMIC_ADDS),
+            Some(2.5)
+        );
+        assert_eq!(
+            for_an_add(&instructions(&clean, "other"), ATOMIC_ADDS),
+            None
+        );
         assert!(!spills(&instructions(&clean, "k")) && spills(&instructions(&spilling, "k")));
     }
 }

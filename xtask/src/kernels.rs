@@ -119,9 +119,7 @@ fn build(source: KernelCrate<'_>, image: &Image) -> Result<Vec<u8>> {
             copies::none_in_ptx(&text)?;
             ptxas(&tidied, sm)?;
             ptxas(&tidied, NEWEST_SM)?;
-            if image.file == hot_loop::IMAGE {
-                hot_loop::check(&tidied)?;
-            }
+            hot_loop::check(image.file, &tidied)?;
             let entries = text.matches(".entry ").count();
             (text.into_bytes(), entries)
         }

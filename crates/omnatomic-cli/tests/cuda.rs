@@ -115,20 +115,21 @@ fn load<T: Deserialize>(path: &Path) -> Vec<T> {
     file.unwrap().into_vec().unwrap()
 }
 
+fn save<T: AutoSerialize>(path: PathBuf, rows: usize, items: &[T]) {
+    let shape = [rows as u64, (items.len() / rows) as u64];
+    let mut bytes = Vec::new();
+    let options = WriteOptions::new().default_dtype().shape(&shape);
+    let mut writer = options.writer(&mut bytes).begin_nd().unwrap();
+    items.iter().for_each(|item| writer.push(item).unwrap());
+    writer.finish().unwrap();
+    fs::write(path, bytes).unwrap();
+}
+
 /// A folder with an index and its values.
 struct Input(tempfile::TempDir);
 
 impl Input {
     fn new<I: AutoSerialize, T: AutoSerialize>(index: &[I], values: &[T]) -> Self {
-        fn save<T: AutoSerialize>(path: PathBuf, rows: usize, items: &[T]) {
-            let shape = [rows as u64, (items.len() / rows) as u64];
-            let mut bytes = Vec::new();
-            let options = WriteOptions::new().default_dtype().shape(&shape);
-            let mut writer = options.writer(&mut bytes).begin_nd().unwrap();
-            items.iter().for_each(|item| writer.push(item).unwrap());
-            writer.finish().unwrap();
-            fs::write(path, bytes).unwrap();
-        }
         let folder = tempfile::tempdir().unwrap();
         save(folder.path().join("index"), index.len(), index);
         save(folder.path().join("values"), index.len(), values);
@@ -186,6 +187,36 @@ fn a_real_graph_gives_the_cpus_results() {
     // The sources come in runs.
     let weights: Vec<f32> = to.iter().map(|&node| (node as f32).sin()).collect();
     Input::new(&from, &weights).same_bits("--exact", "auto", "subgroup");
+}
+
+#[test]
+fn a_planned_layer_over_a_real_graph_is_the_cpus() {
+    let Some(path) = data("github-graph.dst.npy") else {
+        return;
+    };
+    let to = load::<i32>(&path);
+    let input = Input::new(
+        &to,
+        &Vec::from_iter(to.iter().map(|node| (node % 5) as f32)),
+    );
+    let folder = input.0.path();
+    fs::rename(folder.join("values"), folder.join("weights")).unwrap();
+    fs::copy(
+        path.with_file_name("github-graph.src.npy"),
+        folder.join("source"),
+    )
+    .unwrap();
+    let nodes = 37_700;
+    save(
+        folder.join("values"),
+        nodes,
+        &Vec::from_iter((0..4 * nodes).map(|n| (n % 13) as f32 - 6.0)),
+    );
+    let flags = "--plan --source source --weights weights";
+    let on_cuda = fs::read(input.same_bits(flags, "auto", "planned")).unwrap();
+    if omnatomic_testing::vulkan().is_some() {
+        assert!(fs::read(input.scatter("vulkan", flags).1).unwrap() == on_cuda);
+    }
 }
 
 #[test]

@@ -85,10 +85,12 @@ fn every_section_has_its_figures() {
             "| hist256 | 1,000 | 256 | 1 | atomics |",
             "| width | atomics | subgroup | tiles | vector | auto | auto chose |",
             "relabelled as 8.4",
+            "this Python does not have omnatomic",
             "| racecheck | strategies | passed | 0 errors |",
         ],
     );
     assert_eq!(summary.matches("| geometric mean of 2 |").count(), 3);
+    assert_eq!(summary.matches("| geometric mean of 6 |").count(), 2);
     for entry in omnatomic_kernels::bench::ENTRIES {
         let start = format!("| {} | 1,048,576 |", entry.name);
         let row = summary.lines().find(|line| line.starts_with(&start));

@@ -51,14 +51,14 @@ def median_ms(way: Callable[[], object], wait: Callable[[], object]) -> float:
     return statistics.median(seconds() for _ in range(runs)) * 1e3
 
 
-def main(operation: str, name: str, folder: str, *workloads: str) -> None:
+def prepare(name: str) -> tuple[Any, str, Callable[[], None]]:
+    """The device, a description of it, and a wait for it. With no such device, the script ends."""
     device = torch.device(name)
     on_gpu = device.type == "cuda"
     if on_gpu and not torch.cuda.is_available():
         print(json.dumps({"absent": f"PyTorch {torch.__version__} finds no GPU"}))
-        return
+        sys.exit()
     where = torch.cuda.get_device_name(device) if on_gpu else name
-    torch.use_deterministic_algorithms(operation == "exact")
 
     def wait() -> None:
         if device.type != "cpu":
@@ -66,6 +66,12 @@ def main(operation: str, name: str, folder: str, *workloads: str) -> None:
 
     if on_gpu and device.index is not None:
         torch.cuda.set_device(device)
+    return device, f"PyTorch {torch.__version__} on {where}", wait
+
+
+def main(operation: str, name: str, folder: str, *workloads: str) -> None:
+    device, setting, wait = prepare(name)
+    torch.use_deterministic_algorithms(operation == "exact")
     for workload, bins in (word.split("=") for word in workloads):
         files = (Path(folder, f"{workload}.{part}.npy") for part in ("index", "values"))
         index, values = (torch.from_numpy(np.load(file)).to(device) for file in files)
@@ -75,7 +81,7 @@ def main(operation: str, name: str, folder: str, *workloads: str) -> None:
             "ms": min(
                 median_ms(way, wait) for way in ways(operation, index, values, out)
             ),
-            "setting": f"PyTorch {torch.__version__} on {where}",
+            "setting": setting,
         }
         print(json.dumps(record), flush=True)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..devices import Device
 from ..run import Run
-from . import cells, check, pytorch, sanitizer, scatter, sweep
+from . import cells, check, planned, pytorch, sanitizer, scatter, sweep
 
 
 def each(devices: list[Device]) -> list[Device]:
@@ -37,6 +37,8 @@ SECTIONS = [
     Section("check", "Conformance", check.section, each, 4),
     Section("scatter", "Scatter workloads", scatter.section, each, 3),
     Section("pytorch", "Beside PyTorch", pytorch.section, first, 2),
+    Section("planned", "Plans", planned.section, each, 2),
+    Section("python", "The Python package", planned.package, cuda, 1),
     Section("sweep", "Forced strategies", sweep.section, each, 1),
     Section("cells", "Single atomics", cells.section, each, 2),
     Section("sanitizer", "compute-sanitizer", sanitizer.section, cuda, 3),

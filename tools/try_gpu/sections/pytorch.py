@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import statistics
 from pathlib import Path
+from typing import Any
 
 from .. import markdown
 from ..devices import Device
@@ -31,39 +32,50 @@ def obstacle(run: Run) -> str | None:
     )
 
 
-def section(run: Run, device: Device) -> None:
-    rows = {row["workload"]: row for row in run.rows.get(("scatter", device), [])}
-    if not any(run.scratch.glob("*.npy")):
-        run.report.say(f"Left out: {obstacle(run) or 'no workload ran'}.")
-        return
+def torch_device(run: Run, device: Device) -> str:
     # ROCm's PyTorch calls its device cuda too.
     named = "cuda" if device.kind == "vulkan" else device.id.replace("hip", "cuda")
-    target = run.torch_device or named
-    # Deterministic mode is slowest with the fewest bins, so those go last.
-    names = sorted(rows, key=lambda name: -rows[name]["bins"])
-    workloads = [f"{name}={rows[name]['bins']}" for name in names]
-    for operation, title in OPERATIONS.items():
-        command = [run.python, WORKER, operation, target, run.scratch, *workloads]
-        records = run.step(f"PyTorch, {operation}", command, limit=60).records()
-        if absent := [record["absent"] for record in records if "absent" in record]:
-            run.report.say(f"Left out: {markdown.text(absent[0])}.")
-            return
-        if not records:
-            continue
-        lines, ratios = [], []
-        for record in records:
-            ours, theirs = rows[record["workload"]][f"{operation}_ms"], record["ms"]
-            ratio = theirs / ours if ours else None
-            lines.append(
-                [record["workload"], *map(markdown.number, (ours, theirs, ratio))]
-            )
-            ratios += [ratio] if ratio else []
-        if ratios:
-            mean = markdown.number(statistics.geometric_mean(ratios))
-            lines.append([f"geometric mean of {len(ratios)}", "", "", mean])
+    return run.torch_device or named
+
+
+def compare(run: Run, title: str, records: list[Any]) -> bool:
+    """Reports a worker's times. Returns False if it found something absent."""
+    if absent := [record["absent"] for record in records if "absent" in record]:
+        run.report.say(f"Left out: {markdown.text(absent[0])}.")
+        return False
+    lines, ratios = [], []
+    for record in records:
+        ours, theirs = record["ours"], record["ms"]
+        ratio = theirs / ours if ours else None
+        lines.append([record["workload"], *map(markdown.number, (ours, theirs, ratio))])
+        ratios += [ratio] if ratio else []
+    if ratios:
+        mean = markdown.number(statistics.geometric_mean(ratios))
+        lines.append([f"geometric mean of {len(ratios)}", "", "", mean])
+    if records:
         run.report.say(
             f"{title}, in {markdown.text(records[0]['setting'])}.",
             markdown.table(
                 ["Workload", "omnatomic, ms", "PyTorch, ms", "Speed-up"], lines
             ),
         )
+    return True
+
+
+def section(run: Run, device: Device) -> None:
+    rows = {row["workload"]: row for row in run.rows.get(("scatter", device), [])}
+    if not any(run.scratch.glob("*.npy")):
+        run.report.say(f"Left out: {obstacle(run) or 'no workload ran'}.")
+        return
+    target = torch_device(run, device)
+    # Deterministic mode is slowest with the fewest bins, so those go last.
+    names = sorted(rows, key=lambda name: -rows[name]["bins"])
+    workloads = [f"{name}={rows[name]['bins']}" for name in names]
+    for operation, title in OPERATIONS.items():
+        command = [run.python, WORKER, operation, target, run.scratch, *workloads]
+        records = run.step(f"PyTorch, {operation}", command, limit=60).records()
+        for record in records:
+            if "workload" in record:
+                record["ours"] = rows[record["workload"]][f"{operation}_ms"]
+        if not compare(run, title, records):
+            return
