@@ -14,7 +14,7 @@
 //! - [`Plan`] sorts an index once, for many runs, and can gather and scale the values as it goes.
 //! - [`Problem`] takes arrays of any rank, strides and dtype, and makes several results at once.
 //! - [`Accumulator`] reduces values as they are computed, with no array of them.
-//! - `gpu::GpuScatter`, with the default `gpu` feature, does what `Scatter` does on Vulkan and CUDA.
+//! - `gpu::GpuScatter`, with the default `gpu` feature, does all but the last on Vulkan and CUDA.
 //!
 //! A result means the same on every device and under every [`Strategy`]. [`Reduction`], [`Arg`] and
 //! [`Initial`] state that meaning.

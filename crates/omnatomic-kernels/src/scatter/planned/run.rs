@@ -110,14 +110,12 @@ pub(super) fn reduce<F: Fold>(
                     slot += 1;
                 }
             } else {
-                let (mut partial, mut next) = if task.head == NONE {
-                    (task.start, task.start + task.step)
-                } else {
-                    (task.head, task.start)
-                };
-                while partial == task.head || partial < task.end {
-                    cell.merge(run, partials, partial);
-                    (partial, next) = (next, next + task.step);
+                // The head goes through the same loop, so that a merge is compiled once.
+                let (mut head, mut tail) = (task.head, task.start);
+                while tail < task.end {
+                    cell.merge(run, partials, if head == NONE { tail } else { head });
+                    tail += if head == NONE { task.step } else { 0 };
+                    head = NONE;
                 }
             }
             if task.partial == NONE {

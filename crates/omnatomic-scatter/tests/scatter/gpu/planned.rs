@@ -270,6 +270,7 @@ fn draw(rng: &mut Rng, operation: Operation, exact: bool) -> Case {
             (case.grouping, case.options) = (Array::vector(&index), case.options.ignore_index(-7));
         }
         2 if rows.is_none() => {
+            case.weights = None;
             let shape = shape.map(|len| if rng.u8(..3) == 0 { 1 } else { len });
             case.grouping = Array::of(&skewed(rng, shape.iter().product(), bins), &shape);
             case.options = case
@@ -360,6 +361,17 @@ fn a_giant_bin_and_many_bins() {
             }
             .agrees(gpu, 0.0)
         );
+    }
+}
+
+#[test]
+fn a_bin_that_ends_with_the_plan_is_merged_once() {
+    let gpu = &mut GpuScatter::new(&Device::open("cpu").unwrap()).unwrap();
+    for items in [63, 64, 65, 128, 129, 64 * 65, 64 * 65 + 1, 64 * 66 + 1] {
+        let ones = |dtype| Array::drawn(dtype, &[items], || 1.0);
+        for dtype in [Dtype::F32, Dtype::I32] {
+            assert!(Case::plain(&vec![0; items], 1, ones(dtype)).agrees(gpu, 0.0));
+        }
     }
 }
 
