@@ -50,7 +50,7 @@ impl Engine {
     /// Puts the task's arrays where they are needed.
     pub(crate) fn prepare<'a>(&self, task: &Task<'a>) -> Result<Prepared<'a>> {
         Ok(match self {
-            Self::Cpu => Prepared::Cpu(*task, None),
+            Self::Cpu => Prepared::Cpu(Box::new(*task), None),
             Self::Gpu(device) => Prepared::Gpu(Box::new(Resident::new(device, task)?)),
         })
     }
@@ -74,7 +74,7 @@ impl Engine {
 
 /// A task that is ready to run.
 pub(crate) enum Prepared<'a> {
-    Cpu(Task<'a>, Option<Plan>),
+    Cpu(Box<Task<'a>>, Option<Plan>),
     Gpu(Box<Resident<'a>>),
 }
 

@@ -128,7 +128,7 @@ impl<'a> Sweep<'a> {
         });
         Ok(Self {
             // It reads no values, so it is not bound by where their buffers end.
-            values: &request.index,
+            values: request.index,
             ..Self::new(queue, request, CellKernels::COUNT, choice)?
         })
     }
@@ -163,7 +163,7 @@ impl<'a> Sweep<'a> {
         let may_tile = has_tile && choice & (choice::TILE | choice::SURVEYED) != 0;
         Ok(Self {
             queue,
-            index: &request.index,
+            index: request.index,
             values: &request.values,
             kernel: queue.kernel(kernel)?,
             item_kernel: None,

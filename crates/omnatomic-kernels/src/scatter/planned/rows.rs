@@ -157,8 +157,8 @@ pub(super) unsafe fn sum<L: Lanes>(
             } else if heads == 0 {
                 fold(task.start, task.end, |sum: L, slot| sum.plus(value(slot)))
             } else if run.has(Run::BY_ITEM) {
-                // SAFETY: a task's slots are the plan's.
                 fold(task.start, task.end, |sum, slot| {
+                    // SAFETY: a task's slots are the plan's.
                     add_scaled(sum, slot, unsafe { element(order, slot) })
                 })
             } else {

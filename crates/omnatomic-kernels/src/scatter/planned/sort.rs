@@ -18,7 +18,7 @@ pub(super) fn count(
     counters: &[Word],
     visit: impl Fn(u32, u32),
 ) {
-    let (mut run, runs) = (at.index(), (pass.size.items + (SORT_RUN - 1)) / SORT_RUN);
+    let (mut run, runs) = (at.index(), pass.size.items.div_ceil(SORT_RUN));
     while run < runs {
         let mut slot = run * SORT_RUN;
         let end = pass.size.items.min(slot + SORT_RUN);
@@ -41,7 +41,7 @@ pub(super) fn count(
 #[inline(always)]
 pub(super) fn scan_runs(at: Invocation, level: &Level, counters: &[Word]) {
     let mut run = at.index();
-    while run < (level.len + (SCAN_RUN - 1)) / SCAN_RUN {
+    while run < level.len.div_ceil(SCAN_RUN) {
         let (mut n, mut total) = (run * SCAN_RUN, 0);
         let end = level.len.min(n + SCAN_RUN);
         while n < end {

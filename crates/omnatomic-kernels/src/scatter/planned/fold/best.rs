@@ -63,6 +63,7 @@ impl<T: Number> Fold for Best<T> {
     }
 
     #[inline(always)]
+    #[allow(clippy::manual_checked_ops, reason = "0 has a meaning of its own")]
     fn finish(
         &mut self,
         run: &Run,
