@@ -74,8 +74,7 @@ impl Decode for Exact {
         } else {
             1
         };
-        let cell = |lane| u64::load(cells, n * limbs.lanes + lane);
-        round(finish.value, limbs, cell, own, divisor)
+        round(finish.value, limbs, cells, n * limbs.lanes, own, divisor)
     }
 }
 

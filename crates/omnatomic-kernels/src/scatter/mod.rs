@@ -22,7 +22,7 @@
 )]
 
 mod accumulate;
-#[cfg(feature = "scatter-wide")]
+#[cfg(any(feature = "planned-wide", feature = "scatter-wide"))]
 mod addend;
 mod bits;
 mod entries;
@@ -39,7 +39,7 @@ mod params;
 #[cfg(feature = "planned-bodies")]
 pub mod planned;
 mod rank;
-#[cfg(feature = "scatter-wide")]
+#[cfg(any(feature = "planned-wide", feature = "scatter-wide"))]
 mod round;
 mod survey;
 mod tile;

@@ -3,7 +3,27 @@
 use super::addend::Addend;
 use super::bits::SIGN;
 use super::limbs::Limbs;
+use super::operation::Number;
 use super::params::{Bits, Encoding};
+
+/// Where the limbs lie: in a buffer, or in an invocation's own array.
+pub(super) trait Cells {
+    fn cell(&self, n: u32) -> u64;
+}
+
+impl Cells for [u32] {
+    #[inline(always)]
+    fn cell(&self, n: u32) -> u64 {
+        u64::load(self, n)
+    }
+}
+
+impl<const N: usize> Cells for [u64; N] {
+    #[inline(always)]
+    fn cell(&self, n: u32) -> u64 {
+        self[n as usize]
+    }
+}
 
 /// The top 128 bits of a magnitude: `(high, low) × 2^(end - 128)` units of the least subnormal, and
 /// a little more unless `lost` is 0.
@@ -15,21 +35,21 @@ struct Leading {
     lost: u64,
 }
 
-/// The nearest float, ties to even, to the sum of `own` and the lanes that `cell` gives,
+/// The nearest float, ties to even, to the sum of `own` and the element whose cells start at `first`,
 /// over `divisor`. A sum of zero gives +0.
 #[inline(always)]
-pub(super) fn round(
+pub(super) fn round<C: Cells + ?Sized>(
     encoding: Encoding,
     limbs: Limbs,
-    cell: impl Fn(u32) -> u64,
+    cells: &C,
+    first: u32,
     own: Addend,
     divisor: u32,
 ) -> Bits {
-    let total_of = |lane| cell(lane).wrapping_add(own.share(limbs, lane)) as i64;
     // One walk over the lanes finds the sign and the infinities.
     let (mut carry, mut infinities, mut lane) = (0_i64, 0, 0);
     while lane < limbs.lanes {
-        let limb = total_of(lane);
+        let limb = lane_total(limbs, cells, first, own, lane);
         if lane < limbs.count {
             carry = (carry + limb) >> limbs.bits;
         } else if limb != 0 {
@@ -55,7 +75,7 @@ pub(super) fn round(
     while lane <= limbs.count {
         let mut digit = carry as u64;
         if lane < limbs.count {
-            let limb = total_of(lane);
+            let limb = lane_total(limbs, cells, first, own, lane);
             carry += if negative { -limb } else { limb };
             digit = carry as u64 & ((1 << limbs.bits) - 1);
             carry >>= limbs.bits;
@@ -73,6 +93,19 @@ pub(super) fn round(
     }
     let magnitude = Bits::wide(total.nearest(encoding) << (64 - encoding.bits));
     magnitude ^ Bits::narrow(if negative { SIGN } else { 0 })
+}
+
+#[inline(always)]
+fn lane_total<C: Cells + ?Sized>(
+    limbs: Limbs,
+    cells: &C,
+    first: u32,
+    own: Addend,
+    lane: u32,
+) -> i64 {
+    cells
+        .cell(first + lane)
+        .wrapping_add(own.share(limbs, lane)) as i64
 }
 
 impl Leading {

@@ -6,29 +6,31 @@ use crate::scatter::memory::{Input, Output, Word};
 use crate::scatter::{NONE, record};
 use omnatomic::order::Relaxed;
 
-/// Writes `word(n)` for each `n` below `len`.
-#[inline(always)]
-pub(super) fn tabulate(at: Invocation, len: u32, words: &[Word], word: impl Fn(u32) -> u32) {
-    let mut n = at.index();
-    while n < len {
-        words[n as usize].store(word(n), Relaxed);
-        n += at.count();
-    }
+/// Writes a word for each number below `len`. rust-gpu would refuse a closure that holds a buffer.
+macro_rules! tabulate {
+    ($at:ident, $len:expr, $words:ident, |$n:ident| $word:expr) => {{
+        let mut $n = $at.index();
+        while $n < $len {
+            $words[$n as usize].store($word, Relaxed);
+            $n += $at.count();
+        }
+    }};
 }
 
-/// The first number below `end` for which `is_before` fails, or `end`.
-#[inline(always)]
-fn partition_point(mut end: u32, is_before: impl Fn(u32) -> bool) -> u32 {
-    let mut start = 0;
-    while start < end {
-        let middle = start + (end - start) / 2;
-        if is_before(middle) {
-            start = middle + 1;
-        } else {
-            end = middle;
+/// The first number below `end` for which the test fails, or `end`.
+macro_rules! partition_point {
+    ($end:expr, |$n:ident| $is_before:expr) => {{
+        let (mut start, mut end) = (0, $end);
+        while start < end {
+            let $n: u32 = start + (end - start) / 2;
+            if $is_before {
+                start = $n + 1;
+            } else {
+                end = $n;
+            }
         }
-    }
-    start
+        start
+    }};
 }
 
 /// A bad index goes on record. It becomes [`NONE`], as does one that is left out.
@@ -69,7 +71,7 @@ pub(super) fn spread(
         params.spans[2],
         params.spans[3],
     );
-    tabulate(at, params.len, flat, |n| {
+    tabulate!(at, params.len, flat, |n| {
         let within = |outer: u32, span: Span| outer * span.len + n / span.step % span.len;
         let position = within(within(within(within(0, a), b), c), d);
         let bin = params.rule.bin(given, position, position, record);
@@ -81,19 +83,24 @@ pub(super) fn spread(
     });
 }
 
+#[inline(always)]
+pub(super) fn number(at: Invocation, size: Size, order: &[Word]) {
+    tabulate!(at, size.items, order, |slot| slot);
+}
+
 /// Finds where each bin starts among the sorted items.
 #[inline(always)]
 pub(super) fn offsets(at: Invocation, size: Size, bins: &[u32], order: &[u32], offsets: &[Word]) {
-    tabulate(at, size.bins + 1, offsets, |bin| {
-        partition_point(size.items, |slot| bins[order[slot as usize] as usize] < bin)
+    tabulate!(at, size.bins + 1, offsets, |bin| {
+        partition_point!(size.items, |slot| bins[order[slot as usize] as usize] < bin)
     });
 }
 
 /// Finds each item's bin, where items are slots.
 #[inline(always)]
 pub(super) fn bins(at: Invocation, size: Size, offsets: &[u32], bins: &[Word]) {
-    tabulate(at, size.items, bins, |item| {
-        let started = partition_point(size.bins + 1, |bin| offsets[bin as usize] <= item);
+    tabulate!(at, size.items, bins, |item| {
+        let started = partition_point!(size.bins + 1, |bin| offsets[bin as usize] <= item);
         if started == 0 || started > size.bins {
             NONE
         } else {

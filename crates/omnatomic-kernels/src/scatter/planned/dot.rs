@@ -6,35 +6,36 @@ use super::Dot;
 use super::real::Real;
 use super::rows::{Fours, Lanes, element, multiply_add};
 use crate::Invocation;
-use crate::scatter::NONE;
 use crate::scatter::memory::{Input, Output};
+use crate::scatter::{Bits, NONE};
 
-/// Gives `product` where each result's two runs of columns start.
-#[inline(always)]
-fn each<T: Real>(
-    at: Invocation,
-    dot: &Dot,
-    bins: &[u32],
-    order: &[u32],
-    rows: &[u32],
-    output: &[Output],
-    product: impl Fn(u32, u32) -> T,
-) {
-    let mut n = at.index();
-    while n < dot.items * dot.heads {
+/// The two runs of columns behind one result.
+#[derive(Clone, Copy)]
+struct Pair {
+    by_bin: u32,
+    by_row: u32,
+    /// 0 for an item that takes no part.
+    len: u32,
+    result: u32,
+}
+
+impl Pair {
+    #[inline(always)]
+    fn nth(n: u32, dot: &Dot, bins: &[u32], order: &[u32], rows: &[u32]) -> Self {
         let (slot, head) = ((n / dot.heads) as usize, n % dot.heads);
         let item = order[slot];
-        let (bin, start) = (bins[item as usize], |row: u32| {
-            (row * dot.heads + head) * dot.head_width
-        });
-        let sum = if bin == NONE {
-            T::of(0.0)
+        let (bin, row) = (bins[item as usize], rows[slot]);
+        let (bin, row, len) = if bin == NONE {
+            (0, 0, 0)
         } else {
-            product(start(bin), start(rows[slot]))
+            (bin, row, dot.head_width)
         };
-        dot.value
-            .store(output, item * dot.heads + head, sum.narrow(dot.value));
-        n += at.count();
+        Self {
+            by_bin: (bin * dot.heads + head) * len,
+            by_row: (row * dot.heads + head) * len,
+            len,
+            result: item * dot.heads + head,
+        }
     }
 }
 
@@ -49,15 +50,20 @@ pub(super) fn any<T: Real>(
     by_row: &[Input],
     output: &[Output],
 ) {
-    each(at, dot, bins, order, rows, output, |a, b| {
-        let (mut sum, mut n) = (T::of(0.0), 0);
-        while n < dot.head_width {
-            let (a, b) = (dot.value.load(by_bin, a + n), dot.value.load(by_row, b + n));
+    let mut nth = at.index();
+    while nth < dot.items * dot.heads {
+        let (pair, mut sum, mut n) = (Pair::nth(nth, dot, bins, order, rows), T::of(0.0), 0);
+        while n < pair.len {
+            let (a, b) = (
+                dot.value.load(by_bin, pair.by_bin + n),
+                dot.value.load(by_row, pair.by_row + n),
+            );
             sum = sum + T::widen(dot.value, a) * T::widen(dot.value, b);
             n += 1;
         }
-        sum
-    });
+        dot.value.store(output, pair.result, sum.narrow(dot.value));
+        nth += at.count();
+    }
 }
 
 /// The launch counts columns in fours.
@@ -75,14 +81,27 @@ pub(super) unsafe fn fours(
     by_row: &[Fours],
     output: &[Output],
 ) {
-    each(at, dot, bins, order, rows, output, |a, b| {
-        let (mut sums, mut n) = (Fours::from_fn(|_| 0.0), 0);
-        while n < dot.head_width {
+    let mut nth = at.index();
+    while nth < dot.items * dot.heads {
+        let (pair, mut sums, mut n) = (
+            Pair::nth(nth, dot, bins, order, rows),
+            Fours::from_fn(|_| 0.0),
+            0,
+        );
+        while n < pair.len {
             // SAFETY: the caller's promise.
-            let (a, b) = unsafe { (element(by_bin, a + n), element(by_row, b + n)) };
+            let (a, b) = unsafe {
+                (
+                    element(by_bin, pair.by_bin + n),
+                    element(by_row, pair.by_row + n),
+                )
+            };
             sums = Fours::from_fn(|lane| multiply_add(a.lane(lane), b.lane(lane), sums.lane(lane)));
             n += 1;
         }
-        (sums.lane(0) + sums.lane(1)) + (sums.lane(2) + sums.lane(3))
-    });
+        let sum = (sums.lane(0) + sums.lane(1)) + (sums.lane(2) + sums.lane(3));
+        dot.value
+            .store(output, pair.result, Bits::narrow(sum.to_bits()));
+        nth += at.count();
+    }
 }

@@ -102,7 +102,7 @@ kernel! {
 
     /// Gives each slot the item of its own number.
     pub fn number_slots<128>(at: Invocation, size: Size, order: &[Word]) {
-        build::tabulate(at, size.items, order, |slot| slot);
+        build::number(at, size, order);
     }
 
     /// Counts each run's digits, onto zeros.

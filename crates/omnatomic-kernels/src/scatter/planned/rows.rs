@@ -10,25 +10,27 @@ use omnatomic::order::Relaxed;
 
 /// The neighbouring columns that one invocation takes. The launch counts columns in these.
 pub(super) trait Lanes: Copy {
-    const COUNT: u32;
-
     fn from_fn(lane: impl Fn(u32) -> f32) -> Self;
     fn lane(self, lane: u32) -> f32;
     fn store(self, words: &[Word], n: u32);
-
-    #[inline(always)]
-    fn load(words: &[Word], n: u32) -> Self {
-        Self::from_fn(|lane| f32::from_bits(words[(n * Self::COUNT + lane) as usize].load(Relaxed)))
-    }
+    fn load(words: &[Word], n: u32) -> Self;
 
     #[inline(always)]
     fn plus(self, other: Self) -> Self {
         Self::from_fn(|lane| self.lane(lane) + other.lane(lane))
     }
+
+    #[inline(always)]
+    fn plus_scaled(self, other: Self, weight: f32) -> Self {
+        Self::from_fn(|lane| multiply_add(other.lane(lane), weight, self.lane(lane)))
+    }
 }
 
 impl Lanes for f32 {
-    const COUNT: u32 = 1;
+    #[inline(always)]
+    fn load(words: &[Word], n: u32) -> Self {
+        Self::from_bits(words[n as usize].load(Relaxed))
+    }
 
     #[inline(always)]
     fn from_fn(lane: impl Fn(u32) -> f32) -> Self {
@@ -50,7 +52,16 @@ impl Lanes for f32 {
 pub(super) type Fours = Four<f32>;
 
 impl Lanes for Fours {
-    const COUNT: u32 = 4;
+    #[inline(always)]
+    fn load(words: &[Word], n: u32) -> Self {
+        let load = <f32 as Lanes>::load;
+        Self([
+            load(words, 4 * n),
+            load(words, 4 * n + 1),
+            load(words, 4 * n + 2),
+            load(words, 4 * n + 3),
+        ])
+    }
 
     #[inline(always)]
     fn from_fn(lane: impl Fn(u32) -> f32) -> Self {
@@ -93,19 +104,32 @@ pub(super) unsafe fn element<T: Copy>(array: &[T], n: u32) -> T {
     return array[n as usize];
 }
 
-/// Sums the slots from `start` up to `end`, four at a time so that their loads overlap.
+/// A slot's value in the column that starts at `first`.
+///
+/// # Safety
+/// The slot and its row are in bounds.
 #[inline(always)]
-fn fold<L: Lanes>(start: u32, end: u32, add: impl Fn(L, u32) -> L) -> L {
-    let (mut slot, mut sum) = (start, L::from_fn(|_| -0.0));
-    while slot + 4 <= end {
-        sum = add(add(add(add(sum, slot), slot + 1), slot + 2), slot + 3);
-        slot += 4;
-    }
-    while slot < end {
-        sum = add(sum, slot);
-        slot += 1;
-    }
-    sum
+unsafe fn gathered<L: Lanes>(values: &[L], rows: &[u32], slot: u32, first: u32, width: u32) -> L {
+    // SAFETY: the caller's promise.
+    unsafe { element(values, first + element(rows, slot) * width) }
+}
+
+/// Sums a task's slots, four at a time so that their loads overlap. rust-gpu would refuse a closure
+/// that holds buffers.
+macro_rules! fold {
+    ($task:ident, |$sum:ident, $slot:ident| $add:expr) => {{
+        let (mut $slot, mut $sum) = ($task.start, L::from_fn(|_| -0.0));
+        while $slot + 4 <= $task.end {
+            ($sum, $slot) = ($add, $slot + 1);
+            ($sum, $slot) = ($add, $slot + 1);
+            ($sum, $slot) = ($add, $slot + 1);
+            ($sum, $slot) = ($add, $slot + 1);
+        }
+        while $slot < $task.end {
+            ($sum, $slot) = ($add, $slot + 1);
+        }
+        $sum
+    }};
 }
 
 /// # Safety
@@ -134,14 +158,6 @@ pub(super) unsafe fn sum<L: Lanes>(
                 run.heads,
                 column.head,
             );
-            // SAFETY: a task's slots are the plan's, and their rows have been checked.
-            let value = |slot| unsafe { element(values, first + element(rows, slot) * width) };
-            let add_scaled = |sum: L, slot, row: u32| {
-                // SAFETY: there is a row of weights for each slot, and so for each item.
-                let (value, weight) =
-                    (value(slot), unsafe { element(weights, row * heads + head) });
-                L::from_fn(|lane| multiply_add(value.lane(lane), weight, sum.lane(lane)))
-            };
             let sum = if run.cut.stride != 0 {
                 let mut sum = if task.head == NONE {
                     L::from_fn(|_| -0.0)
@@ -154,17 +170,25 @@ pub(super) unsafe fn sum<L: Lanes>(
                     partial += task.step;
                 }
                 sum
-            } else if heads == 0 {
-                fold(task.start, task.end, |sum: L, slot| sum.plus(value(slot)))
-            } else if run.has(Run::BY_ITEM) {
-                fold(task.start, task.end, |sum, slot| {
-                    // SAFETY: a task's slots are the plan's.
-                    add_scaled(sum, slot, unsafe { element(order, slot) })
-                })
             } else {
-                fold(task.start, task.end, |sum, slot| {
-                    add_scaled(sum, slot, slot)
-                })
+                // SAFETY: a task's slots are the plan's, and their rows have been checked. There is a
+                // row of weights for each slot, and so for each item.
+                unsafe {
+                    if heads == 0 {
+                        fold!(task, |sum, slot| sum
+                            .plus(gathered(values, rows, slot, first, width)))
+                    } else if run.has(Run::BY_ITEM) {
+                        fold!(task, |sum, slot| {
+                            let weight = element(weights, element(order, slot) * heads + head);
+                            sum.plus_scaled(gathered(values, rows, slot, first, width), weight)
+                        })
+                    } else {
+                        fold!(task, |sum, slot| {
+                            let weight = element(weights, slot * heads + head);
+                            sum.plus_scaled(gathered(values, rows, slot, first, width), weight)
+                        })
+                    }
+                }
             };
             if task.partial == NONE {
                 finish(

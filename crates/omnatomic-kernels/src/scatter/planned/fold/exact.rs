@@ -76,13 +76,7 @@ impl<T: Number, const LANES: usize> Fold for Exact<T, LANES> {
         let limbs = exact_limbs(run.value);
         let own = Addend::new(run.value, limbs, own.value);
         let divisor = if run.has(Run::MEAN) { count } else { 1 };
-        let result = round(
-            run.value,
-            limbs,
-            |lane| self.cells[lane as usize],
-            own,
-            divisor,
-        );
+        let result = round(run.value, limbs, &self.cells, 0, own, divisor);
         run.output.store(output, element, result);
     }
 }

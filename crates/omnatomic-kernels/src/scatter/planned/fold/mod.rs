@@ -2,14 +2,14 @@
 
 mod arithmetic;
 mod best;
-#[cfg(feature = "scatter-wide")]
+#[cfg(feature = "planned-wide")]
 mod exact;
 mod exponentials;
 mod moments;
 
 pub(super) use arithmetic::{Total, WideSum};
 pub(super) use best::Best;
-#[cfg(feature = "scatter-wide")]
+#[cfg(feature = "planned-wide")]
 pub(super) use exact::Exact;
 pub(super) use exponentials::{Exponentials, softmax};
 pub(super) use moments::Moments;
