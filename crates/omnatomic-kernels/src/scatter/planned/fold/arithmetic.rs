@@ -9,10 +9,15 @@ use core::marker::PhantomData;
 
 /// The types in which sums and products accumulate.
 pub(in crate::scatter::planned) trait Accumulator: Number {
-    const ZERO: Self;
     /// What changes no sum: for floats -0, as +0 would turn a -0 into +0.
     const NOTHING: Self;
     const ONE: Self;
+
+    /// Adds +0, by its bits: a Vulkan compiler may drop that addition.
+    #[inline(always)]
+    fn plus_zero(self) -> Self {
+        self
+    }
 
     /// Divides a sum of floats. Integers have [`WideSum`] for that.
     #[inline(always)]
@@ -24,15 +29,18 @@ pub(in crate::scatter::planned) trait Accumulator: Number {
 macro_rules! accumulators {
     ($($integer:ty, $float:ty;)*) => {$(
         impl Accumulator for $integer {
-            const ZERO: Self = 0;
             const NOTHING: Self = 0;
             const ONE: Self = 1;
         }
 
         impl Accumulator for $float {
-            const ZERO: Self = 0.0;
             const NOTHING: Self = -0.0;
             const ONE: Self = 1.0;
+
+            #[inline(always)]
+            fn plus_zero(self) -> Self {
+                Self::from_bits(if self.to_bits() << 1 == 0 { 0 } else { self.to_bits() })
+            }
 
             #[inline(always)]
             fn over(self, count: u32) -> Self {
@@ -98,7 +106,7 @@ impl<T: Accumulator> Fold for Total<T> {
             self.push(run, own.value, 0);
         } else if !run.has(Run::PRODUCT) {
             // A sum with no initial value starts from +0, as a loop over a zeroed output does.
-            self.add(run, T::ZERO);
+            self.0 = self.0.plus_zero();
         }
         let result = if run.has(Run::MEAN) {
             self.0.over(count)
