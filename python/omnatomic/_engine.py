@@ -30,7 +30,7 @@ class Memory(Protocol):
     def lend(self, array: Any, /) -> object:
         """The array as `_native` takes it."""
 
-    def lend_index(self, index: Any, /) -> object: ...
+    def lend_index(self, index: Any, values: Any, /) -> object: ...
 
     def needed_bins(self, index: Any, ignore: int | None, /) -> int | None:
         """One more than the greatest index, or `None` if it must be made contiguous first."""
@@ -114,7 +114,7 @@ def _run(
                 plans[bins] = bins.with_weights(memory.lend(weight))
             bins, weight = plans[bins], None
     else:
-        bins = memory.lend_index(bins)
+        bins = memory.lend_index(bins, src)
     if weight is not None:
         weight = memory.lend(weight)
 
@@ -122,6 +122,8 @@ def _run(
     passes: dict[tuple[bool, float | None], list[tuple[str, object]]] = {}
     for name, out in zip(names.split(","), outputs, strict=True):
         native, dtype, empty = REDUCTIONS[name]
+        if dtype == "bool" and call.weight is not None:
+            raise ValueError(f"{name} takes no weight")
         key = dtype == "bool", (empty if fill is None and include_self is None else fill)
         passes.setdefault(key, []).append((native, memory.lend(out)))
     count = None if by_offsets else size

@@ -49,7 +49,8 @@ def scatter(
         TypeError: A dtype or a device is wrong.
     """
     kind = kind_of(src)
-    src, index = kind.convert(src, "src"), kind.convert(index, "index")
+    src = kind.convert(src, "src")
+    index = kind.convert(index, "index", src)
     dim, size = check_dim(dim, src.shape), check_size(dim_size)
     options = check_reduce(reduce), bool(exact), check_ignore(ignore_index), check_fill(fill)
     call = Call(src, index, None, None, size, dim, False, *options, float(correction))
@@ -74,7 +75,8 @@ def segment(
     The offsets never decrease. Items before the first, or from the last on, take no part.
     """
     kind = kind_of(src)
-    src, offsets = kind.convert(src, "src"), kind.convert(offsets, "offsets")
+    src = kind.convert(src, "src")
+    offsets = kind.convert(offsets, "offsets", src)
     options = check_reduce(reduce), bool(exact), None, check_fill(fill), float(correction)
     call = Call(src, offsets, None, None, None, check_dim(dim, src.shape), True, *options)
     result: Array = finish(kind, call, out, include_self)

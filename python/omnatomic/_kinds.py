@@ -22,8 +22,11 @@ Array = TypeVar("Array", "NDArray[Any]", "Tensor")
 class Kind(Memory, Protocol):
     """The modules `_numpy` and `_torch`."""
 
-    def convert(self, value: Any, what: str, /) -> Any:
-        """An argument as this kind, copied only if it must be. A frozen one stays frozen."""
+    def convert(self, value: Any, what: str, beside: Any = None, /) -> Any:
+        """An argument as this kind, copied only if it must be. A frozen one stays frozen.
+
+        One that was not of this kind goes to the device of `beside`.
+        """
 
     def check_out(self, out: Any, /) -> None: ...
 

@@ -22,7 +22,10 @@ def lend(array: NDArray[Any]) -> object:
     return array
 
 
-lend_index = lend
+def lend_index(index: NDArray[Any], values: NDArray[Any]) -> object:
+    return index
+
+
 needed_bins = _native.needed_bins
 
 
@@ -42,7 +45,7 @@ def may_overlap(a: NDArray[Any], b: NDArray[Any]) -> bool:
     return np.may_share_memory(a, b)
 
 
-def convert(value: Any, what: str) -> NDArray[Any]:
+def convert(value: Any, what: str, beside: Any = None) -> NDArray[Any]:
     array: NDArray[Any] = value if type(value) is np.ndarray else _as_array(value, what)
     dtype = array.dtype
     # A complex field of a record can be aligned, and yet not a whole number of elements apart.

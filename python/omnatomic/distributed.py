@@ -58,7 +58,7 @@ def scatter(
     """
     share: _Share | Exception
     try:
-        index, dim = convert(index, "index"), check_dim(dim, src.shape)
+        index, dim = convert(index, "index", src), check_dim(dim, src.shape)
         share = _check(
             src, index, dim, check_size(dim_size), reduce, exact, check_ignore(ignore_index)
         )
@@ -192,7 +192,7 @@ def _exact(
     values, out = _real(values), _real(result)
     magnitudes = [max(part) for part in zip(*[each.magnitudes for each in shares], strict=True)]
     encoding = _native.FixedPoint(lend(values), magnitudes, sum(each.items for each in shares))
-    totals = torch.zeros([*out.shape, encoding.limbs], dtype=torch.int64)
+    totals = torch.zeros([*out.shape, encoding.limbs], dtype=torch.int64, device="cpu")
     rows = max(_BLOCK // max(math.prod(totals.shape[1:]), 1), 1)
     for block, bins in zip(values.split(rows), index.split(rows), strict=True):
         limbs = totals.new_empty([len(block), *totals.shape[1:]])

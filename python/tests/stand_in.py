@@ -21,16 +21,31 @@ class Counts(ctypes.Structure):
 
 class Card:
     def __init__(self):
-        self.driver, context, self.stream = ctypes.CDLL("libcuda.so"), c_void_p(), c_void_p()
+        self.driver, context = ctypes.CDLL("libcuda.so"), c_void_p()
         self.driver.stand_in_take_counts.restype = Counts
         self.call("cuInit", 0)
         self.call("cuDevicePrimaryCtxRetain", byref(context), 0)
         self.call("cuCtxPushCurrent_v2", context)
-        self.call("cuStreamCreate", byref(self.stream), 1)
-        self.lent, self.counts = [], None
+        self.lent, self.counts, self.allocated, self.shared = [], None, [], []
+        self.name, self.stream, self.is_capturing = "cuda:0", self.new_stream(), False
 
     def call(self, name, *arguments):
         assert getattr(self.driver, name)(*arguments) == 0, name
+
+    def new_stream(self):
+        stream = c_void_p()
+        self.call("cuStreamCreate", byref(stream), 1)
+        return stream.value
+
+    def allocate(self, size):
+        """It is never freed."""
+        start = c_uint64()
+        self.call("cuMemAlloc_v2", byref(start), c_size_t(max(size, 1)))
+        self.allocated.append(size)
+        return object(), start.value
+
+    def share(self, memory):
+        self.shared.append(memory)
 
     def address(self, tensor):
         """As far past an aligned address as the tensor is, and ending with its allocation."""
@@ -39,16 +54,20 @@ class Card:
         start, offset = c_uint64(), tensor.data_ptr() % 16
         self.call("cuMemAlloc_v2", byref(start), c_size_t(offset + tensor.nbytes))
         copy, host = c_uint64(start.value + offset), c_void_p(tensor.data_ptr())
-        self.call("cuMemcpyHtoDAsync_v2", copy, host, c_size_t(tensor.nbytes), self.stream)
+        self.call(
+            "cuMemcpyHtoDAsync_v2", copy, host, c_size_t(tensor.nbytes), c_void_p(self.stream)
+        )
         self.lent.append((tensor, start, copy, ctypes.string_at(host, tensor.nbytes)))
         return copy.value
 
     def bring_back(self):
-        self.call("cuStreamSynchronize", self.stream)
+        self.call("cuStreamSynchronize", c_void_p(self.stream))
         for tensor, start, copy, before in self.lent:
             after = ctypes.create_string_buffer(len(before))
-            self.call("cuMemcpyDtoHAsync_v2", after, copy, c_size_t(len(before)), self.stream)
-            self.call("cuStreamSynchronize", self.stream)
+            self.call(
+                "cuMemcpyDtoHAsync_v2", after, copy, c_size_t(len(before)), c_void_p(self.stream)
+            )
+            self.call("cuStreamSynchronize", c_void_p(self.stream))
             if after.raw != before:
                 ctypes.memmove(tensor.data_ptr(), after, len(before))
             self.call("cuMemFree_v2", start)
@@ -57,11 +76,13 @@ class Card:
     def settled(self, function):
         def call(*arguments):
             self.driver.stand_in_take_counts()
+            self.allocated.clear()
+            earlier = len(self.lent)
             try:
                 return function(*arguments)
             finally:
                 self.counts = self.driver.stand_in_take_counts()
-                self.counts.allocations -= len(self.lent)
+                self.counts.allocations -= len(self.lent) - earlier + len(self.allocated)
                 self.bring_back()
 
         return call
@@ -71,7 +92,7 @@ class Card:
         with monkeypatch.context() as patch:
             patch.setattr(cuda, "holds", holds)
             patch.setattr(cuda, "address", self.address)
-            patch.setattr(cuda, "stream", lambda device: ("cuda:0", self.stream.value))
+            patch.setattr(cuda, "Card", lambda device: self)
             for name in ["_run", "edge_dot"]:
                 patch.setattr(_engine, name, self.settled(getattr(_engine, name)))
             yield torch.device("cpu")

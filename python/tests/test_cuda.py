@@ -9,7 +9,6 @@ from stand_in import Card
 
 import omnatomic as oa
 from omnatomic import torch_scatter
-from omnatomic._torch import cuda
 
 STAND_IN = "OMNATOMIC_STAND_IN" in os.environ
 pytestmark = pytest.mark.skipif(not (STAND_IN or torch.cuda.is_available()), reason="no card")
@@ -125,6 +124,8 @@ def test_bad_input_raises_and_leaves_out_alone(on_card):
             oa.Plan(bad, source=bad).gather_reduce(out)
         with pytest.raises(ValueError, match="offset 0 at position 1 is below the one before, 1"):
             oa.segment(src, bad)
+        with pytest.raises(ValueError, match="one that broadcasts"):
+            oa.scatter(src[:, None], bad[:, None].expand(3, 7))
         with pytest.raises(TypeError, match="float32: expected an integer type"):
             oa.scatter(src, src)
 
@@ -139,25 +140,43 @@ def test_devices_do_not_mix(on_card):
             plan.reduce(src)
 
 
+def test_deterministic_mode_takes_a_plan(on_card, request):
+    request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
+    with on_card() as device:
+        src, bins = torch.randn(ITEMS, 3, device=device), index().to(device)
+        torch.use_deterministic_algorithms(True)
+        assert torch.equal(oa.scatter(src, bins), oa.Plan(bins).reduce(src))
+
+
 @needs_stand_in
-def test_a_planned_call_only_launches_and_takes_its_scratch_from_pytorch(
-    on_card, stand_in, monkeypatch
-):
-    src, sizes, scratch = torch.randn(ITEMS, 4), [], cuda._scratch
-    monkeypatch.setattr(cuda, "_scratch", lambda *asked: sizes.append(asked[1]) or scratch(*asked))
+def test_all_memory_is_pytorchs_and_only_an_unchecked_index_waits(on_card, stand_in, monkeypatch):
+    def asked():
+        counts = stand_in.counts
+        assert counts.launches and stand_in.allocated and not counts.allocations
+        return counts.waits
+
+    src = torch.randn(ITEMS, 4)
     with on_card():
         plan = oa.Plan(index())
-        stand_in.bring_back()
         plan.reduce(src)
-        counts = stand_in.counts
-        assert (counts.waits, counts.allocations, counts.copies_to_host) == (0, 0, 0)
-        assert counts.launches == 2 and len(sizes) == 1
+        assert asked() == 0 and not stand_in.shared
         oa.scatter(src, index(), dim_size=BINS, reduce="max")
-        assert (stand_in.counts.waits, stand_in.counts.allocations, len(sizes)) == (1, 0, 2)
+        assert asked() == 1
+        oa.softmax(src, index())
+        assert asked() == 2
 
-        def refuse(*_):
+        monkeypatch.setattr(stand_in, "stream", stand_in.new_stream())
+        monkeypatch.setattr(stand_in, "is_capturing", True)
+        plan.reduce(src)
+        assert asked() == 0 and len(stand_in.shared) == 3
+        oa.scatter(src, index(), dim_size=BINS)
+        assert asked() == 0
+        with pytest.raises(RuntimeError, match="make a Plan first"):
+            oa.softmax(src, index(), dim_size=BINS)
+
+        def refuse(size):
             raise torch.OutOfMemoryError("no room")
 
-        monkeypatch.setattr(cuda, "_scratch", refuse)
+        monkeypatch.setattr(stand_in, "allocate", refuse)
         with pytest.raises(torch.OutOfMemoryError, match="no room"):
             plan.reduce(src)

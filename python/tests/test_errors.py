@@ -114,3 +114,14 @@ def test_an_ignored_index_beyond_int64() -> None:
     assert oa.scatter(np.ones(2), index, ignore_index=2**64 - 1).tolist() == [1]
     with pytest.raises(ValueError, match=f"ignore_index is {2**64 - 1}"):
         oa.scatter(torch.ones(2), index, ignore_index=2**64 - 1)
+
+
+def test_a_gather_checks_its_index():
+    from omnatomic import torch_scatter
+
+    src = torch.ones(2)
+    with pytest.raises(IndexError, match=r"index 2 at position \[1\] is out of range for 2 bins"):
+        torch_scatter.gather_coo(src, torch.tensor([0, 2]))
+    for gather in [torch_scatter.gather_coo, torch_scatter.gather_csr]:
+        with pytest.raises(TypeError, match="expected an integer type"):
+            gather(src, torch.tensor([0, 1.5, 1.7]))

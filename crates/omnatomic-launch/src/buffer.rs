@@ -4,7 +4,9 @@ use crate::driver::Handle;
 use crate::ledger::Id;
 use crate::{Binding, Device, Error, Result, Stream};
 use bytemuck::Pod;
+use std::any::Any;
 use std::marker::PhantomData;
+use std::panic::AssertUnwindSafe;
 
 /// An array in a device's own memory. Once dropped, it is freed when the work that uses it has ended.
 ///
@@ -29,6 +31,8 @@ pub(crate) struct Raw {
     pub(crate) address: Handle,
     bytes: usize,
     borrowed: bool,
+    /// It is only ever dropped, so no panic can leave it half changed.
+    keeper: Option<AssertUnwindSafe<Box<dyn Any + Send + Sync>>>,
 }
 
 impl Device {
@@ -116,6 +120,7 @@ impl<T: Pod> Buffer<T> {
             address,
             bytes,
             borrowed: owner == Owner::Caller,
+            keeper: None,
         };
         Self {
             raw,
@@ -135,6 +140,14 @@ impl<T: Pod> Buffer<T> {
     /// Even an empty buffer has a word.
     pub(crate) fn bind_allocation(&self) -> Binding<'_> {
         Binding::new(&self.raw, self.raw.bytes.max(4))
+    }
+
+    /// Has the buffer hold `owner` until it is dropped, such as the handle of [borrowed](Device::borrow_buffer)
+    /// memory. The work that uses the buffer may not have ended by then.
+    #[must_use]
+    pub fn keeping(mut self, owner: impl Any + Send + Sync) -> Self {
+        self.raw.keeper = Some(AssertUnwindSafe(Box::new((self.raw.keeper.take(), owner))));
+        self
     }
 
     /// The number of elements.

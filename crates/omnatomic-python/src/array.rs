@@ -37,6 +37,8 @@ pub(crate) struct Array {
     writeable: bool,
     /// PyTorch's thread count, for a tensor.
     pub(crate) team: Option<usize>,
+    /// Whether PyTorch has been asked for the same bits on every run.
+    pub(crate) is_deterministic: bool,
     /// `None` in the host's memory.
     pub(crate) card: Option<Card>,
     _owner: Py<PyAny>,
@@ -55,12 +57,13 @@ impl FromPyObject<'_, '_> for Array {
 
 impl Array {
     fn of_tensor(described: &Bound<'_, PyTuple>) -> PyResult<Self> {
-        let (_owner, address, kind, size, shape, strides, team, card): (
+        let (_owner, address, kind, size, shape, strides, team, is_deterministic, card): (
             _,
             _,
             _,
             _,
             Vec<_>,
+            _,
             _,
             _,
             _,
@@ -75,6 +78,7 @@ impl Array {
             strides,
             writeable: true,
             team: Some(team),
+            is_deterministic,
             card,
             _owner,
         })
@@ -121,6 +125,7 @@ impl Array {
             strides: strides.iter().map(|stride| stride / size).collect(),
             writeable: interface.flags & WRITEABLE != 0,
             team: None,
+            is_deterministic: false,
             card: None,
             _owner: capsule.unbind(),
         })

@@ -6,25 +6,34 @@ use omnatomic_scatter::gpu::{Device, DeviceArray, DeviceView, DeviceViewMut, Gpu
 use omnatomic_scatter::{Dtype, Error};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 /// A wait includes whatever PyTorch has enqueued before.
 const TIME_OUT: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// Each is opened once, so that its kernels are loaded once and a plan serves all its streams.
-static DEVICES: Mutex<BTreeMap<String, Device>> = Mutex::new(BTreeMap::new());
+/// Each is opened once, so that its kernels are loaded once. Its idle engines serve any thread and
+/// stream, so that a call which is being captured need not make one.
+static DEVICES: Mutex<BTreeMap<String, (Device, Vec<GpuScatter>)>> = Mutex::new(BTreeMap::new());
 
-thread_local! {
-    /// By device and stream. One that is in use is not here.
-    static ENGINES: RefCell<HashMap<(String, usize), GpuScatter>> = RefCell::default();
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The device's name, the stream, and a function from a size in bytes to an owner and its address.
+/// `Card` in `_torch/cuda.py`.
 #[derive(FromPyObject)]
-pub(crate) struct Card(String, usize, Py<PyAny>);
+pub(crate) struct Card {
+    name: String,
+    stream: usize,
+    pub(crate) is_capturing: bool,
+    allocate: Py<PyAny>,
+    share: Py<PyAny>,
+}
+
+/// A tensor from the allocator, while a buffer holds it, and the stream on which it was made.
+#[derive(Clone)]
+pub(crate) struct Loan(Weak<Py<PyAny>>, usize);
 
 /// A place is a card's name, or `None` for the host.
 pub(crate) fn misplaced(what: &str, place: Option<&str>, wanted: Option<&Card>) -> PyErr {
@@ -35,24 +44,41 @@ pub(crate) fn misplaced(what: &str, place: Option<&str>, wanted: Option<&Card>) 
 /// What the allocator has given to one call, or why it could not.
 #[derive(Default)]
 struct Loans {
-    owners: Vec<Py<PyAny>>,
+    given: Vec<Loan>,
     refusal: Option<PyErr>,
 }
 
 impl Card {
     pub(crate) fn name(&self) -> &str {
-        &self.0
+        &self.name
+    }
+
+    fn with_device<R>(
+        &self,
+        use_it: impl FnOnce(&mut (Device, Vec<GpuScatter>)) -> R,
+    ) -> Result<R, Error> {
+        let mut devices = lock(&DEVICES);
+        if let Some(opened) = devices.get_mut(&self.name) {
+            return Ok(use_it(opened));
+        }
+        let device = Device::open(&self.name)?.with_timeout(TIME_OUT);
+        Ok(use_it(
+            devices
+                .entry(self.name.clone())
+                .or_insert((device, Vec::new())),
+        ))
     }
 
     fn device(&self) -> Result<Device, Error> {
-        let mut devices = DEVICES.lock().unwrap_or_else(PoisonError::into_inner);
-        if !devices.contains_key(&self.0) {
-            devices.insert(
-                self.0.clone(),
-                Device::open(&self.0)?.with_timeout(TIME_OUT),
-            );
-        }
-        Ok(devices[&self.0].clone())
+        self.with_device(|(device, _)| device.clone())
+    }
+
+    /// Tells the allocator that this stream uses them too.
+    pub(crate) fn share(&self, loans: &[Loan]) -> PyResult<()> {
+        let foreign = loans.iter().filter(|loan| loan.1 != self.stream);
+        foreign
+            .filter_map(|loan| loan.0.upgrade())
+            .try_for_each(|owner| Python::attach(|py| self.share.call1(py, (&*owner,)).map(drop)))
     }
 
     pub(crate) fn borrow(&self, array: &Array) -> PyResult<Tensor> {
@@ -69,47 +95,56 @@ impl Card {
         })
     }
 
-    /// Runs `work` on the stream, without the GIL.
+    /// Runs `work` on the stream, without the GIL. It also returns what the allocator gave.
     pub(crate) fn with<R: Send>(
         &self,
         py: Python<'_>,
         work: impl FnOnce(&mut GpuScatter) -> Result<R, Error> + Send,
-    ) -> PyResult<R> {
-        let (loans, allocate) = (Arc::<Mutex<Loans>>::default(), self.2.clone_ref(py));
+    ) -> PyResult<(R, Vec<Loan>)> {
+        let (loans, allocate, stream) = (
+            Arc::<Mutex<Loans>>::default(),
+            self.allocate.clone_ref(py),
+            self.stream,
+        );
         let result = py.detach(|| {
-            let (device, key) = (self.device()?, (self.0.clone(), self.1));
-            let mut gpu = match ENGINES.with_borrow_mut(|engines| engines.remove(&key)) {
+            let device = self.device()?;
+            let mut gpu = match self.with_device(|(_, idle)| idle.pop())? {
                 Some(gpu) => gpu,
-                // SAFETY: PyTorch never destroys a stream, and its user orders them as for any operator.
-                None => unsafe {
-                    GpuScatter::on_stream(
-                        &device.borrow_stream(std::ptr::with_exposed_provenance_mut(self.1))?,
-                    )?
-                },
+                None => GpuScatter::new(&device).and_then(|mut gpu| gpu.wait().map(|()| gpu))?,
             };
-            let loans = Arc::clone(&loans);
+            // SAFETY: the stream is current, and is given up below. PyTorch's user orders it with others
+            // as for any operator. Each earlier call has ended, or took its scratch from the allocator.
+            unsafe {
+                gpu.set_stream(
+                    &device.borrow_stream(std::ptr::with_exposed_provenance_mut(stream))?,
+                )
+            };
+            let (loans, own_stream) = (Arc::clone(&loans), device.stream());
             gpu.set_allocator(move |words| {
                 let loan = Python::attach(|py| allocate.call1(py, (4 * words,))?.extract(py));
-                let mut loans = loans.lock().unwrap_or_else(PoisonError::into_inner);
-                let (owner, address) = loan.map_err(|error| {
-                    loans.refusal = Some(error);
+                let (owner, address): (Py<PyAny>, _) = loan.map_err(|error| {
+                    lock(&loans).refusal = Some(error);
                     Error::Unsupported("the allocator refused")
                 })?;
-                loans.owners.push(owner);
-                // SAFETY: as in `borrow`. The owners outlive the call, at whose end the buffer is dropped.
-                Ok(unsafe { device.borrow_buffer(address, words) }?)
+                let owner = Arc::new(owner);
+                lock(&loans)
+                    .given
+                    .push(Loan(Arc::downgrade(&owner), stream));
+                // SAFETY: as in `borrow`; and `share` tells the allocator of other streams.
+                Ok(unsafe { device.borrow_buffer(address, words) }?.keeping(owner))
             });
             let result = work(&mut gpu);
             gpu.set_allocator(|_| unreachable!("each call sets its own"));
-            ENGINES.with_borrow_mut(|engines| engines.insert(key, gpu));
+            // SAFETY: nothing is enqueued on it.
+            unsafe { gpu.set_stream(&own_stream) };
+            self.with_device(|(_, idle)| idle.push(gpu))?;
             result
         });
-        let refusal = loans
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .refusal
-            .take();
-        result.map_err(|error| refusal.unwrap_or_else(|| raise(error)))
+        let Loans { given, refusal } = std::mem::take(&mut *lock(&loans));
+        Ok((
+            result.map_err(|error| refusal.unwrap_or_else(|| raise(error)))?,
+            given,
+        ))
     }
 }
 

@@ -11,7 +11,12 @@ pub(crate) fn raise(error: Error) -> PyErr {
             PyIndexError::new_err(text)
         }
         Error::Dtype { .. } => PyTypeError::new_err(with_numpy_names(&text)),
-        Error::OutOfMemory { .. } => PyMemoryError::new_err(text),
+        Error::OutOfMemory { .. } | Error::Device(omnatomic_launch::Error::OutOfMemory(_)) => {
+            PyMemoryError::new_err(text)
+        }
+        Error::NeedsPlan => PyRuntimeError::new_err(
+            "a CUDA graph cannot capture this call, which would sort its index: make a Plan first",
+        ),
         Error::Device(_) => PyRuntimeError::new_err(text),
         _ => PyValueError::new_err(text),
     }

@@ -1,7 +1,7 @@
 //! Plans, on the host or on a card.
 
 use crate::array::Array;
-use crate::cuda::{Card, misplaced};
+use crate::cuda::{Card, Loan, misplaced};
 use crate::error::raise;
 use crate::scatter::ignoring;
 use crate::threads::detach;
@@ -16,7 +16,7 @@ pub(crate) struct Plan(Place);
 
 enum Place {
     Host(engine::Plan),
-    Card(String, DevicePlan),
+    Card(String, DevicePlan, Vec<Loan>),
 }
 
 /// A plan is made from a problem, which needs values, of which only the length counts.
@@ -28,14 +28,16 @@ impl Plan {
     pub(crate) fn on_host(&self) -> PyResult<&engine::Plan> {
         match &self.0 {
             Place::Host(plan) => Ok(plan),
-            Place::Card(name, _) => Err(misplaced("the plan", Some(name), None)),
+            Place::Card(name, ..) => Err(misplaced("the plan", Some(name), None)),
         }
     }
 
     pub(crate) fn on(&self, card: &Card) -> PyResult<&DevicePlan> {
         match &self.0 {
-            Place::Card(name, plan) if name == card.name() => Ok(plan),
-            Place::Card(name, _) => Err(misplaced("the plan", Some(name), Some(card))),
+            Place::Card(name, plan, loans) if name == card.name() => {
+                card.share(loans).map(|()| plan)
+            }
+            Place::Card(name, ..) => Err(misplaced("the plan", Some(name), Some(card))),
             Place::Host(_) => Err(misplaced("the plan", None, Some(card))),
         }
     }
@@ -52,13 +54,20 @@ impl Plan {
 
     fn made_on(
         py: Python<'_>,
+        parent: Option<&Self>,
         card: &Card,
         array: &Array,
         make: impl FnOnce(&GpuScatter, DeviceView) -> Result<DevicePlan, Error> + Send,
     ) -> PyResult<Self> {
         let tensor = card.borrow(array)?;
-        let plan = card.with(py, |gpu| make(gpu, tensor.view()?))?;
-        Ok(Self(Place::Card(card.name().into(), plan)))
+        if card.is_capturing {
+            return Err(raise(Error::NeedsPlan));
+        }
+        let (plan, mut loans) = card.with(py, |gpu| make(gpu, tensor.view()?))?;
+        if let Some(Self(Place::Card(.., inherited))) = parent {
+            loans.extend_from_slice(inherited);
+        }
+        Ok(Self(Place::Card(card.name().into(), plan, loans)))
     }
 }
 
@@ -67,7 +76,7 @@ impl Plan {
     #[new]
     fn new(py: Python<'_>, index: Array, size: usize, ignored: Option<i128>) -> PyResult<Self> {
         if let Some(card) = &index.card {
-            return Self::made_on(py, card, &index, |gpu, index| match ignored {
+            return Self::made_on(py, None, card, &index, |gpu, index| match ignored {
                 Some(ignored) => DevicePlan::ignoring(gpu, index, size, ignored),
                 None => DevicePlan::new(gpu, index, size),
             });
@@ -79,7 +88,7 @@ impl Plan {
     fn with_sources(&self, py: Python<'_>, sources: Array, rows: usize) -> PyResult<Self> {
         if let Some(card) = &sources.card {
             let plan = self.on(card)?;
-            return Self::made_on(py, card, &sources, |gpu, sources| {
+            return Self::made_on(py, Some(self), card, &sources, |gpu, sources| {
                 plan.with_sources(gpu, sources, rows)
             });
         }
@@ -90,7 +99,7 @@ impl Plan {
     fn with_weights(&self, py: Python<'_>, weights: Array) -> PyResult<Self> {
         if let Some(card) = &weights.card {
             let plan = self.on(card)?;
-            return Self::made_on(py, card, &weights, |gpu, weights| {
+            return Self::made_on(py, Some(self), card, &weights, |gpu, weights| {
                 plan.with_weights(gpu, weights)
             });
         }
@@ -107,9 +116,11 @@ impl Plan {
                 card.borrow(&by_row)?,
                 card.borrow(&out)?,
             );
-            return card.with(py, |gpu| {
-                gpu.enqueue_dot(plan, &a.view()?, &b.view()?, &mut out.view_mut()?)
-            });
+            return card
+                .with(py, |gpu| {
+                    gpu.enqueue_dot(plan, &a.view()?, &b.view()?, &mut out.view_mut()?)
+                })
+                .map(drop);
         }
         let (plan, a, b, mut out) = (
             self.on_host()?,

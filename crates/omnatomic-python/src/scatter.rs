@@ -6,7 +6,9 @@ use crate::error::raise;
 use crate::plan::Plan;
 use crate::threads::detach;
 use omnatomic_scatter::gpu::DeviceProblem;
-use omnatomic_scatter::{Arg, Error, Initial, Operation, Options, Problem, Reduction, Scatter};
+use omnatomic_scatter::{
+    Arg, Error, Initial, Operation, Options, Problem, Reduction, Scatter, Strategy,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -91,6 +93,7 @@ pub(crate) fn run(
         Some(Number::Unsigned(fill)) => options.fill(fill),
         Some(Number::Float(fill)) => options.fill(fill),
     };
+    let options = options.strategy(values.is_deterministic.then_some(Strategy::Planned));
     if let Some(card) = &values.card {
         return run_on(
             card,
@@ -171,10 +174,11 @@ fn run_on(
             &problem.dim(dim),
             &mut outputs.collect::<Result<Vec<_>, Error>>()?,
         );
-        // Only a plan's index is known to be good. Any other call waits, to raise where it is made.
-        match plan {
-            Some(_) => gpu.enqueue(problem, outputs, options),
-            None => gpu.run(problem, outputs, options).map(drop),
+        // Only a plan's index is known to be good. Any other call waits if it can, to raise where it is made.
+        match plan.is_some() || card.is_capturing {
+            true => gpu.enqueue(problem, outputs, options),
+            false => gpu.run(problem, outputs, options).map(drop),
         }
     })
+    .map(drop)
 }

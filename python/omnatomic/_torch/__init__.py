@@ -12,15 +12,34 @@ from .._call import PADDING, Call
 from .._engine import PLANS
 from . import gradients
 from .bins import Bins
-from .memory import copy, empty, frozen, is_on_gpu, lend, lend_index, may_overlap, needed_bins
+from .memory import (
+    copy,
+    empty,
+    frozen,
+    is_integer,
+    is_on_gpu,
+    lend,
+    lend_index,
+    may_overlap,
+    needed_bins,
+)
 from .operators import ops
 
-__all__ = ["copy", "empty", "is_on_gpu", "lend", "lend_index", "may_overlap", "needed_bins"]
+__all__ = [
+    "copy",
+    "empty",
+    "is_integer",
+    "is_on_gpu",
+    "lend",
+    "lend_index",
+    "may_overlap",
+    "needed_bins",
+]
 
 gradients.register()
 
 
-def convert(value: Any, what: str) -> Tensor:
+def convert(value: Any, what: str, beside: Tensor | None = None) -> Tensor:
     if isinstance(value, Tensor):
         # PyTorch would give a custom operator's result a tangent of 0, and say nothing.
         if forward_ad._current_level >= 0 and forward_ad.unpack_dual(value).tangent is not None:
@@ -28,6 +47,8 @@ def convert(value: Any, what: str) -> Tensor:
         return value
     array = _numpy.convert(value, what)
     tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
+    if beside is not None and not beside.is_cpu:
+        return tensor.to(beside.device)
     return frozen(tensor, getattr(array, PLANS)) if hasattr(array, PLANS) else tensor
 
 
@@ -35,10 +56,6 @@ def check_out(out: Any) -> None:
     if not isinstance(out, Tensor):
         raise TypeError(f"out is a {type(out).__name__}: expected a tensor, like the values")
     convert(out, "out")
-
-
-def is_integer(tensor: Tensor) -> bool:
-    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
 
 
 def freeze(index: Tensor) -> Tensor:

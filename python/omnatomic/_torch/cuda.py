@@ -1,7 +1,5 @@
 """What is asked of PyTorch for a tensor on a GPU. ROCm's tensors say that they are CUDA's too."""
 
-import functools
-
 import torch
 from torch import Tensor
 
@@ -14,17 +12,19 @@ def address(tensor: Tensor) -> int:
     return tensor.data_ptr()
 
 
-def stream(device: torch.device) -> tuple[str, int]:
-    """The engine's name for the device, and the current stream there."""
-    name = f"{'hip' if torch.version.hip else 'cuda'}:{device.index}"
-    return name, torch.cuda.current_stream(device).cuda_stream
+class Card:
+    """A device and its current stream, as `_native` takes them."""
 
+    def __init__(self, device: torch.device) -> None:
+        self.device, self.current = device, torch.cuda.current_stream(device)
+        self.name = f"{'hip' if torch.version.hip else 'cuda'}:{device.index}"
+        self.stream: int = self.current.cuda_stream
+        self.is_capturing = torch.cuda.is_current_stream_capturing()
 
-def card(device: torch.device) -> object:
-    """The device as `_native` takes it."""
-    return *stream(device), functools.partial(_scratch, device)
+    def allocate(self, size: int) -> tuple[Tensor, int]:
+        memory = torch.empty(size, dtype=torch.uint8, device=self.device)
+        return memory, address(memory)
 
-
-def _scratch(device: torch.device, size: int) -> tuple[Tensor, int]:
-    scratch = torch.empty(size, dtype=torch.uint8, device=device)
-    return scratch, address(scratch)
+    def share(self, memory: Tensor) -> None:
+        """Keeps what was allocated on another stream from being reused while this one needs it."""
+        memory.record_stream(self.current)

@@ -37,18 +37,20 @@ def lend(tensor: Tensor) -> object:
         raise TypeError(f"the dtype {tensor.dtype} is not supported")
     if cuda.holds(tensor):
         tensor = tensor.contiguous()
-        address, card = cuda.address(tensor), cuda.card(tensor.device)
+        address, card = cuda.address(tensor), cuda.Card(tensor.device)
     elif tensor.is_cpu:
         address, card = tensor.data_ptr(), None
     else:
         raise TypeError(f"a tensor is on {tensor.device}: expected the CPU or CUDA")
-    return tensor, address, *dtype, tensor.shape, tensor.stride(), torch.get_num_threads(), card
+    settings = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
+    return tensor, address, *dtype, tensor.shape, tensor.stride(), *settings, card
 
 
-def lend_index(index: Tensor) -> object:
+def lend_index(index: Tensor, values: Tensor) -> object:
     if index.ndim > 1 and cuda.holds(index) and index.layout == torch.strided:
         # The engine broadcasts it again, so what was expanded is not copied out.
-        index = index[tuple(slice(None if stride else 1) for stride in index.stride())]
+        axes = zip(index.stride(), index.shape, values.shape, strict=False)
+        index = index[tuple(slice(None if step or own != full else 1) for step, own, full in axes)]
     return lend(index)
 
 
@@ -56,11 +58,20 @@ def needed_bins(index: Tensor, ignore: int | None) -> int | None:
     if not cuda.holds(index):
         return _native.needed_bins(lend(index), ignore)
     # The scatter will refuse what is not integers.
-    if index.numel() == 0 or index.is_floating_point() or index.is_complex():
+    if index.numel() == 0 or not is_integer(index):
         return 0
     index = index if index.dtype == torch.int32 and ignore is None else index.long()
     counted = index if ignore is None else index.masked_fill(index == ignore, -1)
     return max(int(counted.max()) + 1, 0)
+
+
+def is_integer(tensor: Tensor) -> bool:
+    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
+
+
+def check_integers(tensor: Tensor, what: str) -> None:
+    if not is_integer(tensor):
+        raise TypeError(f"the dtype of {what} is {tensor.dtype}: expected an integer type")
 
 
 def is_on_gpu(tensor: Tensor) -> bool:

@@ -17,11 +17,13 @@ _CALL = (
     "Tensor src, Tensor bins, Tensor? source, Tensor? weight, SymInt? size, int dim, "
     "bool by_offsets, str reduce, bool exact, int? ignore, Scalar? fill, float correction"
 )
+# A call may wait for its stream, so the compiler must leave it out of its own CUDA graphs.
+_TAGS = [t for n in ["pt2_compliant_tag", "cudagraph_unsafe"] if (t := getattr(torch.Tag, n, None))]
 
 
 def _define(schema: str, kernel: Callable[..., object], fake: Callable[..., object]) -> None:
     name, bracket, rest = f"omnatomic::{schema}".partition("(")
-    torch.library.define(name, bracket + rest, tags=[torch.Tag.pt2_compliant_tag])
+    torch.library.define(name, bracket + rest, tags=_TAGS)
     # For every device, so that `lend` can say which it takes.
     torch.library.impl(name, "CompositeExplicitAutograd", kernel)
     torch.library.register_fake(name, fake)
@@ -93,6 +95,7 @@ _define("gather(Tensor src, Tensor index, int dim, int? ignore) -> Tensor", _gat
 
 def _expand_offsets(offsets: Tensor, items: int) -> Tensor:
     """The index that offsets along the last axis stand for, with -1 for an item in no bin."""
+    memory.check_integers(offsets, "the offsets")
     outer, bins = offsets.shape[:-1], offsets.shape[-1] - 1
     ends = [torch.full([*outer, 1], end, device=offsets.device) for end in (0, items)]
     lengths = offsets.long().diff(prepend=ends[0], append=ends[1])

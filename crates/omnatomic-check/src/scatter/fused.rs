@@ -10,7 +10,7 @@ use omnatomic_launch::{Device, Error, Target};
 use omnatomic_scatter::gpu::{
     DeviceArray, DevicePlan, DeviceProblem, DeviceView, DeviceViewMut, GpuScatter,
 };
-use omnatomic_scatter::{self as library, Options, Plan, Reduction, Value};
+use omnatomic_scatter::{self as library, Initial, Options, Plan, Reduction, Value};
 
 /// More than one digit of the sort, and for one bin more than one segment.
 const BINS: usize = 70;
@@ -27,6 +27,7 @@ enum Use {
     Offsets,
     Dot,
     Dim,
+    Enqueued,
     Elementwise,
 }
 
@@ -41,6 +42,7 @@ pub(crate) fn rows(target: &Target) -> impl Iterator<Item = Row> {
         Row("scatter plan of offsets", Use::Offsets),
         Row("scatter plan dot", Use::Dot),
         Row("scatter plan along dim", Use::Dim),
+        Row("scatter plan enqueued", Use::Enqueued),
         Row("scatter elementwise index", Use::Elementwise),
     ];
     let is_gpu = *target != Target::Cpu;
@@ -202,7 +204,18 @@ impl Graph {
         if using == Use::CallsWeights {
             problem = problem.weights(DeviceView::new(&weights, &[self.index.len(), HEADS])?);
         }
-        sum(gpu, &problem, wanted, &Options::new())
+        if using != Use::Enqueued {
+            return sum(gpu, &problem, wanted, &Options::new());
+        }
+        // Nothing waits between the two, and the second adds to what the first wrote.
+        let (mut out, shape) = (upload::<T>(gpu, &wanted)?, [slices, bins, width]);
+        gpu.set_workspace(gpu.device().zeroed(1 << 12)?)?;
+        for initial in [Initial::Ignore, Initial::Include] {
+            let sums = (Reduction::Sum.into(), DeviceViewMut::new(&mut out, &shape)?);
+            gpu.enqueue(&problem, &mut [sums], &Options::new().initial(initial))?;
+        }
+        gpu.wait()?;
+        Ok((out, wanted.iter().map(|sum| 2.0 * sum).collect()))
     }
 
     fn dots<T: Value>(&self, gpu: &mut GpuScatter, width: usize) -> Both<T> {

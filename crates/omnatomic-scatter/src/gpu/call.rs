@@ -73,7 +73,12 @@ impl Call<'_> {
             .iter()
             .map(|goal| Job::new(queue, plan, goal, weights, self.along));
         let jobs = jobs.collect::<Result<Vec<_>, _>>()?;
-        let reports = jobs.iter().map(|job| job.enqueue(queue, workspace));
+        let budgets = jobs.iter().map(|job| job.budget(queue, workspace));
+        let budgets = budgets.collect::<Result<Vec<_>, _>>()?;
+        let reports = jobs
+            .iter()
+            .zip(budgets)
+            .map(|(job, budget)| job.enqueue(queue, workspace, budget));
         let report = whole(reports.collect::<Result<_, _>>()?);
         queue.wait_if_allowed().map(|()| report)
     }

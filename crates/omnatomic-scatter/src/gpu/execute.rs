@@ -60,9 +60,10 @@ pub(super) fn enqueue(
         retries: method.cells.update == Update::Loop,
     };
     let limit = options.scratch_for(output.len * output.element_bytes());
-    let (budget, scratch) = workspace.reserve(queue.stream, limit, |limit| {
+    let budget = workspace.budget(limit, |limit| {
         Budget::new(method, request, limit, part_bytes(queue.stream.device()))
     })?;
+    let scratch = workspace.reserve(queue.stream, limit, budget)?;
     // Whatever the device may lack is asked for here, before anything is written.
     let steps = Steps {
         queue,

@@ -84,13 +84,24 @@ impl GpuScatter {
     /// Events order each call with any work on another stream that writes what the call reads, or
     /// uses its output. A [`DeviceArray`]'s own methods need none.
     pub unsafe fn on_stream(stream: &Stream) -> Result<Self, Error> {
+        let workspace = Workspace::new(stream)?;
         Ok(Self {
             stream: stream.clone(),
-            workspace: Workspace::new(stream)?,
             tuning: Tuning::default(),
-            blocking_record: Record::new(stream)?,
-            enqueued_record: Record::new(stream)?,
+            blocking_record: Record::new(stream, &workspace)?,
+            enqueued_record: Record::new(stream, &workspace)?,
+            workspace,
         })
+    }
+
+    /// Goes on to another stream of the same device, with no call to the driver but to release the last.
+    ///
+    /// # Safety
+    /// As for [`on_stream`](Self::on_stream). Also, the new stream follows all that this has enqueued,
+    /// apart from calls whose scratch came from an [allocator](Self::set_allocator). Of those,
+    /// [`wait`](Self::wait) may then miss a bad index.
+    pub unsafe fn set_stream(&mut self, stream: &Stream) {
+        self.stream = stream.clone();
     }
 
     /// The device.
@@ -99,7 +110,8 @@ impl GpuScatter {
     }
 
     /// Takes all further scratch from `words`, so that no call allocates. An output whose scratch does
-    /// not fit is made in several passes, as under [`Options::scratch_limit`].
+    /// not fit is made in several passes, as under [`Options::scratch_limit`]. A plan takes whole
+    /// columns, and gives [`Error::ScratchLimit`] if there is no room for one.
     ///
     /// # Errors
     /// [`Error::Unsupported`] if it is borrowed memory that is not aligned to 16 bytes.
@@ -107,11 +119,12 @@ impl GpuScatter {
         self.workspace.supply(words)
     }
 
-    /// Takes all further scratch from `allocate`, which is told the words that each result needs. A buffer
-    /// is dropped at the next request, and is held to the rule of [`set_workspace`](Self::set_workspace).
+    /// Takes all further scratch, and the memory of the plans that the device makes, from `allocate`. It
+    /// is given a length, and returns a buffer of that many words that is aligned to 16 bytes. A result's
+    /// scratch is dropped when the next asks for its own.
     pub fn set_allocator(
         &mut self,
-        allocate: impl FnMut(usize) -> Result<Buffer<u32>, Error> + Send + Sync + 'static,
+        allocate: impl Fn(usize) -> Result<Buffer<u32>, Error> + Send + Sync + 'static,
     ) {
         self.workspace.ask(Box::new(allocate));
     }

@@ -1,6 +1,7 @@
 //! What kernels leave on the device for the host to ask for: bad indices, and the strategy.
 
 use super::operand::{Operand, integer};
+use super::workspace::Workspace;
 use crate::Error;
 use omnatomic_kernels::scatter::record;
 use omnatomic_launch::{Binding, Buffer, Stream};
@@ -12,8 +13,8 @@ pub(super) struct Record(Buffer<u32>);
 pub(super) struct Findings([u32; record::WORDS]);
 
 impl Record {
-    pub(super) fn new(stream: &Stream) -> Result<Self, Error> {
-        Ok(Self(stream.zeroed(record::WORDS)?))
+    pub(super) fn new(stream: &Stream, workspace: &Workspace) -> Result<Self, Error> {
+        Ok(Self(workspace.zeroed(stream, record::WORDS)?))
     }
 
     pub(super) fn bind(&self) -> Binding<'_> {

@@ -23,14 +23,28 @@ enum Memory {
     },
     /// The cells, and after them the tally.
     Supplied(Buffer<u32>),
-    /// The same, asked for anew by each call that needs some.
+    /// The header, the cells and the tally, asked for anew for each result.
     Asked(Allocator, Option<Buffer<u32>>),
 }
 
-type Allocate = dyn FnMut(usize) -> Result<Buffer<u32>, Error> + Send + Sync;
+type Allocate = dyn Fn(usize) -> Result<Buffer<u32>, Error> + Send + Sync;
 
 /// A panic in it leaves the workspace empty, which is a state like any other.
 struct Allocator(AssertUnwindSafe<Box<Allocate>>);
+
+impl Allocator {
+    fn words(&self, len: usize) -> Result<Buffer<u32>, Error> {
+        let words = aligned(self.0(len)?)?;
+        match words.len() == len {
+            true => Ok(words),
+            false => Err(Error::shape(
+                "the allocator's buffer",
+                &[words.len()],
+                format_args!("{len} words"),
+            )),
+        }
+    }
+}
 
 impl fmt::Debug for Allocator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -67,38 +81,63 @@ impl Workspace {
         self.memory = Memory::Asked(Allocator(AssertUnwindSafe(allocate)), None);
     }
 
-    /// Makes a budget within `limit` bytes and within this memory, and finds room for it.
+    /// Zeros that outlast a call, for a plan.
+    pub(super) fn zeroed(&self, stream: &Stream, len: usize) -> Result<Buffer<u32>, Error> {
+        let Memory::Asked(allocator, _) = &self.memory else {
+            return Ok(stream.zeroed(len)?);
+        };
+        let words = allocator.words(len)?;
+        stream.fill(words.bind(), 0)?;
+        Ok(words)
+    }
+
+    /// Makes a budget within `limit` bytes and within this memory.
+    pub(super) fn budget(
+        &self,
+        limit: usize,
+        within: impl FnOnce(usize) -> Result<Budget, Error>,
+    ) -> Result<Budget, Error> {
+        let Memory::Supplied(words) = &self.memory else {
+            return within(limit);
+        };
+        // The tally starts on a boundary, which may waste this much.
+        let gap = Binding::ALIGN;
+        within(limit.min(words.bind().bytes().saturating_sub(gap))).map_err(|error| match error {
+            Error::ScratchLimit { needed } => Error::ScratchLimit {
+                needed: needed + gap,
+            },
+            other => other,
+        })
+    }
+
+    /// Finds room for a [`budget`](Self::budget) that was made within `limit`.
     pub(super) fn reserve(
         &mut self,
         stream: &Stream,
         limit: usize,
-        budget_within: impl FnOnce(usize) -> Result<Budget, Error>,
-    ) -> Result<(Budget, Scratch<'_>), Error> {
-        let (budget, cells, tally) = match &mut self.memory {
+        budget: Budget,
+    ) -> Result<Scratch<'_>, Error> {
+        let (mut header, start) = (
+            self.header.bind(),
+            budget.cells_bytes.next_multiple_of(Binding::ALIGN),
+        );
+        let (cells, tally) = match &mut self.memory {
             Memory::Supplied(words) => {
-                // The tally starts on a boundary, which may waste this much.
-                let (all, gap) = (words.bind(), Binding::ALIGN);
-                let budget = match budget_within(limit.min(all.bytes().saturating_sub(gap))) {
-                    Err(Error::ScratchLimit { needed }) => Err(Error::ScratchLimit {
-                        needed: needed + gap,
-                    }),
-                    other => other,
-                }?;
-                let start = budget.cells_bytes.next_multiple_of(gap);
-                (budget, all, all.slice(start, all.bytes() - start)?)
+                (words.bind(), words.bind().slice(start, budget.tally_bytes)?)
             }
-            Memory::Asked(Allocator(allocate), words) => {
-                let budget = budget_within(limit)?;
-                let start = budget.cells_bytes.next_multiple_of(Binding::ALIGN);
+            Memory::Asked(allocator, words) => {
+                let first = header.bytes().next_multiple_of(Binding::ALIGN);
                 *words = None;
-                let all = match start + budget.tally_bytes {
-                    0 => self.header.bind(),
-                    bytes => words.insert(aligned(allocate(bytes / 4)?)?).bind(),
-                };
-                (budget, all, all.slice(start, budget.tally_bytes)?)
+                let all = words
+                    .insert(allocator.words((first + start + budget.tally_bytes) / 4)?)
+                    .bind();
+                header = all.slice(0, header.bytes())?;
+                (
+                    all.slice(first, start)?,
+                    all.slice(first + start, budget.tally_bytes)?,
+                )
             }
             Memory::Own { cells, tally } => {
-                let budget = budget_within(limit)?;
                 // Larger buffers are kept for as long as they fit in the limit.
                 let kept = budget.cells_bytes.max(4 * cells.len())
                     + budget.tally_bytes.max(4 * tally.len());
@@ -116,15 +155,14 @@ impl Workspace {
                 for (buffer, bytes) in remade.into_iter().flatten() {
                     *buffer = stream.zeroed(bytes / 4)?;
                 }
-                (budget, cells.bind(), tally.bind())
+                (cells.bind(), tally.bind())
             }
         };
-        let scratch = Scratch {
-            header: self.header.bind(),
+        Ok(Scratch {
+            header,
             cells: cells.slice(0, budget.cells_bytes)?,
             tally: tally.slice(0, budget.tally_bytes)?,
-        };
-        Ok((budget, scratch))
+        })
     }
 }
 

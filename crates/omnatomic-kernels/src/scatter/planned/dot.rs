@@ -50,8 +50,8 @@ pub(super) fn any<T: Real>(
     by_row: &[Input],
     output: &[Output],
 ) {
-    let mut nth = at.index();
-    while nth < dot.items * dot.heads {
+    let mut nth = dot.first + at.index();
+    while nth < dot.end {
         let (pair, mut sum, mut n) = (Pair::nth(nth, dot, bins, order, rows), T::of(0.0), 0);
         while n < pair.len {
             let (a, b) = (
@@ -81,8 +81,8 @@ pub(super) unsafe fn fours(
     by_row: &[Fours],
     output: &[Output],
 ) {
-    let mut nth = at.index();
-    while nth < dot.items * dot.heads {
+    let mut nth = dot.first + at.index();
+    while nth < dot.end {
         let (pair, mut sums, mut n) = (
             Pair::nth(nth, dot, bins, order, rows),
             Fours::from_fn(|_| 0.0),

@@ -33,8 +33,8 @@ reductions! {
     fold::Moments<f64>: moments_f64 if "planned-f64";
     fold::Exponentials<f32>: exponentials_f32 if "planned-32";
     fold::Exponentials<f64>: exponentials_f64 if "planned-f64";
-    fold::Exact<f32, 11>: exact_f32 if "planned-i64";
-    fold::Exact<f64, 70>: exact_f64 if "planned-f64";
+    fold::Exact<f32, 11>: exact_rows_f32 if "planned-i64";
+    fold::Exact<f64, 70>: exact_rows_f64 if "planned-f64";
 }
 
 macro_rules! by_item {

@@ -109,8 +109,10 @@ impl Run {
 pub struct Dot {
     /// The type of all three arrays.
     pub value: Encoding,
-    /// The plan's items.
-    pub items: u32,
+    /// The first result of this launch, in the order of the slots.
+    pub first: u32,
+    /// The one after its last.
+    pub end: u32,
     /// The results of an item.
     pub heads: u32,
     /// The columns behind each result.

@@ -12,7 +12,9 @@ use omnatomic::order::Relaxed;
 pub(super) trait Lanes: Copy {
     fn from_fn(lane: impl Fn(u32) -> f32) -> Self;
     fn lane(self, lane: u32) -> f32;
-    fn store(self, words: &[Word], n: u32);
+    /// # Safety
+    /// `words` is aligned for `Self`, and no other invocation uses those that are written.
+    unsafe fn store(self, words: &[Word], n: u32);
     fn load(words: &[Word], n: u32) -> Self;
 
     #[inline(always)]
@@ -43,7 +45,7 @@ impl Lanes for f32 {
     }
 
     #[inline(always)]
-    fn store(self, words: &[Word], n: u32) {
+    unsafe fn store(self, words: &[Word], n: u32) {
         words[n as usize].store(self.to_bits(), Relaxed);
     }
 }
@@ -74,11 +76,25 @@ impl Lanes for Fours {
     }
 
     #[inline(always)]
-    fn store(self, words: &[Word], n: u32) {
-        self.0[0].store(words, 4 * n);
-        self.0[1].store(words, 4 * n + 1);
-        self.0[2].store(words, 4 * n + 2);
-        self.0[3].store(words, 4 * n + 3);
+    unsafe fn store(self, words: &[Word], n: u32) {
+        // Atomic stores would be four instructions, each of a quarter of a sector.
+        #[cfg(target_arch = "nvptx64")]
+        // SAFETY: in bounds, inside atomic cells, and the caller's promise.
+        unsafe {
+            words[4 * n as usize..][..4]
+                .as_ptr()
+                .cast::<Self>()
+                .cast_mut()
+                .write(self)
+        };
+        #[cfg(not(target_arch = "nvptx64"))]
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.0[0].store(words, 4 * n);
+            self.0[1].store(words, 4 * n + 1);
+            self.0[2].store(words, 4 * n + 2);
+            self.0[3].store(words, 4 * n + 3);
+        }
     }
 }
 
@@ -134,6 +150,7 @@ macro_rules! fold {
 
 /// # Safety
 /// The plan's arrays are of one checked plan, and the values and weights have the lengths that `run` implies.
+/// The partial results and the output are aligned for `L`.
 #[inline(always)]
 pub(super) unsafe fn sum<L: Lanes>(
     at: Invocation,
@@ -190,16 +207,16 @@ pub(super) unsafe fn sum<L: Lanes>(
                     }
                 }
             };
-            if task.partial == NONE {
-                finish(
-                    run,
-                    sum,
-                    task.count,
-                    output,
-                    column.element(run, run.cut.bins, task.bin),
-                );
-            } else {
-                sum.store(partials, task.partial);
+            let element = column.element(run, run.cut.bins, task.bin);
+            // SAFETY: each task has a partial result or an element of its own.
+            unsafe {
+                if task.partial != NONE {
+                    sum.store(partials, task.partial);
+                } else if task.count != 0 {
+                    finished(run, sum, task.count, output, element).store(output, element);
+                } else if !run.has(Run::KEEP) {
+                    L::from_fn(|_| f32::from_bits(run.empty.high)).store(output, element);
+                }
             }
         }
         n += at.count();
@@ -207,19 +224,16 @@ pub(super) unsafe fn sum<L: Lanes>(
 }
 
 #[inline(always)]
-fn finish<L: Lanes>(run: &Run, sum: L, count: u32, output: &[Word], element: u32) {
-    if count != 0 {
-        let own = if run.has(Run::INCLUDE) {
-            L::load(output, element)
-        } else {
-            L::from_fn(|_| 0.0)
-        };
-        let (mut total, count) = (own.plus(sum), (count + (run.flags & Run::INCLUDE)) as f32);
-        if run.has(Run::MEAN) {
-            total = L::from_fn(|lane| total.lane(lane) / count);
-        }
-        total.store(output, element);
-    } else if !run.has(Run::KEEP) {
-        L::from_fn(|_| f32::from_bits(run.empty.high)).store(output, element);
+fn finished<L: Lanes>(run: &Run, sum: L, count: u32, output: &[Word], element: u32) -> L {
+    let own = if run.has(Run::INCLUDE) {
+        L::load(output, element)
+    } else {
+        L::from_fn(|_| 0.0)
+    };
+    let (total, count) = (own.plus(sum), (count + (run.flags & Run::INCLUDE)) as f32);
+    if run.has(Run::MEAN) {
+        L::from_fn(|lane| total.lane(lane) / count)
+    } else {
+        total
     }
 }

@@ -5,6 +5,7 @@ use crate::gpu::GpuScatter;
 use crate::gpu::operand::Operand;
 use crate::gpu::queue::{Queue, Waiting};
 use crate::gpu::record::{Findings, Record};
+use crate::gpu::workspace::Workspace;
 use crate::problem::shapes::{bins_of_offsets, check_count, check_sources};
 use crate::{Dtype, Error};
 use omnatomic_kernels::scatter::IndexRule;
@@ -16,6 +17,7 @@ use omnatomic_launch::{Binding, Buffer, Stream};
 /// What it makes for a plan to keep is finished by the time that it is returned.
 pub(super) struct Builder<'a> {
     stream: &'a Stream,
+    workspace: &'a Workspace,
     record: Record,
 }
 
@@ -23,7 +25,8 @@ impl<'a> Builder<'a> {
     pub(super) fn new(gpu: &'a GpuScatter) -> Result<Self, Error> {
         Ok(Self {
             stream: &gpu.stream,
-            record: Record::new(&gpu.stream)?,
+            workspace: &gpu.workspace,
+            record: Record::new(&gpu.stream, &gpu.workspace)?,
         })
     }
 
@@ -33,6 +36,10 @@ impl<'a> Builder<'a> {
             record: self.record.bind(),
             waiting: Waiting::Allowed,
         }
+    }
+
+    pub(super) fn zeroed(&self, len: usize) -> Result<Buffer<u32>, Error> {
+        self.workspace.zeroed(self.stream, len)
     }
 
     /// Waits.
@@ -49,7 +56,7 @@ impl<'a> Builder<'a> {
         let (queue, size) = (self.queue(), size(index.len, bins)?);
         let by_item = self.narrowed(index, index.rule(bins, ignored), None)?;
         let order = self.sort(size, by_item.bind())?;
-        let offsets = self.stream.zeroed(bins + 1)?;
+        let offsets = self.zeroed(bins + 1)?;
         let buffers = [by_item.bind(), order.bind(), offsets.bind()];
         queue.launch_planned(kernels::find_offsets(), bins + 1, &size, &buffers)?;
         let findings = self.measure(size, &offsets)?;
@@ -65,7 +72,7 @@ impl<'a> Builder<'a> {
     pub(super) fn segments(&self, given: &Operand<'_>, items: usize) -> Result<Slots, Error> {
         let size = size(items, bins_of_offsets(given.len)?)?;
         let offsets = self.narrowed(given, given.rule(items + 1, None), None)?;
-        let (bins, order) = (self.stream.zeroed(items)?, self.numbered(size)?);
+        let (bins, order) = (self.zeroed(items)?, self.numbered(size)?);
         self.queue().launch_planned(
             kernels::find_bins(),
             items,
@@ -100,7 +107,7 @@ impl<'a> Builder<'a> {
         let items = slots.order.len();
         check_sources(given.len, items, rows)?;
         let by_item = self.narrowed(given, given.rule(rows, None), Some(slots))?;
-        let by_slot = self.stream.zeroed(items)?;
+        let by_slot = self.zeroed(items)?;
         let words = Weighting {
             array: by_item.bind(),
             dtype: Dtype::U32,
@@ -138,7 +145,7 @@ impl<'a> Builder<'a> {
         sources: &Sources,
     ) -> Result<[Buffer<u32>; 2], Error> {
         let items = slots.order.len();
-        let ends = [self.stream.zeroed(items)?, self.stream.zeroed(items)?];
+        let ends = [self.zeroed(items)?, self.zeroed(items)?];
         let buffers = [
             &slots.bins,
             &slots.order,
@@ -157,10 +164,9 @@ impl<'a> Builder<'a> {
         &self,
         slots: &Slots,
         weights: Weighting<'_>,
-    ) -> Result<Buffer<u8>, Error> {
-        let permuted = self
-            .stream
-            .zeroed(slots.order.len() * weights.heads * weights.dtype.size())?;
+    ) -> Result<Buffer<u32>, Error> {
+        let permuted =
+            self.zeroed((slots.order.len() * weights.heads * weights.dtype.size()).div_ceil(4))?;
         self.permute(slots, weights, permuted.bind())
             .map(|()| permuted)
     }
@@ -191,7 +197,7 @@ impl<'a> Builder<'a> {
         rule: IndexRule,
         sources_of: Option<&Slots>,
     ) -> Result<Buffer<u32>, Error> {
-        let (queue, narrowed) = (self.queue(), self.stream.zeroed(given.len)?);
+        let (queue, narrowed) = (self.queue(), self.zeroed(given.len)?);
         for (nth, &part) in given.parts.iter().enumerate() {
             let len = given.len_of(nth);
             let params = Narrow {
@@ -212,7 +218,7 @@ impl<'a> Builder<'a> {
     }
 
     fn numbered(&self, size: Size) -> Result<Buffer<u32>, Error> {
-        let order = self.stream.zeroed(size.items as usize)?;
+        let order = self.zeroed(size.items as usize)?;
         self.queue().launch_planned(
             kernels::number_slots(),
             order.len(),
@@ -226,11 +232,8 @@ impl<'a> Builder<'a> {
     fn sort(&self, size: Size, bins: Binding<'_>) -> Result<Buffer<u32>, Error> {
         let (queue, runs) = (self.queue(), size.items.div_ceil(SORT_RUN));
         let (levels, words) = levels(runs << DIGIT_BITS);
-        let (mut order, mut sorted) = (
-            self.numbered(size)?,
-            self.stream.zeroed(size.items as usize)?,
-        );
-        let counters = self.stream.zeroed::<u32>(words)?;
+        let (mut order, mut sorted) = (self.numbered(size)?, self.zeroed(size.items as usize)?);
+        let counters = self.zeroed(words)?;
         let counters = counters.bind();
         for shift in (0..u32::BITS - size.bins.leading_zeros()).step_by(DIGIT_BITS as usize) {
             let (pass, buffers) = (

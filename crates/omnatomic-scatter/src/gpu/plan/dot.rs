@@ -1,6 +1,7 @@
 //! The dot product of each item's two rows.
 
 use super::DevicePlan;
+use super::run::LAUNCH_VALUES;
 use crate::gpu::queue::Queue;
 use crate::gpu::view::DeviceView;
 use crate::problem::check_dot;
@@ -26,9 +27,10 @@ impl DevicePlan {
             Dtype::F64 => (kernels::dot_f64(), 1),
             _ => (kernels::dot_f32(), 1),
         };
-        let dot = Dot {
+        let mut dot = Dot {
             value: out.encoding,
-            items: self.items() as u32,
+            first: 0,
+            end: 0,
             heads: heads as u32,
             head_width: (head_width / lanes) as u32,
         };
@@ -41,10 +43,17 @@ impl DevicePlan {
             self.whole(&by_row)?,
             self.whole(&out)?,
         ];
-        let threads = queue.launch_planned(entry, out.len, &dot, &buffers)?;
-        Ok(Report {
-            threads,
-            ..Report::PLANNED
-        })
+        let (step, mut report) = (
+            (LAUNCH_VALUES / dot.head_width.max(1) as usize).max(1),
+            Report::PLANNED,
+        );
+        for first in (0..out.len).step_by(step) {
+            let len = step.min(out.len - first);
+            (dot.first, dot.end) = (first as u32, (first + len) as u32);
+            report.threads = report
+                .threads
+                .max(queue.launch_planned(entry, len, &dot, &buffers)?);
+        }
+        Ok(report)
     }
 }

@@ -83,7 +83,7 @@ impl Fold {
             Passes::Values(Combine::Exact { mean }) => {
                 let words = 2 * k::exact_limbs(dtype.encoding()).lanes;
                 fold(
-                    sized(k::exact_f32(), k::exact_f64()),
+                    sized(k::exact_rows_f32(), k::exact_rows_f64()),
                     words,
                     flag(mean, Run::MEAN),
                 )

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 /// A [`Plan`] on a device, for [`DeviceProblem::by_plan`](super::DeviceProblem::by_plan).
 ///
-/// Its runs use no atomics, and give the same bits every time. Making one allocates, and waits to
+/// Its runs combine nothing by atomics, and give the same bits every time. Making one allocates, and waits to
 /// hear whether the index was good. After that, any stream of the device may run it. Clones share its memory.
 ///
 /// ```
@@ -71,7 +71,7 @@ struct Sources {
 struct Weights {
     dtype: Dtype,
     heads: usize,
-    by_slot: Buffer<u8>,
+    by_slot: Buffer<u32>,
 }
 
 impl DevicePlan {
@@ -232,7 +232,7 @@ impl DevicePlan {
             + self
                 .weights
                 .as_ref()
-                .map_or(0, |weights| weights.by_slot.len())
+                .map_or(0, |weights| 4 * weights.by_slot.len())
     }
 }
 

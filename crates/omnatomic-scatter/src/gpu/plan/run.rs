@@ -3,7 +3,6 @@
 use super::DevicePlan;
 use super::fold::{Fold, flag};
 use crate::gpu::budget::Budget;
-use crate::gpu::operand::TOO_LARGE;
 use crate::gpu::queue::Queue;
 use crate::gpu::request::Goal;
 use crate::gpu::view::DeviceView;
@@ -17,8 +16,8 @@ use omnatomic_launch::{Binding, Entry};
 
 /// The most slots that an invocation folds. It fixes the order of every sum, and so their bits.
 const SEGMENT: usize = 64;
-/// The values that a launch reads, so that it ends long before a watchdog's time is up.
-const LAUNCH_VALUES: usize = 1 << 28;
+/// The loads of values in a launch, so that it ends long before a watchdog's time is up.
+pub(super) const LAUNCH_VALUES: usize = 1 << 26;
 /// Fewer columns than this in a launch would leave parts of cache lines unused.
 const LEAST_COLUMNS: usize = 32;
 
@@ -90,7 +89,10 @@ impl<'a> Job<'a> {
         let fold = Fold::of(
             goal.passes,
             dtype,
-            !has_parts && head_width.is_multiple_of(4) && goal.values.goes_in_fours(),
+            !has_parts
+                && head_width.is_multiple_of(4)
+                && goal.values.goes_in_fours()
+                && goal.output.goes_in_fours(),
         );
         let output_rows = if goal.passes == Passes::Softmax {
             plan.items()
@@ -149,6 +151,7 @@ impl<'a> Job<'a> {
         &self,
         queue: Queue<'_>,
         workspace: &mut Workspace,
+        budget: Budget,
     ) -> Result<Report, Error> {
         let (slots, rows, columns) = (
             &self.plan.slots,
@@ -162,9 +165,7 @@ impl<'a> Job<'a> {
                 queue.launch_planned(self.fold.entry, len, &self.run, &[offsets, self.output])?;
             return Ok(report);
         }
-        let (budget, scratch) = workspace.reserve(queue.stream, self.limit(), |limit| {
-            self.budget(queue, limit)
-        })?;
+        let scratch = workspace.reserve(queue.stream, self.limit(), budget)?;
         (report.scratch_bytes, report.passes) = (budget.cells_bytes + budget.tally_bytes, 0);
 
         // A softmax's first pass goes to scratch, and its second from there to the output.
@@ -240,7 +241,7 @@ impl<'a> Job<'a> {
         } = self.run.cut;
         let pair = self.softmax().map_or(0, |(_, dtype)| 2 * dtype.size());
         (
-            2 * windows as usize * 4 * self.fold.words as usize,
+            2 * (windows * columns.min(1)) as usize * 4 * self.fold.words as usize,
             (pair * bins as usize).saturating_mul(columns as usize),
         )
     }
@@ -257,12 +258,22 @@ impl<'a> Job<'a> {
     }
 
     /// Its window is a number of columns.
-    fn budget(&self, queue: Queue<'_>, limit: usize) -> Result<Budget, Error> {
+    pub(in crate::gpu) fn budget(
+        &self,
+        queue: Queue<'_>,
+        workspace: &Workspace,
+    ) -> Result<Budget, Error> {
+        workspace.budget(self.limit(), |limit| self.budget_within(queue, limit))
+    }
+
+    fn budget_within(&self, queue: Queue<'_>, limit: usize) -> Result<Budget, Error> {
         let (cut, (column, pairs)) = (self.run.cut, self.least_scratch());
         // Kernels count words in 32 bits.
         let most = queue.info().limits.buffer_bytes.min(4 * MOST_BINS as u64) as usize;
         if column.max(pairs) > most {
-            return Err(TOO_LARGE);
+            return Err(Error::Unsupported(
+                "the scratch of this planned run would not fit in one of the device's buffers",
+            ));
         } else if column + pairs > limit {
             return Err(Error::ScratchLimit {
                 needed: column + pairs,
@@ -276,7 +287,7 @@ impl<'a> Job<'a> {
                     .unwrap_or(usize::MAX),
             )
             .min(MOST_BINS / (cut.windows + cut.bins + 1) as usize)
-            .min((LAUNCH_VALUES / self.fold.lanes / self.plan.items().max(1)).max(LEAST_COLUMNS))
+            .min((LAUNCH_VALUES / self.plan.items().max(1)).max(LEAST_COLUMNS))
             .max(1);
         Ok(Budget {
             window_len,

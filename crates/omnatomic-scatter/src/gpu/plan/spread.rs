@@ -45,7 +45,7 @@ impl Spread {
             len: len as u32,
             spans: spans(index.shape(), shape)?,
         };
-        let (queue, flat) = (builder.queue(), gpu.stream.zeroed(len)?);
+        let (queue, flat) = (builder.queue(), builder.zeroed(len)?);
         let buffers = [given.whole(queue.record)?, flat.bind(), queue.record];
         queue.launch_planned(kernels::spread_index(), len, &params, &buffers)?;
         builder.findings()?.check(queue.stream, &given, bins)?;

@@ -482,6 +482,40 @@ fn bad_input_has_the_cpus_errors() {
 }
 
 #[test]
+fn a_variance_that_fits_does_not_overflow() {
+    let values = Array::vector(&[1e18_f32, -1e18].repeat(500));
+    let case = Case {
+        operation: Reduction::Var.into(),
+        ..Case::plain(&[0; 1000], 1, values)
+    };
+    for device in devices() {
+        assert!(case.agrees(&mut GpuScatter::new(&device).unwrap(), 1e-5));
+    }
+}
+
+#[test]
+fn no_result_is_written_if_one_lacks_scratch_and_an_allocator_is_held_to_its_length() {
+    let device = Device::open("cpu").unwrap();
+    let mut gpu = GpuScatter::new(&device).unwrap();
+    let plan = DevicePlan::new(&gpu, &gpu.upload(&[0; 1000]).unwrap(), 1).unwrap();
+    let [values, mut sum, mut most] =
+        [1000, 1, 1].map(|len| gpu.upload(&vec![7.0_f32; len]).unwrap());
+    let mut run = |gpu: &mut GpuScatter| {
+        let outputs = &mut [
+            (Reduction::Sum.into(), (&mut sum).into()),
+            (Reduction::Max.into(), (&mut most).into()),
+        ];
+        gpu.run(&DeviceProblem::by_plan(&plan, &values), outputs, &PLAIN)
+            .unwrap_err()
+    };
+    gpu.set_workspace(device.zeroed(100).unwrap()).unwrap();
+    assert!(matches!(run(&mut gpu), Error::ScratchLimit { .. }));
+    gpu.set_allocator(move |len| Ok(device.zeroed(len - 1)?));
+    assert!(run(&mut gpu).to_string().contains("the allocator's buffer"));
+    assert_eq!(sum.to_vec().unwrap(), [7.0]);
+}
+
+#[test]
 fn a_typed_call_makes_a_plan_only_if_it_may_wait() {
     let mut gpu = GpuScatter::new(&Device::open("cpu").unwrap()).unwrap();
     let (index, values) = (

@@ -13,8 +13,8 @@ pub(in crate::scatter::planned) struct Moments<T> {
     origin: T,
     /// Measured from `origin`.
     mean: T,
-    /// The sum of the squared distances from the mean.
-    squares: T,
+    /// The mean of the squared distances from the mean. Their sum could overflow.
+    spread: T,
 }
 
 impl<T: Real> Moments<T> {
@@ -27,8 +27,9 @@ impl<T: Real> Moments<T> {
         }
         let count = self.count + other.count;
         let distance = (other.origin - self.origin) + (other.mean - self.mean);
-        let step = distance * (other.count / count);
-        self.squares = self.squares + other.squares + distance * step * self.count;
+        let (own_share, share) = (self.count / count, other.count / count);
+        let step = distance * share;
+        self.spread = self.spread * own_share + other.spread * share + distance * own_share * step;
         (self.count, self.mean) = (count, self.mean + step);
     }
 }
@@ -43,7 +44,7 @@ impl<T: Real> Fold for Moments<T> {
             count: zero,
             origin: zero,
             mean: zero,
-            squares: zero,
+            spread: zero,
         }
     }
 
@@ -54,7 +55,7 @@ impl<T: Real> Fold for Moments<T> {
             count: T::of(1.0),
             origin,
             mean: T::of(0.0),
-            squares: if origin.is_finite() {
+            spread: if origin.is_finite() {
                 T::of(0.0)
             } else {
                 T::nan()
@@ -69,7 +70,7 @@ impl<T: Real> Fold for Moments<T> {
             count: read(partials, at),
             origin: read(partials, at + 1),
             mean: read(partials, at + 2),
-            squares: read(partials, at + 3),
+            spread: read(partials, at + 3),
         });
     }
 
@@ -79,7 +80,7 @@ impl<T: Real> Fold for Moments<T> {
         write(partials, at, self.count);
         write(partials, at + 1, self.origin);
         write(partials, at + 2, self.mean);
-        write(partials, at + 3, self.squares);
+        write(partials, at + 3, self.spread);
     }
 
     #[inline(always)]
@@ -90,7 +91,7 @@ impl<T: Real> Fold for Moments<T> {
         let correction = T::with_bits(run.correction);
         let divisor = self.count - correction;
         let mut result = if divisor > T::of(0.0) {
-            self.squares / divisor
+            self.spread * (self.count / divisor)
         } else {
             T::nan()
         };
