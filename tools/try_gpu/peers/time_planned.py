@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np  # type: ignore[import-not-found, unused-ignore]
 import torch  # type: ignore[import-not-found, unused-ignore]
-from time_torch import RUNS, median_ms, prepare
+from time_torch import RUNS, median_ms, prepare  # type: ignore[import-not-found]
 
 WIDTHS = [1, 16, 64]
 EDGES_A_NODE = 14
