@@ -1,4 +1,4 @@
-//! `cargo xtask peers`: the scatter workloads, beside OpenMP, PyTorch, NumPy and SciPy, in one run.
+//! `cargo xtask peers`: the scatter workloads beside OpenMP, PyTorch, NumPy and SciPy, and training steps beside PyG's.
 
 use crate::shell::{output, root};
 use anyhow::{Context, Result};
@@ -16,12 +16,23 @@ const ALLOCATOR: [(&str, &str); 3] = [
     ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),
 ];
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    /// One-shot and planned calls, for docs/performance.md.
+    Rust,
+    /// Training steps and the cost of a call, for docs/python.md.
+    Python,
+}
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Also refresh the tables and the chart of docs/performance.md.
+    /// Also refresh the tables and the chart of the manual.
     #[arg(long)]
     write: bool,
-    /// Measure everything this many times, and keep each contender's best median.
+    /// Measure one part [default: both].
+    #[arg(long)]
+    only: Option<Part>,
+    /// Measure the Rust part this many times, and keep each contender's best median.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
     /// The edges of a graph, for the planned workloads [default: a made-up graph].
@@ -33,6 +44,18 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    if args.only != Some(Part::Python) {
+        rust(args)?;
+    }
+    if args.only != Some(Part::Rust) {
+        eprintln!("the Python package beside PyG");
+        let tables = output(&mut Command::new(root().join("tools/bench-python")))?;
+        show(args, "docs/python.md", &tables)?;
+    }
+    Ok(())
+}
+
+fn rust(args: &Args) -> Result<()> {
     let (sources, work) = (root().join("xtask/peers"), root().join("target/peers"));
     fs::create_dir_all(&work)?;
 
@@ -81,11 +104,18 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         rounds += &script("planned.py", &args.edges)?;
     }
     fs::write(work.join("rounds.jsonl"), rounds)?;
-    let tables = script("report.py", &[])?;
-    println!("{tables}");
-
+    show(args, "docs/performance.md", &script("report.py", &[])?)?;
     if args.write {
-        let page = root().join("docs/performance.md");
+        fs::copy(work.join("scatter.svg"), root().join("docs/scatter.svg"))?;
+    }
+    Ok(())
+}
+
+/// Prints `tables`, and with `--write` makes them the generated part of `page`.
+fn show(args: &Args, page: &str, tables: &str) -> Result<()> {
+    println!("{tables}");
+    if args.write {
+        let page = root().join(page);
         let text = fs::read_to_string(&page)?;
         let (before, rest) = text
             .split_once(BEGIN)
@@ -93,8 +123,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         let (_, after) = rest
             .split_once(END)
             .context("the generated part has no end")?;
-        fs::write(page, [before, BEGIN, &tables, END, after].concat())?;
-        fs::copy(work.join("scatter.svg"), root().join("docs/scatter.svg"))?;
+        fs::write(page, [before, BEGIN, tables, END, after].concat())?;
     }
     Ok(())
 }
