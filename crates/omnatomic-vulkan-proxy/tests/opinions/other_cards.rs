@@ -86,6 +86,7 @@ fn the_sizes_that_a_real_card_gets_pass_too() {
             "ExactSum",
             "scatter prod",
             "scatter mean",
+            "scatter plan",
         ] {
             let report = Suite::new(&device).only(rows).run();
             assert!(report.passed, "{report}");
