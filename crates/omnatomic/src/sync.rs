@@ -2,7 +2,7 @@
 //!
 //! Each is one or two `u32`s, with a [scope](crate::scope) and a [space](crate::space) as a cell has,
 //! so a kernel can take one in a buffer or keep one in workgroup memory. They block as
-//! [`Atomic::wait`] does, and share its [limits](Atomic::wait#forward-progress).
+//! [`Atomic::wait`] does, and share its limits on forward progress.
 //!
 //! ```
 //! use omnatomic::{Atomic, order::Relaxed, sync::Latch};
