@@ -22,6 +22,7 @@ from .memory import (
     lend_index,
     may_overlap,
     needed_bins,
+    wrong_device,
 )
 from .operators import ops
 
@@ -41,6 +42,8 @@ gradients.register()
 
 def convert(value: Any, what: str, beside: Tensor | None = None) -> Tensor:
     if isinstance(value, Tensor):
+        if not (value.is_cpu or value.is_cuda or value.is_meta):
+            raise wrong_device(value)
         # PyTorch would give a custom operator's result a tangent of 0, and say nothing.
         if forward_ad._current_level >= 0 and forward_ad.unpack_dual(value).tangent is not None:
             raise TypeError(f"{what} has a tangent: forward-mode derivatives are not supported")

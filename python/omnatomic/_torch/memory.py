@@ -30,6 +30,10 @@ with contextlib.suppress(OSError, AttributeError):
     _native.use_openmp(ctypes.cast(_parallel, ctypes.c_void_p).value or 0)
 
 
+def wrong_device(tensor: Tensor) -> TypeError:
+    return TypeError(f"a tensor is on {tensor.device}: expected the CPU or CUDA")
+
+
 def lend(tensor: Tensor) -> object:
     if tensor.layout != torch.strided:
         raise TypeError(f"a tensor's layout is {tensor.layout}: expected a dense one")
@@ -41,7 +45,7 @@ def lend(tensor: Tensor) -> object:
     elif tensor.is_cpu:
         address, card = tensor.data_ptr(), None
     else:
-        raise TypeError(f"a tensor is on {tensor.device}: expected the CPU or CUDA")
+        raise wrong_device(tensor)
     settings = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
     return tensor, address, *dtype, tensor.shape, tensor.stride(), *settings, card
 
