@@ -42,11 +42,11 @@ pub(crate) fn prefetch_row<T>(start: *const T, len: usize) {
     let bytes = (len * size_of::<T>()).min(512);
     let mut offset = 0;
     while offset < bytes {
-        prefetch_far(start.wrapping_byte_add(offset));
+        prefetch(start.wrapping_byte_add(offset));
         offset += 64;
     }
     if !(start.addr() | bytes).is_multiple_of(64) {
-        prefetch_far(start.wrapping_byte_add(bytes.wrapping_sub(1)));
+        prefetch(start.wrapping_byte_add(bytes.wrapping_sub(1)));
     }
 }
 
@@ -87,7 +87,7 @@ impl Stream {
     /// Prefetches the next line, and moves on by `items`.
     #[inline(always)]
     pub(crate) fn advance(&mut self, items: usize) {
-        prefetch_far(self.next);
+        prefetch(self.next);
         *self = self.skip(items);
     }
 }

@@ -1,6 +1,5 @@
 //! The dot product of each item's two rows: an SDDMM, and the gradient of a plan's weights.
 
-use super::fold::ROWS_AHEAD;
 use super::gather::{Gather, MOST_ITEMS, Staging};
 use super::lanes::{Fold, Masks, Summing, blend, join, whole_vectors};
 use crate::plan::Csr;
@@ -141,6 +140,7 @@ fn products_in<F: Number, const L: usize>(a: Gather, b: Gather, out: &mut [F]) {
         &repeated.map(|mask| mask ^ Word::truncate(u64::MAX)),
         &mut [total.start::<L>(); L],
     );
+    let ahead = b.rows_ahead();
     widest(
         #[inline(always)]
         move |_| {
@@ -148,7 +148,7 @@ fn products_in<F: Number, const L: usize>(a: Gather, b: Gather, out: &mut [F]) {
             for out in out.chunks_mut(L) {
                 for slot in &mut states[..out.len()] {
                     if a_row.is_empty() {
-                        if let Some(&later) = b.picks().get(item + ROWS_AHEAD) {
+                        if let Some(&later) = b.picks().get(item + ahead) {
                             prefetch_row(b.values().address(later as usize), bytes);
                         }
                         a_row = a.values().row(a.picks()[item] as usize);

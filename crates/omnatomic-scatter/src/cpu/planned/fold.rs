@@ -9,7 +9,7 @@ use crate::Dtype;
 use crate::runtime::caches::Streaming;
 use crate::runtime::isa::{Level, widest};
 use crate::runtime::memory::Buffer;
-use crate::runtime::prefetch::{prefetch, prefetch_far};
+use crate::runtime::prefetch::prefetch;
 use crate::value::Number;
 use crate::view::Rows;
 use std::hint::black_box;
@@ -17,8 +17,7 @@ use std::ops::Range;
 
 /// The bytes of a *vector* here: one register of AVX-512, two of AVX2 or four of NEON.
 const VECTOR: usize = 64;
-/// How far ahead gathered rows are asked for, and values that lie in order.
-pub(super) const ROWS_AHEAD: usize = 32;
+/// How far ahead values that lie in order are asked for.
 const BYTES_AHEAD: usize = 2048;
 
 /// Rows of results, `stride` apart.
@@ -138,7 +137,7 @@ fn panel<F: Fold, const L: usize, const K: usize>(fold: F, block: SegmentBlock, 
     let aligned =
         (rows.as_ptr().addr() | (stride * size_of::<F::Out>())).is_multiple_of(Streaming::ALIGN);
     let streaming = streaming.filter(|_| aligned && width == K * L);
-    let later_picks = &picks[ROWS_AHEAD.min(picks.len() - gather.len())..];
+    let later_picks = &picks[gather.rows_ahead().min(picks.len() - gather.len())..];
     // Rows that start a cache line each need no request for their last byte.
     let starts = values.address(0).addr() | values.address(1).addr();
     let straddles =
@@ -166,11 +165,11 @@ fn panel<F: Fold, const L: usize, const K: usize>(fold: F, block: SegmentBlock, 
                     let later = values.address(later as usize).cast::<F::In>();
                     each_piece!(piece in K => {
                         if whole || piece == 0 {
-                            prefetch_far(later.wrapping_add(piece * L));
+                            prefetch(later.wrapping_add(piece * L));
                         }
                     });
                     if straddles {
-                        prefetch_far(later.wrapping_add(width - 1));
+                        prefetch(later.wrapping_add(width - 1));
                     }
                     let row = values.address(pick as usize).cast::<F::In>();
                     each_piece!(piece in K => {

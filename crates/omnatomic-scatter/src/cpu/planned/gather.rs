@@ -11,9 +11,14 @@ use std::ops::Range;
 /// The most items in a [`Gather`].
 pub(super) const MOST_ITEMS: usize = 4096;
 
+/// Rows are asked for this many cache lines ahead: enough to hide memory's delay, and a third of the
+/// smallest first cache.
+const LINES_AHEAD: usize = 160;
+const MOST_ROWS_AHEAD: usize = 80;
+
 /// The picks of rows that are taken in turn, and some more to prefetch.
-static IN_TURN: [u32; MOST_ITEMS + 64] = {
-    let (mut picks, mut nth) = ([0; MOST_ITEMS + 64], 0);
+static IN_TURN: [u32; MOST_ITEMS + MOST_ROWS_AHEAD] = {
+    let (mut picks, mut nth) = ([0; MOST_ITEMS + MOST_ROWS_AHEAD], 0);
     while nth < picks.len() {
         picks[nth] = nth as u32;
         nth += 1;
@@ -109,6 +114,11 @@ impl<'a> Gather<'a> {
 
     pub(super) fn picks(&self) -> &'a [u32] {
         self.picks.unwrap_or(&IN_TURN)
+    }
+
+    /// How far ahead in the picks to prefetch.
+    pub(super) fn rows_ahead(&self) -> usize {
+        (LINES_AHEAD * 64 / self.values.row_bytes().max(1)).clamp(8, MOST_ROWS_AHEAD)
     }
 
     pub(super) fn weights(&self) -> Option<Rows<'a>> {

@@ -17,7 +17,7 @@ use std::ops::Range;
 /// The most columns of a block.
 const MOST_COLUMNS: usize = 128;
 /// The values of a block, unless a segment has more.
-const BLOCK_VALUES: usize = 16 << 10;
+const BLOCK_VALUES: usize = 32 << 10;
 /// The cells of a block's segments, in bytes, unless one row has more.
 const BLOCK_CELL_BYTES: usize = 128 << 10;
 
