@@ -21,7 +21,7 @@ class Counts(ctypes.Structure):
 
 class Card:
     def __init__(self):
-        self.driver, context = ctypes.CDLL("libcuda.so"), c_void_p()
+        self.driver, context = ctypes.CDLL("libcuda.so.1"), c_void_p()
         self.driver.stand_in_take_counts.restype = Counts
         self.call("cuInit", 0)
         self.call("cuDevicePrimaryCtxRetain", byref(context), 0)

@@ -86,7 +86,7 @@ fn portable(dir: &Path, steps: &[&str]) -> Result<()> {
             .arg(dir.join("gfx942.ll")),
     )?;
     let library = stand_in()?;
-    for name in ["libcuda.so", "libamdhip64.so"] {
+    for name in ["libcuda.so.1", "libamdhip64.so"] {
         symlink(&library, dir.join(name))?;
     }
     let launch = format!("LD_LIBRARY_PATH=\"$PWD\" {}", launch.trim_end());

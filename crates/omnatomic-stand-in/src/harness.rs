@@ -13,12 +13,12 @@ use crate::{Counts, MISUSE};
 /// Set in the child process of [`test()`].
 const CHILD: &str = "STAND_IN_CHILD";
 
-/// A folder that holds this library as `libcuda.so`, for the `LD_LIBRARY_PATH` of a test's child.
+/// A folder that holds this library as `libcuda.so.1`, for the `LD_LIBRARY_PATH` of a test's child.
 ///
 /// # Panics
 /// Outside a test that cargo built with this crate as a dependency.
 pub fn folder() -> PathBuf {
-    folder_with("stand-in", "libcuda.so")
+    folder_with("stand-in", "libcuda.so.1")
 }
 
 /// As [`folder`], with this library as `libamdhip64.so`.
@@ -90,7 +90,7 @@ pub fn count<R>(work: impl FnOnce() -> R) -> (R, Counts) {
 pub(crate) unsafe fn symbol<F: Copy>(name: &str) -> F {
     static LOADED: LazyLock<Library> = LazyLock::new(|| {
         // SAFETY: it is this crate, which has no constructors.
-        unsafe { Library::new(folder().join("libcuda.so")) }.expect("the stand-in loads")
+        unsafe { Library::new(folder().join("libcuda.so.1")) }.expect("the stand-in loads")
     });
     // SAFETY: the caller's promise.
     *unsafe { LOADED.get(name.as_bytes()) }.expect("the stand-in exports it")

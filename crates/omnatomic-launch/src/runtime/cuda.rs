@@ -10,7 +10,8 @@ use std::sync::OnceLock;
 
 static VENDOR: Vendor = Vendor {
     title: "the CUDA driver",
-    files: &["libcuda.so", "libcuda.so.1", "nvcuda.dll"],
+    // The driver is `.so.1`. The name without a number may be the toolkit's stub, for linking only.
+    files: &["libcuda.so.1", "libcuda.so", "nvcuda.dll"],
     when_missing: "no CUDA driver is installed (libcuda was not found)",
     oldest_version: "CUDA 11.0",
     column: 0,

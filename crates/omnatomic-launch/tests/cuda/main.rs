@@ -8,7 +8,7 @@ mod deferred;
 use omnatomic_kernels::scatter::{self, Clear, IMAGES};
 use omnatomic_launch::{Device, Result};
 use omnatomic_stand_in::{Lender, MISUSE};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
@@ -34,7 +34,7 @@ fn session() -> Result<()> {
         // SAFETY: it is the stand-in, these are the function's types, and the pointer is to a local.
         unsafe {
             let _lender = Lender::start();
-            let driver = libloading::Library::new("libcuda.so").unwrap();
+            let driver = libloading::Library::new("libcuda.so.1").unwrap();
             let alloc =
                 driver.get::<unsafe extern "C" fn(*mut u64, usize) -> u32>(b"cuMemAlloc_v2");
             alloc.unwrap()(&mut 0, 4);
@@ -117,16 +117,30 @@ fn each_failure_of_the_driver_is_named() {
     expect(&[("STAND_IN_STEPS", "1")], &["TimedOut(500ms)"]);
 }
 
-#[test]
-fn a_library_that_lacks_a_function_is_too_old_not_a_panic() {
-    let mut library = fs::read(omnatomic_stand_in::folder().join("libcuda.so")).unwrap();
+/// A new folder that holds, as `file`, a driver that lacks a function.
+fn with_unusable_driver(folder: &str, file: &str) -> PathBuf {
+    let mut library = fs::read(omnatomic_stand_in::folder().join("libcuda.so.1")).unwrap();
     // The first mention is in the table of exported names.
     let name = b"cuDevicePrimaryCtxRelease_v2";
     let mention = library.windows(name.len()).position(|text| text == name);
     library[mention.unwrap() + name.len() - 1] = b'1';
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("old-libcuda");
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder);
+    let _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&folder).unwrap();
-    fs::write(folder.join("libcuda.so"), library).unwrap();
-    let text = run(&folder, &[]);
+    fs::write(folder.join(file), library).unwrap();
+    folder
+}
+
+#[test]
+fn a_library_that_lacks_a_function_is_too_old_not_a_panic() {
+    let text = run(&with_unusable_driver("old-libcuda", "libcuda.so.1"), &[]);
     assert!(text.contains("the CUDA driver is too old"), "{text}");
+}
+
+#[test]
+fn the_toolkits_stub_does_not_hide_the_driver() {
+    let stubs = with_unusable_driver("stubs", "libcuda.so");
+    let path = env::join_paths([stubs, omnatomic_stand_in::folder()]).unwrap();
+    let text = run(path.as_ref(), &[]);
+    assert!(text.contains("[8, 9, 3]"), "{text}");
 }
