@@ -237,7 +237,7 @@ operations! {
 
     /// Clears the sign bit.
     Abs<T: Float>() [abs fetch_abs abs_fetch] =>
-        Code::And, T::of_word(!T::SIGN_MASK), |old, _rest| T::of_word(magnitude(old));
+        Code::And, T::of_word(!T::SIGN_WORD), |old, _rest| T::of_word(magnitude(old));
 
     /// Stores `!old`.
     Not<T: Bitwise>() [not fetch_not not_fetch] =>

@@ -183,7 +183,7 @@ impl<T: ExactFloat, S: Scope, M: Space> ExactSum<T, S, M> {
         match self.specials.load(Relaxed) {
             0 => round::nearest(|index| self.limbs.at(index).read()),
             PLUS_INFINITY => T::of_word(T::INFINITY_BITS),
-            MINUS_INFINITY => T::of_word(T::INFINITY_BITS | T::SIGN_MASK),
+            MINUS_INFINITY => T::of_word(T::INFINITY_BITS | T::SIGN_WORD),
             _ => T::of_word(T::NAN_BITS),
         }
     }

@@ -72,7 +72,7 @@ pub(super) fn nearest<T: Exact>(limb: impl Fn(usize) -> Addend) -> T {
     } else {
         T::INFINITY_BITS
     };
-    T::of_word(if negative { word | T::SIGN_MASK } else { word })
+    T::of_word(if negative { word | T::SIGN_WORD } else { word })
 }
 
 /// The 32 bits that start at bit `start`.

@@ -35,7 +35,7 @@ pub trait Word:
 pub trait Format: Copy {
     type Word: Word;
     const FRACTION_BITS: u32;
-    const SIGN_MASK: Self::Word;
+    const SIGN_WORD: Self::Word;
     const INFINITY_BITS: Self::Word;
     const NAN_BITS: Self::Word;
 
@@ -46,7 +46,7 @@ pub trait Format: Copy {
 /// The bits without the sign.
 #[inline(always)]
 pub(crate) fn magnitude<F: Format>(x: F) -> F::Word {
-    F::word_of(x) & !F::SIGN_MASK
+    F::word_of(x) & !F::SIGN_WORD
 }
 
 #[inline(always)]
@@ -56,15 +56,15 @@ pub(crate) fn is_nan<F: Format>(x: F) -> bool {
 
 #[inline(always)]
 pub(crate) fn is_negative<F: Format>(x: F) -> bool {
-    F::word_of(x) >= F::SIGN_MASK
+    F::word_of(x) >= F::SIGN_WORD
 }
 
 #[inline(always)]
 fn rank<F: Format>(x: F) -> F::Word {
     bits::rank(
         F::word_of(x),
-        F::SIGN_MASK,
-        F::SIGN_MASK | (F::SIGN_MASK - 1.into()),
+        F::SIGN_WORD,
+        F::SIGN_WORD | (F::SIGN_WORD - 1.into()),
     )
 }
 
@@ -108,7 +108,7 @@ fn remainder<F: Format>(a: F, b: F) -> F {
         rest = (rest << step) % divisor;
         at -= step;
     }
-    let sign = F::word_of(a) & F::SIGN_MASK;
+    let sign = F::word_of(a) & F::SIGN_WORD;
     if rest == zero {
         return F::of_word(sign);
     }
@@ -153,7 +153,7 @@ macro_rules! floats {
             impl Format for $ty {
                 type Word = $word;
                 const FRACTION_BITS: u32 = Self::MANTISSA_DIGITS - 1;
-                const SIGN_MASK: $word = 1 << (8 * size_of::<Self>() - 1);
+                const SIGN_WORD: $word = 1 << (8 * size_of::<Self>() - 1);
                 const INFINITY_BITS: $word = Self::INFINITY.to_bits() as $word;
                 const NAN_BITS: $word = Self::INFINITY_BITS | 1 << (Self::FRACTION_BITS - 1);
 
@@ -165,7 +165,7 @@ macro_rules! floats {
 
             impl sealed::Arithmetic for $ty {
                 const ADD_CODE: Code = Code::$add;
-                const NO_ADDEND: Self = Self::from_bits(Self::SIGN_MASK as _);
+                const NO_ADDEND: Self = Self::from_bits(Self::SIGN_WORD as _);
 
                 #[inline(always)]
                 fn sum_of(a: Self, b: Self) -> Self { round(widen(a) + widen(b)) }
@@ -188,7 +188,7 @@ macro_rules! floats {
                 #[inline(always)]
                 fn remainder_of(a: Self, b: Self) -> Self { remainder(a, b) }
                 #[inline(always)]
-                fn negated(a: Self) -> Self { Self::of_word(Self::word_of(a) ^ Self::SIGN_MASK) }
+                fn negated(a: Self) -> Self { Self::of_word(Self::word_of(a) ^ Self::SIGN_WORD) }
                 #[inline(always)]
                 fn min_of(old: Self, new: Self) -> Self { extremum::<_, false, false>(old, new) }
                 #[inline(always)]
