@@ -67,12 +67,15 @@ pub struct Entry {
     /// For each buffer that is taken as `&mut T`, the size of a `T`. For the others, 0.
     #[doc(hidden)]
     pub owned_bytes: &'static [usize],
+    /// The size of each buffer's elements. Empty unless `kernel!` made the entry.
+    #[doc(hidden)]
+    pub element_bytes: &'static [usize],
 }
 
 impl Entry {
     /// Describes a kernel that exists only in an [`Image`].
     pub const fn new(name: &'static str, workgroup_size: u32, params_bytes: usize, buffers: usize) -> Self {
-        Self { name, workgroup_size, shape: None, params_bytes, buffers, cpu: None, cpu_loop: None, owned_bytes: &[] }
+        Self { name, workgroup_size, shape: None, params_bytes, buffers, cpu: None, cpu_loop: None, owned_bytes: &[], element_bytes: &[] }
     }
 
     /// Makes it a kernel for a grid of up to three dimensions, with workgroups of this shape.

@@ -3,6 +3,12 @@
 use std::path::Path;
 use std::process::Command;
 
+const PRELUDE: &str = "
+    use omnatomic::{Atomic, Locked, scope::Device, space::Global};
+    #[derive(Clone, Copy)] #[repr(C)] struct Pair<T>(T, T);
+    #[derive(Clone, Copy)] #[repr(u32)] enum Mode { Sum, Max }
+";
+
 /// What is refused, its twin, and what the error must say.
 const CASES: &[[&str; 3]] = &[
     [
@@ -40,6 +46,41 @@ const CASES: &[[&str; 3]] = &[
         "fn g<64>(at: Invocation, x: &mut [Atomic<u32>]) {}",
         "must stay where it is",
     ],
+    [
+        "fn h<64>(at: Invocation) shared(t: [&'static u32; 1]) {}",
+        "fn h<64>(at: Invocation) shared(t: [Atomic<u32>; 1]) {}",
+        "cannot hold a reference",
+    ],
+    [
+        "fn i<64>(at: Invocation) shared(t: [Pair<Locked<Mode>>; 1]) {}",
+        "fn i<64>(at: Invocation) shared(t: [Pair<Locked<u32>>; 1]) {}",
+        "must_be_valid_for_any_bits",
+    ],
+    [
+        "fn j<64>(at: Invocation) shared(t: [Pair<Option<&'static u32>>; 1]) {}",
+        "fn j<64>(at: Invocation) shared(t: [Pair<Atomic<*mut u32>>; 1]) {}",
+        "must_be_valid_for_any_bits",
+    ],
+    [
+        "fn k<64>(at: Invocation, x: Pair<&'static str>) {}",
+        "fn k<64>(at: Invocation, x: Pair<Mode>) {}",
+        "must_be_valid_as_zeros",
+    ],
+    [
+        "fn l<64>(at: Invocation, x: &[Locked<fn()>]) {}",
+        "fn l<64>(at: Invocation, x: &[Locked<Mode>]) {}",
+        "must_be_valid_as_zeros",
+    ],
+    [
+        "fn m<64>(at: Invocation, x: &mut Box<u32>) {}",
+        "fn m<64>(at: Invocation, x: &mut Option<Atomic<u32>>) {}",
+        "must_be_valid_as_zeros",
+    ],
+    [
+        "fn n<64>(at: Invocation, x: &mut [Option<&'static u32>]) {}",
+        "fn n<64>(at: Invocation, x: &mut [bool]) {}",
+        "cannot hold a reference",
+    ],
 ];
 
 /// Checks a library, and returns its errors if there were any.
@@ -75,10 +116,9 @@ fn a_refusal_names_its_cause() {
     .unwrap();
     let build = |kernels: &str| {
         let source = dir.join("case.rs");
-        let imports = "use omnatomic::{Atomic, scope::Device, space::Global};";
         std::fs::write(
             &source,
-            format!("{imports} omnatomic_kernel::kernel! {{ {kernels} }}"),
+            format!("{PRELUDE} omnatomic_kernel::kernel! {{ {kernels} }}"),
         )
         .unwrap();
         check(&source, "case", dir, &["omnatomic", "omnatomic_kernel"])

@@ -52,6 +52,9 @@ macro_rules! __sort_buffers {
                     const _: () = assert!(::core::mem::size_of::<$P>() > 0, "leave out parameters that have no size");
                     $crate::__assert_owned!(own $P);
                     $($crate::__assert_owned!($kind $T);)*
+                    $crate::__assert_plain!(given $P);
+                    $($crate::__assert_plain!(given $T);)*
+                    $($crate::__assert_plain!(shared $S);)*
                     $body
                 }
             }

@@ -48,6 +48,7 @@ macro_rules! __entry_point {
             let buffers = <[u8]>::len(&[$($n),*]);
             let mut entry = $crate::__entry_point!(@entry $name $shape ::core::mem::size_of::<$Given>(), buffers);
             entry.owned_bytes = const { &[$($crate::__entry_point!(@owned $kind $T)),*] };
+            entry.element_bytes = const { &[$(::core::mem::size_of::<$T>()),*] };
             entry.with_cpu_loop(run, run_many)
         }
     };

@@ -13,6 +13,7 @@ mod arguments;
 #[cfg(any(target_arch = "amdgpu", target_arch = "nvptx64", target_arch = "spirv"))]
 mod instances;
 pub mod owned;
+pub mod plain;
 #[cfg(not(target_arch = "spirv"))]
 pub mod view;
 
@@ -58,7 +59,7 @@ macro_rules! on_host {
 ///    for SPIR-V, no arrays;
 /// 3. up to eight buffers;
 /// 4. optionally `shared(name: [T; N], ..)`: arrays in workgroup memory, seen as `&[T; N]`. They
-///    start with arbitrary bits, so `T` must be an atomic that is valid for any.
+///    start with arbitrary bits, so `T` is a cell, or a struct of cells, that is valid for any.
 ///
 /// | Buffer | The invocation gets |
 /// |---|---|
@@ -87,6 +88,17 @@ macro_rules! on_host {
 /// ```
 ///
 /// # What does not compile
+/// Arguments are plain data. Parameters and the elements of buffers must be valid as all zeros and
+/// hold no reference, and workgroup arrays must be valid for any bits:
+///
+/// ```compile_fail,E0080
+/// omnatomic_kernel::kernel! {
+///     pub fn wild<64>(_at: Invocation, out: &mut u32) shared(tile: [&'static u32; 1]) {
+///         *out = *tile[0];
+///     }
+/// }
+/// ```
+///
 /// A buffer that all invocations share must be `Sync`:
 ///
 /// ```compile_fail
