@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-const WARNING: &str = "this compiler may copy a function that holds a barrier, vote or shuffle into both \
+const COPIES_CALLS: &str = "this compiler may copy a function that holds a barrier, vote or shuffle into both \
     arms of a branch. Add to RUSTFLAGS: -Cllvm-args=-force-attribute=convergent \
     -Cllvm-args=-callsite-splitting-duplication-threshold=0 -Zmir-enable-passes=-JumpThreading";
 
@@ -24,7 +24,7 @@ const PROBE: &str = r#"
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(gpu, has_128, copies_calls)");
+    println!("cargo::rustc-check-cfg=cfg(gpu, has_128)");
     let (arch, flags) = (var("CARGO_CFG_TARGET_ARCH"), var("CARGO_ENCODED_RUSTFLAGS"));
     if matches!(&*arch, "nvptx64" | "amdgpu" | "spirv") {
         println!("cargo::rustc-cfg=gpu");
@@ -56,8 +56,13 @@ fn has_128(arch: &str) -> bool {
         }
 }
 
-/// Warns where calls can be copied; see `src/backend/together.rs`.
+/// Fails where calls can be copied; see `src/backend/together.rs`. A warning would not do: cargo
+/// hides those of a crate from a registry or from git.
 fn convergence(flags: &str) {
+    // The project's own check compiles without the flags, to show that the compiler does copy.
+    if flags.contains("omnatomic_convergence_control") {
+        return;
+    }
     let convergent = match probe(flags) {
         Some(ir) => ir
             .lines()
@@ -70,9 +75,7 @@ fn convergence(flags: &str) {
         "-JumpThreading",
     ];
     if !convergent || !others.iter().all(|flag| flags.contains(flag)) {
-        println!("cargo::rustc-cfg=copies_calls");
-        println!("cargo::rustc-env=OMNATOMIC_WARNING={WARNING}");
-        println!("cargo::warning={WARNING}");
+        println!("cargo::error={COPIES_CALLS}");
     }
 }
 

@@ -7,6 +7,7 @@ mod hip;
 mod hot_loop;
 mod images;
 mod kernels;
+mod missing_flags;
 mod peers;
 mod pinned;
 mod portable;
@@ -15,7 +16,6 @@ mod shim;
 mod snapshots;
 mod starters;
 mod verify;
-mod warning;
 
 use clap::Parser;
 

@@ -1,5 +1,5 @@
-//! A build that lacks a convergence flag must say so, even where cargo silences `omnatomic`
-//! itself, as it does a crate from a registry.
+//! A build that lacks a convergence flag must fail, even where cargo silences `omnatomic`'s
+//! warnings, as it does for a crate from a registry or from git.
 
 use crate::gpu::{CONVERGENCE, Convergence, KernelCrate};
 use crate::shell::{output, root};
@@ -7,12 +7,8 @@ use anyhow::{Result, ensure};
 use std::fs;
 use std::process::Command;
 
-/// A kernel crate whose registry is a folder that holds only `omnatomic`.
-const FILES: [(&str, &str); 5] = [
-    (
-        "Cargo.toml",
-        "[package]\nname = 'user'\nedition = '2024'\n[dependencies]\nomnatomic = '0.1'\n[workspace]",
-    ),
+/// A kernel crate but for its manifest, and a registry that holds only `omnatomic`.
+const FILES: [(&str, &str); 4] = [
     (
         "src/lib.rs",
         "#![no_std]\npub unsafe fn wait() { unsafe { omnatomic::workgroup::barrier() } }",
@@ -28,6 +24,9 @@ const FILES: [(&str, &str); 5] = [
     ("registry/omnatomic/.cargo-checksum.json", r#"{"files":{}}"#),
 ];
 
+const MAKE_REPOSITORY: &str = "git init --quiet && git add . && \
+    git -c user.name=test -c user.email=test@example.com commit --quiet --message=omnatomic";
+
 pub(crate) fn check() -> Result<()> {
     let dir = tempfile::tempdir()?;
     let dir = dir.path();
@@ -36,26 +35,41 @@ pub(crate) fn check() -> Result<()> {
         fs::create_dir_all(file.parent().expect("it lies in the folder"))?;
         fs::write(file, text)?;
     }
+    let library = dir.join("registry/omnatomic");
     output(
         Command::new("cp")
             .current_dir(root().join("crates/omnatomic"))
             .args(["-r", "src", "build.rs"])
-            .arg(dir.join("registry/omnatomic")),
+            .arg(&library),
+    )?;
+    output(
+        Command::new("sh")
+            .current_dir(&library)
+            .args(["-c", MAKE_REPOSITORY]),
     )?;
 
     let user = KernelCrate { dir, features: &[] };
-    let partial = (0..CONVERGENCE.len()).map(Convergence::Without);
-    for convergence in partial.chain([Convergence::NoFlags]) {
-        for messages in user.messages(convergence)? {
-            let named = CONVERGENCE.iter().all(|flag| messages.contains(flag));
-            ensure!(named, "no warning names the flags:\n{messages}");
+    let from_git = format!("{{ git = 'file://{}' }}", library.display());
+    for source in ["'0.1'", &from_git] {
+        let package = "[workspace]\n[package]\nname = 'user'\nedition = '2024'";
+        let manifest = format!("{package}\n[dependencies]\nomnatomic = {source}");
+        fs::write(dir.join("Cargo.toml"), manifest)?;
+        for lacking in 0..CONVERGENCE.len() {
+            for built in user.check(Convergence::Without(lacking)) {
+                let error = built
+                    .err()
+                    .map(|error| error.to_string())
+                    .unwrap_or_default();
+                let advice = error.split_once("Add to RUSTFLAGS").unwrap_or_default().1;
+                let named = CONVERGENCE.iter().all(|flag| advice.contains(flag));
+                ensure!(named, "no error names the flags, with {source}:\n{error}");
+            }
+        }
+        for built in user.check(Convergence::Flags) {
+            built?;
         }
     }
-    for messages in user.messages(Convergence::Flags)? {
-        let quiet = !messages.contains("compiler-message");
-        ensure!(quiet, "a warning despite the flags:\n{messages}");
-    }
-    println!("a build that lacks any convergence flag is warned, through a registry too");
+    println!("a build that lacks any convergence flag fails, through a registry and through git");
     Ok(())
 }
 

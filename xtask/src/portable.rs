@@ -82,7 +82,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         "builds for SPIR-V, NVPTX and AMDGPU; {} misuses refused on SPIR-V",
         REFUSALS.len() + FLOAT_ADD_REFUSALS.len()
     );
-    crate::warning::check()
+    crate::missing_flags::check()
 }
 
 fn refused(refusals: &[(&str, &str)], capabilities: &[&str]) -> Result<()> {

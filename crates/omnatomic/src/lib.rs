@@ -46,7 +46,6 @@
     allow(internal_features),
     feature(abi_unadjusted, link_llvm_intrinsics, rustc_attrs)
 )]
-#![cfg_attr(copies_calls, allow(deprecated))]
 #![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]
 #![cfg_attr(all(target_arch = "amdgpu", feature = "half"), feature(f16))]
 

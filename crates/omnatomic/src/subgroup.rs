@@ -51,7 +51,6 @@ pub fn size() -> u32 {
 }
 
 /// The lanes whose `vote` is true.
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn ballot(vote: bool) -> Ballot {
     Ballot(together!(whole::ballot(vote)))
@@ -59,14 +58,12 @@ pub fn ballot(vote: bool) -> Ballot {
 
 /// The `value` of lane `from`. It is some unspecified number if that lane has returned, or does
 /// not exist.
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn shuffle<T: Numbers>(value: T, from: u32) -> T {
     together!(whole::shuffle(value, from))
 }
 
 /// Combines the `value`s of all lanes. Each gets the same bits.
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn reduce<O: Associative<T>, T: Numbers>(_operation: O, value: T) -> T {
     together!(whole::reduce::<O, T>(value))
@@ -75,7 +72,6 @@ pub fn reduce<O: Associative<T>, T: Numbers>(_operation: O, value: T) -> T {
 /// Combines the `value`s of the caller and of the lanes below it: an inclusive scan.
 ///
 /// Floats are added pairwise, in an order that depends only on which lanes take part.
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn scan<O: Associative<T>, T: Numbers>(_operation: O, value: T) -> T {
     together!(whole::scan::<O, T>(value))

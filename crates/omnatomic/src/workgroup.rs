@@ -11,12 +11,8 @@ pub use backend::workgroup::Scheduler;
 
 /// Waits for the whole workgroup, and orders its memory accesses before and after.
 ///
-/// On NVPTX and AMDGPU, a function of your own that calls it needs the convergence flags. A build
-/// that lacks them gets a warning which names them.
-///
 /// # Safety
 /// Every thread of the workgroup reaches this same call, the same number of times.
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[cfg_attr(not(gpu), track_caller)]
 #[inline(always)]
 pub unsafe fn barrier() {
@@ -45,7 +41,6 @@ pub unsafe fn barrier() {
 /// holding types for which any bytes are valid. Each cell is written before it is read: by
 /// `store`, [`ExactSum::clear`](crate::ExactSum::clear) or [`Locked::init`](crate::Locked::init).
 #[cfg(not(target_arch = "spirv"))]
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub unsafe fn with_memory<T: Sync, R>(f: impl FnOnce(&T) -> R) -> R {
     // SAFETY: the caller's promise.

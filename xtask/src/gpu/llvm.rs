@@ -13,6 +13,7 @@ use std::{env, fs};
 #[derive(Clone, Copy)]
 pub(crate) enum Convergence {
     Flags,
+    /// None, and `omnatomic` is told to build all the same.
     NoFlags,
     /// All but the nth.
     Without(usize),
@@ -73,16 +74,13 @@ impl KernelCrate<'_> {
         Ok(product)
     }
 
-    /// What `cargo check` reports for NVPTX and for AMDGPU, as JSON.
-    pub(crate) fn messages(&self, convergence: Convergence) -> Result<Vec<String>> {
+    /// How `cargo check` ends for NVPTX and for AMDGPU.
+    pub(crate) fn check(&self, convergence: Convergence) -> [Result<String>; 2] {
         let check = |(triple, chip)| {
             let recipe = self.recipe(triple, chip, convergence, self.dir.join("target"))?;
-            output(recipe.cargo("check").arg("--message-format=json"))
+            output(&mut recipe.cargo("check"))
         };
-        [(NVPTX, "sm_60"), (AMDGPU, "gfx942")]
-            .into_iter()
-            .map(check)
-            .collect()
+        [(NVPTX, "sm_60"), (AMDGPU, "gfx942")].map(check)
     }
 
     fn recipe<'a>(
@@ -100,6 +98,9 @@ impl KernelCrate<'_> {
         };
         let present = (0..CONVERGENCE.len()).filter(|&nth| has(nth));
         flags.extend(present.map(|nth| CONVERGENCE[nth].into()));
+        if matches!(convergence, Convergence::NoFlags) {
+            flags.push("--cfg=omnatomic_convergence_control".into());
+        }
         Ok(Recipe {
             dir: self.dir,
             features: Some(self.features.join(",")),

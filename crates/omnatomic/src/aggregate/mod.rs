@@ -41,7 +41,6 @@ pub use tile::Tile;
 ///
 /// On NVPTX it is `fetch_inc` itself. Where a warp has one key, `ptxas` aggregates that, in half the
 /// instructions. For hot keys that differ within a warp, [`reserve`] one number.
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
     counters: &cells!(Atomic<T, S, M>),
@@ -70,7 +69,6 @@ pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
 /// assert_eq!(aggregate::reserve(&ends, 0, 3), 10);
 /// assert_eq!(aggregate::reserve(&ends, 0, 1), 13);
 /// ```
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn reserve<T: Value + Integer, S: Scope, M: Space>(
     counters: &cells!(Atomic<T, S, M>),
@@ -98,21 +96,18 @@ fn by_key<O, C: Accumulator<O>>(cell: &C, key: usize, value: C::Value) {
 }
 
 /// Adds `value` to `cells[key]`, with one atomic for each key in the subgroup.
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn add<C: Accumulator<op::Add>>(cells: &cells!(C), key: usize, value: C::Value) {
     by_key(cells.at(key), key, value);
 }
 
 /// [`Atomic::min`] on `cells[key]`, with one atomic for each key in the subgroup.
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn min<C: Accumulator<op::Min>>(cells: &cells!(C), key: usize, value: C::Value) {
     by_key(cells.at(key), key, value);
 }
 
 /// [`Atomic::max`] on `cells[key]`, with one atomic for each key in the subgroup.
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn max<C: Accumulator<op::Max>>(cells: &cells!(C), key: usize, value: C::Value) {
     by_key(cells.at(key), key, value);
@@ -129,7 +124,6 @@ pub fn max<C: Accumulator<op::Max>>(cells: &cells!(C), key: usize, value: C::Val
 /// aggregate::fold(key, 1.5, |a, b| a * b, |total| products[key as usize].mul(total, Relaxed));
 /// assert_eq!(products[0].load(Relaxed), 3.0);
 /// ```
-#[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
 #[inline(always)]
 pub fn fold<T: Numbers>(key: u32, value: T, combine: impl Fn(T, T) -> T, then: impl FnOnce(T)) {
     let group = Group::with_key(key);

@@ -8,9 +8,6 @@ use crate::workgroup::barrier;
 
 /// Gathers a workgroup's updates in its own memory, and hands each total on once.
 ///
-/// Open and flush it in the kernel itself, as here. On NVPTX and AMDGPU a helper function that does
-/// so holds barriers, and is right only with the convergence flags that the build's warning names.
-///
 /// ```
 /// use omnatomic::{Atomic, aggregate::Tile, op, scope::Workgroup, space::Shared, workgroup};
 ///
@@ -40,7 +37,6 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     ///
     /// # Safety
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.
-    #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
     #[inline(always)]
     pub unsafe fn open(_operation: O, cells: &'a [C; N], thread: usize, threads: usize) -> Self {
         // SAFETY: the caller's promise.
@@ -82,7 +78,6 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     ///
     /// # Safety
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.
-    #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
     #[inline(always)]
     pub unsafe fn flush<D: Accumulator<O, Value = C::Value>>(self, out: &[D], offset: usize) {
         // SAFETY: the caller's promise.
@@ -114,7 +109,6 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.
     // rust-gpu rules out neater shapes: a closure cannot capture a slice beside anything else, an
     // `Option` cannot hold a pair, and an iterator cannot hold a reference.
-    #[cfg_attr(copies_calls, deprecated = env!("OMNATOMIC_WARNING"))]
     #[inline(always)]
     pub unsafe fn close(&self) -> impl Iterator<Item = usize> + use<O, C, N> {
         // SAFETY: the caller's promise.

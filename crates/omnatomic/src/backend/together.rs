@@ -15,11 +15,7 @@
 //!
 //! A public function that holds a barrier must get that loop into its caller. So it is only
 //! `together!` around a call that MIR does not inline, which leaves it small enough for MIR to inline.
-//! A user's function around it is beyond this, and needs the flags that `build.rs` names.
-//!
-//! `build.rs` sets `cfg(copies_calls)` where they are needed and missing. Cargo hides a build script's
-//! warning from those who got the crate from a registry, so the collectives are then marked as
-//! deprecated too, which is reported where they are called.
+//! A user's function around it is beyond this, and needs the flags that `build.rs` insists on.
 
 /// Evaluates `$call` where the lanes have met again. Its arguments must not branch.
 macro_rules! together {
