@@ -11,6 +11,8 @@ pub struct Binding<'a> {
     raw: &'a Raw,
     offset: usize,
     bytes: usize,
+    /// How many of the bytes only fill a whole buffer's last word.
+    padding: usize,
 }
 
 impl<'a> Binding<'a> {
@@ -18,11 +20,12 @@ impl<'a> Binding<'a> {
     /// that much, so every device does.
     pub const ALIGN: usize = 256;
 
-    pub(crate) fn new(raw: &'a Raw, bytes: usize) -> Self {
+    pub(crate) fn new(raw: &'a Raw, bytes: usize, padding: usize) -> Self {
         Self {
             raw,
             offset: 0,
             bytes,
+            padding,
         }
     }
 
@@ -38,10 +41,11 @@ impl<'a> Binding<'a> {
             raw: self.raw,
             offset: self.offset + offset,
             bytes,
+            padding: 0,
         })
     }
 
-    /// Its length.
+    /// Its length. That of a whole buffer is rounded up to 32-bit words, unless it is borrowed.
     pub fn bytes(self) -> usize {
         self.bytes
     }
@@ -55,6 +59,10 @@ impl<'a> Binding<'a> {
     /// The device that holds it.
     pub fn device(self) -> &'a Device {
         &self.raw.device
+    }
+
+    pub(crate) fn bytes_without_padding(self) -> usize {
+        self.bytes - self.padding
     }
 
     pub(crate) fn id(self) -> Id {

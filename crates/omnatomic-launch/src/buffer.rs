@@ -12,11 +12,8 @@ use std::panic::AssertUnwindSafe;
 ///
 /// Its methods block. Each comes after all the work on this buffer that any stream has been given.
 ///
-/// A kernel may view it as any element type. It sees the length rounded up to whole 32-bit words,
-/// unless the buffer is borrowed.
-///
-/// Vulkan can bind an empty buffer only with the `nullDescriptor` feature, which MoltenVK lacks.
-/// Without it one byte is bound, in which a kernel finds no element of two bytes or more.
+/// A kernel may view it as any element type. It sees exactly the buffer's bytes, but one that takes
+/// narrow elements as whole words, as with `Packed`, also gets the word that they end in.
 #[derive(Debug)]
 pub struct Buffer<T> {
     raw: Raw,
@@ -139,7 +136,7 @@ impl<T: Pod> Buffer<T> {
 
     /// Even an empty buffer has a word.
     pub(crate) fn bind_allocation(&self) -> Binding<'_> {
-        Binding::new(&self.raw, self.raw.bytes.max(4))
+        Binding::new(&self.raw, self.raw.bytes.max(4), 0)
     }
 
     /// Has the buffer hold `owner` until it is dropped, such as the handle of [borrowed](Device::borrow_buffer)
@@ -162,7 +159,8 @@ impl<T: Pod> Buffer<T> {
 
     /// The buffer as an argument of a launch, a fill or a copy.
     pub fn bind(&self) -> Binding<'_> {
-        Binding::new(&self.raw, self.raw.bytes)
+        let padding = self.raw.bytes - self.len * size_of::<T>();
+        Binding::new(&self.raw, self.raw.bytes, padding)
     }
 
     /// Its device pointer, on CUDA and HIP. The launcher cannot see work that uses it.
@@ -172,7 +170,7 @@ impl<T: Pod> Buffer<T> {
 
     /// Sets every 32-bit word to `word`.
     pub fn fill_words(&self, word: u32) -> Result<()> {
-        let stream = self.stream()?;
+        let stream = self.stream();
         stream.fill(self.bind(), word)?;
         stream.wait_for_fill()
     }
@@ -180,13 +178,13 @@ impl<T: Pod> Buffer<T> {
     /// Copies `data` over the elements from `start` on.
     pub fn write(&self, start: usize, data: &[T]) -> Result<()> {
         let part = self.part(start, data.len())?;
-        self.stream()?.write(part, data)
+        self.stream().write(part, data)
     }
 
     /// Fills `data` with the elements from `start` on.
     pub fn read(&self, start: usize, data: &mut [T]) -> Result<()> {
         let part = self.part(start, data.len())?;
-        self.stream()?.read(part, data)
+        self.stream().read(part, data)
     }
 
     /// Copies all the elements to the host.
@@ -196,8 +194,8 @@ impl<T: Pod> Buffer<T> {
         Ok(data)
     }
 
-    fn stream(&self) -> Result<Stream> {
-        self.raw.device.stream_after(&[self.bind()])
+    fn stream(&self) -> Stream {
+        self.raw.device.stream()
     }
 
     fn part(&self, start: usize, count: usize) -> Result<Binding<'_>> {

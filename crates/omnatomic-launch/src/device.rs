@@ -4,6 +4,7 @@ use crate::backend::Backend;
 use crate::connection::{Connection, DEFAULT_TIMEOUT};
 use crate::driver::{Driver, Handle};
 use crate::immediate::Immediate;
+use crate::kernel::Prepared;
 use crate::ledger::Ledger;
 use crate::{Error, Info, Limits, Result, image::Manifest};
 use std::collections::HashMap;
@@ -32,7 +33,7 @@ pub(crate) struct State {
 pub(crate) struct Module {
     pub(crate) manifest: Manifest,
     pub(crate) loaded: Option<Handle>,
-    pub(crate) kernels: HashMap<&'static str, Handle>,
+    pub(crate) kernels: HashMap<&'static str, Prepared>,
 }
 
 impl Device {

@@ -18,6 +18,8 @@ pub struct Info {
     pub target: Target,
     /// The sizes it can handle.
     pub limits: Limits,
+    /// Whether the driver accepts an atomic's ordering, and then ignores it.
+    pub(crate) drops_orderings: bool,
 }
 
 impl Info {
@@ -30,6 +32,7 @@ impl Info {
             emulated: true,
             target,
             limits: Limits::default(),
+            drops_orderings: false,
         }
     }
 

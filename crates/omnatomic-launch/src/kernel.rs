@@ -2,9 +2,10 @@
 
 use crate::device::{Module, State};
 use crate::driver::{Handle, Launch};
-use crate::image::{self, Manifest};
+use crate::image::{self, Manifest, spirv};
 use crate::{Binding, Device, Entry, Error, Image, Result, Stream, Target};
 use std::collections::{HashMap, hash_map};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Every Vulkan device has this much room for push constants.
@@ -23,7 +24,14 @@ pub struct Kernel {
     entry: Entry,
     /// The entry as drivers see it, with at least one word of parameters.
     padded: Entry,
+    prepared: Prepared,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Prepared {
     handle: Handle,
+    /// For each buffer, whether its elements are whole words, and so may end in its padding.
+    takes_words: Arc<[bool]>,
 }
 
 impl Device {
@@ -56,19 +64,22 @@ impl Device {
         }
         let mut padded = entry;
         padded.params_bytes = entry.params_bytes.max(NO_PARAMS.len());
-        let handle = match info.target {
-            Target::Cpu => self.state().call(|driver| driver.kernel(0, &padded))?,
+        let prepared = match info.target {
+            Target::Cpu => Prepared {
+                handle: self.state().call(|driver| driver.kernel(0, &padded))?,
+                takes_words: takes_words(&entry, None),
+            },
             _ => self.prepare(images, &padded)?,
         };
         Ok(Kernel {
             device: self.clone(),
             entry,
             padded,
-            handle,
+            prepared,
         })
     }
 
-    fn prepare(&self, images: &[Image], entry: &Entry) -> Result<Handle> {
+    fn prepare(&self, images: &[Image], entry: &Entry) -> Result<Prepared> {
         let (info, state) = (self.info(), &mut *self.state());
         let mut lacks = None;
         for &image in images {
@@ -86,7 +97,7 @@ impl Device {
                 }),
             };
             if module.manifest.entries.contains_key(entry.name) {
-                lacks = module.manifest.lacking(&info.target);
+                lacks = module.manifest.lacking(entry.name, info);
                 if lacks.is_none() {
                     return load(state, key, image, entry);
                 }
@@ -99,24 +110,40 @@ impl Device {
     }
 }
 
-fn load(state: &mut State, key: (usize, usize), image: Image, entry: &Entry) -> Result<Handle> {
+fn load(state: &mut State, key: (usize, usize), image: Image, entry: &Entry) -> Result<Prepared> {
     let known = &state.modules[&key];
-    if let Some(&kernel) = known.kernels.get(entry.name) {
-        return Ok(kernel);
+    if let Some(kernel) = known.kernels.get(entry.name) {
+        return Ok(kernel.clone());
     }
     known.manifest.check_arguments(entry)?;
+    let takes_words = takes_words(entry, known.manifest.spirv.get(entry.name));
     let loaded = match known.loaded {
         Some(module) => module,
         None => state.call(|driver| driver.load(image))?,
     };
     let kernel = state.call(|driver| driver.kernel(loaded, entry));
+    let kernel = kernel.map(|handle| Prepared {
+        handle,
+        takes_words,
+    });
     state.modules.entry(key).and_modify(|module| {
         module.loaded = Some(loaded);
         module
             .kernels
-            .extend(kernel.iter().map(|&kernel| (entry.name, kernel)));
+            .extend(kernel.iter().map(|kernel| (entry.name, kernel.clone())));
     });
     kernel
+}
+
+/// `kernel!` tells the size of each buffer's elements, and so does SPIR-V. Any other kernel is given
+/// lengths in bytes, to make of what it will.
+fn takes_words(entry: &Entry, spirv: Option<&spirv::Usage>) -> Arc<[bool]> {
+    let of_buffer = |n: usize| match (entry.element_bytes.get(n), spirv) {
+        (Some(bytes), _) => bytes.is_multiple_of(4),
+        (None, Some(usage)) => !usage.is_narrow(n),
+        (None, None) => false,
+    };
+    (0..entry.buffers).map(of_buffer).collect()
 }
 
 impl Kernel {
@@ -162,7 +189,8 @@ impl Kernel {
     ///   hangs outlives the call. A kernel with no parameters takes `&()`.
     /// - Each buffer holds valid values of the type as which the kernel views it.
     /// - Cells in a buffer are of `Global` or `Generic` space, and of a scope that holds all who use
-    ///   them. Workgroup arrays are cells, not of `Global` space, that are valid for any bits.
+    ///   them. Workgroup arrays are cells, not of `Global` space, and one that holds a `Value` of
+    ///   your own is written before it is read.
     /// - A buffer is bound twice only if both views are read-only, or both atomic with one width.
     /// - Its workgroup memory fits [`Limits::shared_bytes`](crate::Limits::shared_bytes), as 16 KiB always does.
     /// - The kernel's own conditions hold.
@@ -190,7 +218,7 @@ impl Kernel {
         // SAFETY: the caller's promise.
         unsafe {
             self.submit(grid, bytes_of(params), buffers, |launch| {
-                let stream = self.device.stream_after(buffers)?;
+                let stream = self.device.stream();
                 stream.time(buffers, |backend, stream| backend.launch(stream, launch))
             })
         }
@@ -225,12 +253,12 @@ impl Kernel {
     }
 
     /// A kernel that takes `&mut T` cannot stride, so the most workgroups may be too few for it.
-    fn check_reach(&self, grid: [u32; 3], buffers: &[Binding<'_>]) -> Result<()> {
+    fn check_reach(&self, grid: [u32; 3], buffers: &[(Handle, usize)]) -> Result<()> {
         let (entry, most) = (&self.entry, self.max_groups());
         let reach = (most * entry.workgroup_size) as usize;
         let lengths = buffers.iter().zip(entry.owned_bytes);
         let longest = lengths
-            .filter_map(|(buffer, &bytes)| buffer.bytes().checked_div(bytes))
+            .filter_map(|(&(_, bytes), &element)| bytes.checked_div(element))
             .max();
         match longest {
             Some(len) if grid == [most, 1, 1] && len > reach => Err(Error::Unsupported(format!(
@@ -275,16 +303,17 @@ impl Kernel {
             )));
         }
         self.check_grid(grid)?;
-        self.check_reach(grid, buffers)?;
+        let seen = |(buffer, &takes_words): (&Binding<'_>, &bool)| match takes_words {
+            true => (buffer.address(), buffer.bytes()),
+            false => (buffer.address(), buffer.bytes_without_padding()),
+        };
+        let buffers = Vec::from_iter(buffers.iter().zip(&*self.prepared.takes_words).map(seen));
+        self.check_reach(grid, &buffers)?;
         if grid.contains(&0) {
             return Ok(R::default());
         }
-        let buffers: Vec<_> = buffers
-            .iter()
-            .map(|buffer| (buffer.address(), buffer.bytes()))
-            .collect();
         let launch = Launch {
-            kernel: self.handle,
+            kernel: self.prepared.handle,
             entry: &self.padded,
             grid,
             params: if params.is_empty() { NO_PARAMS } else { params },
@@ -300,8 +329,9 @@ impl Stream {
     /// and the buffers may be dropped as soon as this returns.
     ///
     /// # Safety
-    /// As for [`Kernel::launch`]. Also, events order it with any work on another stream that writes
-    /// what it uses, or uses what it writes, unless both use only atomics.
+    /// As for [`Kernel::launch`]. Also, events order it with any launch on another stream that writes
+    /// what it uses, or uses what it writes, unless both use only atomics, or one is on the device's
+    /// own stream.
     pub unsafe fn launch<P: Copy>(
         &self,
         kernel: &Kernel,
@@ -328,7 +358,10 @@ impl Stream {
         // SAFETY: the caller's promise.
         unsafe {
             kernel.submit(grid, bytes_of(params), buffers, |launch| {
-                self.enqueue(buffers, |backend, stream| backend.launch(stream, launch))?;
+                let by = self.launches_are_ordered_by();
+                self.enqueue(buffers, by, |backend, stream| {
+                    backend.launch(stream, launch)
+                })?;
                 Ok(())
             })
         }

@@ -1,7 +1,8 @@
-//! Which buffers unfinished work uses, so that none is freed or read early.
+//! Which buffers unfinished work uses, so that none is freed early and no two streams race on one.
 //!
 //! Each stream numbers its work, and notes the last number that used each buffer. Enqueueing costs
-//! no more than that. The host learns how far a stream has come when it waits for an event.
+//! no more than that. The host learns how far a stream has come when it waits for an event. Work on
+//! a buffer that another stream may still be using is held back on the device until that use has ended.
 //!
 //! A program may never wait here, because it waits through the library that lent it the stream. So
 //! when a busy buffer or stream is dropped, the ledger records an event of its own, a *marker*, and
@@ -24,16 +25,35 @@ pub(crate) struct Point {
     work: u64,
 }
 
+/// Who keeps a piece of work from racing with other streams.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OrderedBy {
+    Ledger,
+    /// The caller has promised to order it with other such work, so the two may overlap.
+    Caller,
+}
+
+/// The numbers of a stream's last work on one buffer.
+#[derive(Clone, Copy, Default)]
+struct Use {
+    any: u64,
+    ordered_by_ledger: u64,
+}
+
 #[derive(Default)]
 struct Progress {
     /// `None` once the stream has been dropped.
     handle: Option<Handle>,
+    /// The handle of another library's stream, which may be lent under many ids.
+    lent: Option<Handle>,
     enqueued: u64,
     finished: u64,
     /// The work and the event of its newest marker.
     marker: Option<(u64, Handle)>,
-    /// The last unfinished work that uses each buffer.
-    uses: HashMap<Id, u64>,
+    /// By each buffer that unfinished work uses.
+    uses: HashMap<Id, Use>,
+    /// How much of its work each other stream already waits for.
+    followers: HashMap<Id, u64>,
 }
 
 pub(crate) struct Ledger {
@@ -65,18 +85,28 @@ impl Ledger {
         self.last_id
     }
 
-    pub(crate) fn add_stream(&mut self, handle: Handle) -> Id {
+    pub(crate) fn add_stream(&mut self, handle: Handle, borrowed: bool) -> Id {
         let id = self.new_id();
-        self.streams.entry(id).or_default().handle = Some(handle);
+        let progress = Progress {
+            handle: Some(handle),
+            lent: borrowed.then_some(handle),
+            ..Progress::default()
+        };
+        self.streams.insert(id, progress);
         id
     }
 
     /// Notes one more piece of work on a stream.
-    pub(crate) fn enqueued(&mut self, stream: Id, buffers: impl IntoIterator<Item = Id>) {
+    pub(crate) fn enqueued(&mut self, stream: Id, buffers: &[Id], by: OrderedBy) {
         let progress = self.streams.entry(stream).or_default();
         progress.enqueued += 1;
-        let uses = buffers.into_iter().map(|id| (id, progress.enqueued));
-        progress.uses.extend(uses);
+        for &buffer in buffers {
+            let last = progress.uses.entry(buffer).or_default();
+            last.any = progress.enqueued;
+            if by == OrderedBy::Ledger {
+                last.ordered_by_ledger = progress.enqueued;
+            }
+        }
     }
 
     pub(crate) fn end_of(&self, stream: Id) -> Point {
@@ -94,24 +124,63 @@ impl Ledger {
             return;
         };
         progress.finished = progress.finished.max(point.work);
-        progress.uses.retain(|_, work| *work > progress.finished);
+        progress.uses.retain(|_, last| last.any > progress.finished);
         if progress.handle.is_none() && !progress.is_busy() {
             self.streams.remove(&point.stream);
         }
     }
 
-    /// Makes the device's own stream wait for the others' work on a buffer.
-    pub(crate) fn follow_users(&mut self, buffer: Id) -> Result<()> {
-        for stream in self.users(buffer) {
-            if stream != OWN_STREAM
-                && let Some(event) = self.mark(stream)?
-            {
+    /// Notes that a stream's further work waits for a point.
+    pub(crate) fn follows(&mut self, stream: Id, point: Point) {
+        if let Some(leader) = self.streams.get_mut(&point.stream) {
+            let awaited = leader.followers.entry(stream).or_default();
+            *awaited = point.work.max(*awaited);
+        }
+    }
+
+    /// Makes a stream wait for the others' work on `buffers`. The host does not wait.
+    pub(crate) fn follow_users(&mut self, stream: Id, buffers: &[Id], by: OrderedBy) -> Result<()> {
+        if self.leaders(stream, buffers, by).is_empty() {
+            return Ok(());
+        }
+        let handle = self.streams[&stream].handle.expect("the stream is live");
+        // A graph cannot wait for work outside it. Whoever launches it has promised the order.
+        if self
+            .connection
+            .call(|backend| Ok(backend.is_capturing(handle)))?
+        {
+            return Ok(());
+        }
+        // Or a program that never waits would pile markers up.
+        self.retire_markers();
+        for leader in self.leaders(stream, buffers, by) {
+            if let Some(event) = self.mark(leader)? {
                 self.connection
-                    .call(|backend| backend.wait_for(backend.own_stream(), event))?;
-                self.enqueued(OWN_STREAM, []);
+                    .call(|backend| backend.wait_for(handle, event))?;
+                self.enqueued(stream, &[], by);
+                self.follows(stream, self.end_of(leader));
             }
         }
         Ok(())
+    }
+
+    /// The other streams whose unfinished work on `buffers` this one has yet to wait for.
+    fn leaders(&self, stream: Id, buffers: &[Id], by: OrderedBy) -> Vec<Id> {
+        let lent = self.streams[&stream].lent;
+        let leads = |id: Id, other: &Progress| {
+            if id == stream || (lent.is_some() && other.lent == lent) {
+                return false;
+            }
+            let awaited = other.followers.get(&stream).copied().unwrap_or(0);
+            let uses = buffers.iter().filter_map(|buffer| other.uses.get(buffer));
+            let mut last = uses.map(|last| match by {
+                OrderedBy::Ledger => last.any,
+                OrderedBy::Caller => last.ordered_by_ledger,
+            });
+            last.any(|work| work > awaited.max(other.finished))
+        };
+        let leaders = self.streams.iter().filter(|&(&id, other)| leads(id, other));
+        leaders.map(|(&id, _)| id).collect()
     }
 
     pub(crate) fn drop_buffer(&mut self, buffer: Id, address: Handle) {
@@ -135,12 +204,14 @@ impl Ledger {
             let _ = self.mark(stream);
         }
         self.streams.entry(stream).or_default().handle = None;
+        for leader in self.streams.values_mut() {
+            leader.followers.remove(&stream);
+        }
         self.reached(Point { stream, work: 0 });
         self.reclaim();
     }
 
-    /// Frees the dropped buffers that are known to be idle. It does not wait.
-    pub(crate) fn reclaim(&mut self) {
+    fn retire_markers(&mut self) {
         while let Some(&(point, event)) = self.markers.front() {
             if self.connection.tidy(|backend| backend.is_done(event)) != Some(Ok(true)) {
                 break;
@@ -149,6 +220,11 @@ impl Ledger {
             self.connection.tidy(|backend| backend.destroy_event(event));
             self.reached(point);
         }
+    }
+
+    /// Frees the dropped buffers that are known to be idle. It does not wait.
+    pub(crate) fn reclaim(&mut self) {
+        self.retire_markers();
         self.dropped.retain(|&(buffer, address)| {
             let mut streams = self.streams.values();
             let in_use = streams.any(|progress| progress.uses.contains_key(&buffer));

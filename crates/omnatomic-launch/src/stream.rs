@@ -3,7 +3,7 @@
 use crate::backend::Backend;
 use crate::connection::DEFAULT_TIMEOUT;
 use crate::driver::Handle;
-use crate::ledger::{Id, OWN_STREAM, Point};
+use crate::ledger::{Id, Ledger, OWN_STREAM, OrderedBy, Point};
 use crate::{Binding, Buffer, Device, Error, Event, Result};
 use bytemuck::Pod;
 use std::ffi::c_void;
@@ -11,6 +11,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// A queue of work, which the device runs in order while the host goes on. Clones share it.
+///
+/// Work comes after what other streams have already been given on the same buffers. Only two
+/// [launches](Self::launch) on streams other than the device's own are left for the caller to order.
 ///
 /// On CUDA and HIP, [`launch`](Self::launch), [`fill`](Self::fill) and [`copy`](Self::copy) neither
 /// wait nor allocate, so a graph can capture them. A kernel's fault is the error of a later wait.
@@ -60,28 +63,22 @@ impl Device {
     ///
     /// # Safety
     /// The stream belongs to this device's context, and outlives the result and its clones. A graph
-    /// captured from it is launched only while the device and the buffers that it uses are alive.
+    /// captured from it is launched only while the device and the buffers that it uses are alive,
+    /// and is ordered with other streams' work on those buffers.
     pub unsafe fn borrow_stream(&self, stream: *mut c_void) -> Result<Stream> {
         self.require_borrowing()?;
         Ok(self.lease(stream.expose_provenance() as Handle, None))
     }
 
     fn lease(&self, handle: Handle, owned: Option<Handle>) -> Stream {
-        let (device, id) = (self.clone(), self.state().ledger.add_stream(handle));
+        let device = self.clone();
+        let id = self.state().ledger.add_stream(handle, owned.is_none());
         Stream {
             device: self.clone(),
             id,
             handle,
             lease: Some(Arc::new(Lease { device, id, owned })),
         }
-    }
-
-    /// The device's own stream, once it follows all the work that uses `buffers`.
-    pub(crate) fn stream_after(&self, buffers: &[Binding<'_>]) -> Result<Stream> {
-        for buffer in buffers.iter().filter(|buffer| buffer.device().is(self)) {
-            self.state().ledger.follow_users(buffer.id())?;
-        }
-        Ok(self.stream())
     }
 }
 
@@ -113,7 +110,7 @@ impl Stream {
                 to.alignment()
             )));
         }
-        self.enqueue(&[to], |backend, stream| {
+        self.enqueue(&[to], OrderedBy::Ledger, |backend, stream| {
             backend.fill(stream, to.address(), to.bytes() / 4, word)
         })?;
         Ok(())
@@ -134,7 +131,7 @@ impl Stream {
         if bytes == 0 {
             return Ok(());
         }
-        self.enqueue(&[from, to], |backend, stream| {
+        self.enqueue(&[from, to], OrderedBy::Ledger, |backend, stream| {
             if from.address().abs_diff(to.address()) < bytes as u64 {
                 return Err(Error::Invalid("the two ends of a copy overlap".into()));
             }
@@ -156,9 +153,10 @@ impl Stream {
     /// Holds later work on this stream until `event` is done. The host does not wait.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         self.device.require_own(&event.device, "the event")?;
-        self.enqueue(&[], |backend, stream| {
+        self.enqueue(&[], OrderedBy::Ledger, |backend, stream| {
             backend.wait_for(stream, event.handle)
         })?;
+        self.device.state().ledger.follows(self.id, event.point);
         Ok(())
     }
 
@@ -187,20 +185,30 @@ impl Stream {
         self.record()?.wait_within(timeout)
     }
 
+    /// Safe code, such as a scatter, launches on the device's own stream.
+    pub(crate) fn launches_are_ordered_by(&self) -> OrderedBy {
+        match self.id {
+            OWN_STREAM => OrderedBy::Ledger,
+            _ => OrderedBy::Caller,
+        }
+    }
+
     /// Returns the point after the work.
     pub(crate) fn enqueue(
         &self,
         buffers: &[Binding<'_>],
+        by: OrderedBy,
         work: impl FnOnce(&mut dyn Backend, Handle) -> Result<()>,
     ) -> Result<Point> {
         for buffer in buffers {
             self.device.require_own(buffer.device(), "the buffer")?;
         }
+        let ids = Vec::from_iter(buffers.iter().map(|buffer| buffer.id()));
         let mut state = self.device.state();
+        state.ledger.follow_users(self.id, &ids, by)?;
         let result = state.call(|backend| work(backend, self.handle));
         // Noted even after an error: work that fails half way may have started.
-        let ids = buffers.iter().map(|buffer| buffer.id());
-        state.ledger.enqueued(self.id, ids);
+        state.ledger.enqueued(self.id, &ids, by);
         result.map(|()| state.ledger.end_of(self.id))
     }
 
@@ -211,7 +219,7 @@ impl Stream {
         work: impl FnOnce(&mut dyn Backend, Handle) -> Result<()>,
     ) -> Result<Duration> {
         let (before, mut handles) = (self.device.state().ledger.end_of(self.id), Vec::new());
-        let after = self.enqueue(buffers, |backend, stream| {
+        let after = self.enqueue(buffers, OrderedBy::Ledger, |backend, stream| {
             handles.push(backend.record(stream)?);
             work(backend, stream)?;
             handles.push(backend.record(stream)?);
@@ -234,6 +242,9 @@ impl Stream {
         copy: impl FnOnce(&mut dyn Backend, Handle) -> Result<()>,
     ) -> Result<()> {
         self.device.require_own(buffer.device(), "the buffer")?;
+        let follow =
+            |ledger: &mut Ledger| ledger.follow_users(self.id, &[buffer.id()], OrderedBy::Ledger);
+        follow(&mut self.device.state().ledger)?;
         // A copy blocks with no time-out, so the kernels before it are waited for first.
         let borrowed = (self.lease.as_ref()).is_some_and(|lease| lease.owned.is_none());
         if borrowed || self.device.state().ledger.is_busy(self.id) {
@@ -243,6 +254,8 @@ impl Stream {
             return Ok(());
         }
         let mut state = self.device.state();
+        // Another thread may have enqueued meanwhile.
+        follow(&mut state.ledger)?;
         state.call(|backend| copy(backend, self.handle))
     }
 }

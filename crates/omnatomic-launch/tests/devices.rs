@@ -1,6 +1,6 @@
 //! The device interface, on the CPU and on Vulkan.
 
-use omnatomic::{Atomic, order::Relaxed};
+use omnatomic::{Atomic, Packed, order::Relaxed};
 use omnatomic_kernels::kernel;
 use omnatomic_kernels::scatter::{self, Clear, IMAGES};
 use omnatomic_launch::{Device, Error, Image, Target};
@@ -11,6 +11,10 @@ kernel! {
     fn count<64>(at: Invocation, step: u32, total: &[Atomic<u32>], own: &mut u32) {
         total[0].add(step, Relaxed);
         *own = at.index();
+    }
+
+    fn lengths<1>(_at: Invocation, bytes: &[u8], halves: &[u16], words: &[Packed<u8>], seen: &mut [usize; 3]) {
+        *seen = [bytes.len(), halves.len(), words.len()];
     }
 
     fn wait<1>(_at: Invocation, milliseconds: u32, unused: &[u32]) {
@@ -115,6 +119,23 @@ fn only_invocations_with_an_element_of_their_own_run() {
     unsafe { kernel.launch(kernel.groups_for(100), &3_u32, &[total.bind(), own.bind()]) }.unwrap();
     assert_eq!(total.to_vec().unwrap(), [300]);
     assert_eq!(own.to_vec().unwrap(), Vec::from_iter(0..100));
+}
+
+#[test]
+fn padding_is_no_element_but_a_view_as_words_has_every_byte() {
+    let device = cpu();
+    let text = device.upload(b"hello").unwrap();
+    let halves = device.upload(&[7_u16, 9, 8]).unwrap();
+    let seen = device.zeroed::<usize>(3).unwrap();
+    let buffers = [text.bind(), halves.bind(), text.bind(), seen.bind()];
+    // SAFETY: plain numbers, and the kernel reads neither view of the text.
+    unsafe {
+        prepare(&device, lengths())
+            .unwrap()
+            .launch(1, &(), &buffers)
+    }
+    .unwrap();
+    assert_eq!(seen.to_vec().unwrap(), [5, 3, 2]);
 }
 
 #[test]

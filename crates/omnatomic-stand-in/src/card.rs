@@ -222,6 +222,14 @@ impl Card {
         Ok(())
     }
 
+    /// Refuses an event whose stream has since been destroyed, or is now being captured.
+    pub(crate) fn check_stream_of(&mut self, event: Handle) -> Result {
+        match live(&mut self.events, event)? {
+            Some(mark) => require(!self.streams.is_capturing(mark.stream)?, Refusal::Capturing),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn wait_for(&mut self, stream: Handle, event: Handle) -> Result {
         let mark = live(&mut self.events, event)?.clone();
         self.streams.wait_for(stream, mark)
@@ -230,7 +238,7 @@ impl Card {
     pub(crate) fn poll(&mut self, event: Handle) -> Result {
         self.spare_captures()?;
         match live(&mut self.events, event)?.clone() {
-            Some(mark) if mark.time().is_none() => {
+            Some(mark) if !self.streams.has_passed(&mark) => {
                 self.keep_polling()?;
                 self.reach(&mark)
             }

@@ -53,7 +53,7 @@ impl Work {
 /// A point in a stream: what an event records.
 #[derive(Clone)]
 pub(crate) struct Mark {
-    stream: Handle,
+    pub stream: Handle,
     passed: Arc<OnceLock<Instant>>,
 }
 
@@ -141,6 +141,22 @@ impl Streams {
     pub(crate) fn is_only_copying(&mut self, handle: Handle) -> Result<bool> {
         let steps = self.uncaptured(handle)?.steps.make_contiguous();
         Ok(matches!(steps, [Step::Do(work)] if work.involves_the_host()))
+    }
+
+    /// A stream that has only waited for another passes its marks as soon as that one does.
+    pub(crate) fn has_passed(&mut self, mark: &Mark) -> bool {
+        let steps = &mut self
+            .0
+            .get_mut(&mark.stream)
+            .expect("no stream is removed")
+            .steps;
+        while let [Step::WaitFor(other), Step::Pass(own), ..] = steps.make_contiguous()
+            && let Some(time) = other.time()
+        {
+            let _ = own.passed.set(time);
+            steps.drain(..2);
+        }
+        mark.time().is_some()
     }
 
     /// Runs what `mark` depends on, and nothing else.

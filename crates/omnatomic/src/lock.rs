@@ -32,6 +32,7 @@ use crate::space::{Generic, Space};
 /// ```
 ///
 /// It is not safe through wgpu's naga or MoltenVK, which make every ordering relaxed.
+/// `omnatomic-launch` refuses such a kernel on MoltenVK.
 ///
 /// # Forward progress
 /// A waiter needs the holder to keep running. NVIDIA promises that from sm_70. Older chips, AMD and

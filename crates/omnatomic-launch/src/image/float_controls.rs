@@ -41,10 +41,7 @@ pub(crate) fn preserve_specials(words: Vec<u32>, features: &BTreeSet<&str>) -> V
     }
 
     let mut amended = words[..HEADER_WORDS].to_vec();
-    let mut emit = |op: u32, operands: &[u32]| {
-        amended.push((operands.len() as u32 + 1) << 16 | op);
-        amended.extend(operands);
-    };
+    let mut emit = |op: u32, operands: &[u32]| spirv::emit(&mut amended, op, operands);
     // Extensions follow the capabilities, and execution modes the entry points.
     for section in instructions.chunk_by(|a, b| a.0 == b.0) {
         section

@@ -5,7 +5,7 @@ pub(crate) mod float_controls;
 mod ptx;
 pub(crate) mod spirv;
 
-use crate::{Entry, Error, Image, Result, Target};
+use crate::{Entry, Error, Image, Info, Result, Target};
 use std::collections::HashMap;
 
 pub(crate) struct Manifest {
@@ -15,6 +15,8 @@ pub(crate) struct Manifest {
     needs: Target,
     /// What each kernel takes. Only AMD's code objects list that.
     arguments: HashMap<String, Vec<amdgpu::Argument>>,
+    /// What each kernel of a SPIR-V module does.
+    pub(crate) spirv: HashMap<String, spirv::Usage>,
 }
 
 /// The image itself, or the code object that it finds for the device's chip.
@@ -43,6 +45,7 @@ impl Manifest {
             entries: HashMap::new(),
             needs,
             arguments: HashMap::new(),
+            spirv: HashMap::new(),
         }
     }
 
@@ -69,9 +72,15 @@ impl Manifest {
         }
     }
 
-    /// What the image needs and `device` does not have.
-    pub(crate) fn lacking(&self, device: &Target) -> Option<String> {
-        match (&self.needs, device) {
+    /// What the image or this kernel of it needs, and `device` does not have.
+    pub(crate) fn lacking(&self, kernel: &str, device: &Info) -> Option<String> {
+        if device.drops_orderings && self.spirv.get(kernel).is_some_and(|usage| usage.orders) {
+            return Some(format!(
+                "memory orderings: MoltenVK makes every atomic `Relaxed`, and {kernel} acquires or \
+                 releases, as `Locked` does. Use `Relaxed` cells and `workgroup::barrier`, or another device"
+            ));
+        }
+        match (&self.needs, &device.target) {
             (Target::Ptx { sm, .. }, Target::Ptx { sm: has, .. }) if sm > has => {
                 Some(format!("compute capability {}.{}", sm / 10, sm % 10))
             }

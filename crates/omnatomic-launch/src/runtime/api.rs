@@ -3,6 +3,7 @@
 use crate::{Error, Result};
 use libloading::Library;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::path::PathBuf;
 
 /// A stream, an event, a module, a function or a device's address. Each is 64 bits in C.
 pub(super) type Object = u64;
@@ -21,6 +22,9 @@ pub(super) struct Vendor {
     pub(super) title: &'static str,
     /// Tried in order.
     pub(super) files: &'static [&'static str],
+    /// How the file's name starts, if other libraries bring copies of their own. A second copy would
+    /// know neither their streams nor their memory, so one that is already loaded comes first.
+    pub(super) bundled_as: Option<&'static str>,
     pub(super) when_missing: &'static str,
     pub(super) oldest_version: &'static str,
     /// Which of a function's names in [`Api`] is its own.
@@ -33,8 +37,10 @@ impl Vendor {
     /// The library is never unloaded: it has threads of its own.
     pub(super) fn open(&self) -> Result<&'static Library> {
         // SAFETY: a file of such a name is the vendor's library, which may be loaded at any time.
-        let open = |file: &&str| unsafe { Library::new(file) }.ok();
-        let library = self.files.iter().find_map(open);
+        let open = |file: PathBuf| unsafe { Library::new(file) }.ok();
+        let loaded = self.bundled_as.and_then(super::loaded::library);
+        let files = self.files.iter().map(PathBuf::from);
+        let library = loaded.into_iter().chain(files).find_map(open);
         let library = library.ok_or_else(|| Error::Unavailable(self.when_missing.into()))?;
         Ok(Box::leak(Box::new(library)))
     }

@@ -12,6 +12,7 @@ static VENDOR: Vendor = Vendor {
     title: "the CUDA driver",
     // The driver is `.so.1`. The name without a number may be the toolkit's stub, for linking only.
     files: &["libcuda.so.1", "libcuda.so", "nvcuda.dll"],
+    bundled_as: None,
     when_missing: "no CUDA driver is installed (libcuda was not found)",
     oldest_version: "CUDA 11.0",
     column: 0,
@@ -189,6 +190,8 @@ struct CudaContext {
 }
 
 impl Context for CudaContext {
+    const EVENTS_NEED_THEIR_STREAM: bool = false;
+
     fn within<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
         // SAFETY: the context is live.
         unsafe { self.own.push(self.handle) }.check()?;

@@ -18,6 +18,7 @@ static VENDOR: Vendor = Vendor {
         "amdhip64_7.dll",
         "amdhip64_6.dll",
     ],
+    bundled_as: Some("libamdhip64"),
     when_missing: "no HIP runtime is installed (libamdhip64 was not found)",
     oldest_version: "ROCm 5.7",
     column: 1,
@@ -135,6 +136,8 @@ struct HipContext {
 }
 
 impl Context for HipContext {
+    const EVENTS_NEED_THEIR_STREAM: bool = true;
+
     fn within<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
         let mut before = 0;
         // SAFETY: the pointer is to a local.

@@ -4,6 +4,8 @@
 mod api;
 pub(crate) mod cuda;
 pub(crate) mod hip;
+mod loaded;
+mod streams;
 
 use crate::backend::Backend;
 use crate::driver::{Handle, Launch};
@@ -13,12 +15,16 @@ use api::{Api, Object, Status, Vendor};
 use std::ffi::{CString, c_int, c_void};
 use std::ptr;
 use std::time::Duration;
+use streams::Streams;
 
 /// Looks at an event in one turn of a wait. Each takes about a microsecond.
 const POLLS_A_TURN: usize = 64;
 
 /// What differs between the libraries once a device is open.
 trait Context: Send + 'static {
+    /// Whether another library's stream needs a [relay](streams).
+    const EVENTS_NEED_THEIR_STREAM: bool;
+
     /// Runs `work` with the device current, then gives the thread back the one it had.
     fn within<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R>;
 
@@ -52,8 +58,8 @@ fn c_string(text: &str) -> Result<CString> {
 struct Runtime<C: Context> {
     api: &'static Api,
     context: C,
-    /// Zero only if opening failed.
     stream: Object,
+    streams: Streams,
     /// Kept for the next `record`.
     spare_events: Vec<Object>,
     modules: Vec<Object>,
@@ -64,6 +70,7 @@ fn open(info: Info, api: &'static Api, context: impl Context) -> Result<Device> 
         api,
         context,
         stream: 0,
+        streams: Streams::default(),
         spare_events: Vec::new(),
         modules: Vec::new(),
     };
@@ -112,12 +119,35 @@ impl<C: Context> Runtime<C> {
         self.call(|api| unsafe { api.synchronize(stream) })
     }
 
-    fn spare_event(&mut self) -> Result<Object> {
-        match self.spare_events.pop() {
-            Some(event) => Ok(event),
+    fn record_on(&mut self, stream: Object) -> Result<Object> {
+        let event = match self.spare_events.pop() {
+            Some(event) => event,
             // SAFETY: the pointer is to a local.
-            None => self.make(|api, event| unsafe { api.create_event(event, 0) }),
-        }
+            None => self.make(|api, event| unsafe { api.create_event(event, 0) })?,
+        };
+        // SAFETY: both are live. A stream that waits for the event's last use is not affected.
+        let recorded = self.call(|api| unsafe { api.record(event, stream) });
+        recorded.inspect_err(|_| self.destroy_event(event))?;
+        self.streams.recorded(event, stream);
+        Ok(event)
+    }
+
+    /// A stream of ours that has just been told to wait for all the work on a borrowed one.
+    fn relay(&mut self, borrowed: Object) -> Result<Object> {
+        let relay = match self.streams.relay_for(borrowed) {
+            Some(relay) => relay,
+            None => self.create_stream()?,
+        };
+        self.streams.make_relay(relay, borrowed);
+        let event = self.record_on(borrowed)?;
+        let waits = self.wait_for(relay, event);
+        self.destroy_event(event);
+        waits.map(|()| relay)
+    }
+
+    fn destroy_now(&self, stream: Object) {
+        // SAFETY: the stream is live, and the library keeps it until its work has ended.
+        let _ = self.call(|api| unsafe { api.destroy_stream(stream) });
     }
 }
 
@@ -150,12 +180,15 @@ impl<C: Context> Backend for Runtime<C> {
 
     fn create_stream(&mut self) -> Result<Handle> {
         // SAFETY: the pointer is to a local.
-        self.make(|api, stream| unsafe { api.create_stream(stream, api::STREAM_NON_BLOCKING) })
+        let made =
+            self.make(|api, stream| unsafe { api.create_stream(stream, api::STREAM_NON_BLOCKING) });
+        made.inspect(|&stream| self.streams.add(stream))
     }
 
     fn destroy_stream(&mut self, stream: Handle) {
-        // SAFETY: the stream is live, and the library keeps it until its work has ended.
-        let _ = self.call(|api| unsafe { api.destroy_stream(stream) });
+        if let Some(stream) = self.streams.drop_stream(stream) {
+            self.destroy_now(stream);
+        }
     }
 
     fn wait_for(&mut self, stream: Handle, event: Handle) -> Result<()> {
@@ -226,15 +259,22 @@ impl<C: Context> Backend for Runtime<C> {
     }
 
     fn record(&mut self, stream: Handle) -> Result<Handle> {
-        let event = self.spare_event()?;
-        // SAFETY: both are live. A stream that waits for the event's last use is not affected.
-        let recorded = self.call(|api| unsafe { api.record(event, stream) });
-        recorded.inspect_err(|_| self.destroy_event(event))?;
-        Ok(event)
+        // An event in a capture belongs to the graph, which a relay would join and never leave.
+        if C::EVENTS_NEED_THEIR_STREAM
+            && self.streams.is_borrowed(stream)
+            && !self.is_capturing(stream)
+        {
+            let relay = self.relay(stream)?;
+            return self.record_on(relay);
+        }
+        self.record_on(stream)
     }
 
     fn destroy_event(&mut self, event: Handle) {
         self.spare_events.push(event);
+        if let Some(stream) = self.streams.drop_event(event) {
+            self.destroy_now(stream);
+        }
     }
 
     fn is_done(&mut self, event: Handle) -> Result<bool> {
@@ -248,7 +288,7 @@ impl<C: Context> Backend for Runtime<C> {
     fn elapsed(&mut self, start: Handle, end: Handle) -> Result<Duration> {
         let mut milliseconds = 0.0;
         // SAFETY: both events are live.
-        self.call(|api| unsafe { api.elapsed(&mut milliseconds, start, end) })?;
+        self.beside_captures(|api| unsafe { api.elapsed(&mut milliseconds, start, end) }.check())?;
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 
@@ -272,8 +312,8 @@ impl<C: Context> Drop for Runtime<C> {
             }
             Ok(())
         });
-        if self.stream != 0 {
-            self.destroy_stream(self.stream);
+        for stream in self.streams.all() {
+            self.destroy_now(stream);
         }
     }
 }

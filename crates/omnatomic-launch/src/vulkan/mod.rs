@@ -86,6 +86,17 @@ impl Vulkan {
         }
     }
 
+    /// The whole words that hold the bytes, or any one word if there are none. The kernel
+    /// [takes the surplus off](crate::image::spirv::lengths).
+    fn words(&self, address: Handle, bytes: usize) -> vk::DescriptorBufferInfo {
+        match bytes {
+            0 => vk::DescriptorBufferInfo::default()
+                .buffer(self.place(address).0)
+                .range(4),
+            _ => self.range(address, bytes.next_multiple_of(4)),
+        }
+    }
+
     fn submit_copy(&mut self, from: Place, to: Place, bytes: usize) -> Result<()> {
         let region = vk::BufferCopy {
             src_offset: from.1,
@@ -167,11 +178,12 @@ impl Backend for Vulkan {
     }
 
     unsafe fn launch(&mut self, _: Handle, launch: &Launch<'_>) -> Result<()> {
-        let ranges: Vec<_> = launch
-            .buffers
-            .iter()
-            .map(|&(buffer, bytes)| self.range(buffer, bytes))
-            .collect();
+        let usage = &self.pipelines[launch.kernel as usize].usage;
+        let range = |(n, &(address, bytes)): (usize, &(Handle, usize))| match usage.is_narrow(n) {
+            true => self.words(address, bytes),
+            false => self.range(address, bytes),
+        };
+        let ranges = Vec::from_iter(launch.buffers.iter().enumerate().map(range));
         let pipeline = &mut self.pipelines[launch.kernel as usize];
         // SAFETY: the slot's last submission has ended, and the rest is the caller's promise.
         self.queue.submit(&self.device, |commands, slot| unsafe {

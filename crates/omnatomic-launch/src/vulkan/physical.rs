@@ -157,6 +157,7 @@ fn describe(handle: vk::PhysicalDevice) -> Result<Physical> {
             text(v12.driver_info_as_c_str())
         ),
         emulated: properties.device_type == vk::PhysicalDeviceType::CPU,
+        drops_orderings: v12.driver_id == vk::DriverId::MOLTENVK,
         limits: Limits {
             buffer_bytes: v11
                 .max_memory_allocation_size

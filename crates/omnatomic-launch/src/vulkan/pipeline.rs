@@ -3,10 +3,11 @@
 use super::failed;
 use super::queue::SLOTS;
 use crate::driver::Launch;
-use crate::image::{Manifest, float_controls, spirv};
+use crate::image::spirv::{self, Usage, lengths};
+use crate::image::{Manifest, float_controls};
 use crate::{Entry, Error, Image, Result};
 use ash::vk;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::CString;
 
 const STORAGE: vk::DescriptorType = vk::DescriptorType::STORAGE_BUFFER;
@@ -28,6 +29,7 @@ impl Shader {
         };
         let manifest = Manifest::read(image)?;
         let words = float_controls::preserve_specials(spirv::words(bytes), features);
+        let words = lengths::subtract_surpluses(words);
         // SAFETY: an image holds valid code, and the device has the features that it needs.
         let module = unsafe {
             device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None)
@@ -51,7 +53,11 @@ pub(super) struct Pipeline {
     pool: vk::DescriptorPool,
     /// A set cannot change while work uses it, so each of the queue's slots gets its own.
     sets: Vec<vk::DescriptorSet>,
-    pipeline: vk::Pipeline,
+    module: vk::ShaderModule,
+    name: CString,
+    pub(super) usage: Usage,
+    /// By the [surplus](lengths) of each narrow array.
+    variants: HashMap<Vec<u32>, vk::Pipeline>,
 }
 
 impl Pipeline {
@@ -72,8 +78,10 @@ impl Pipeline {
             .entries
             .get(entry.name)
             .and_then(|path| CString::new(path.as_str()).ok());
-        let name =
+        self.name =
             name.ok_or_else(|| Error::Invalid(format!("the image has no {}", entry.name)))?;
+        self.module = shader.module;
+        self.usage = shader.manifest.spirv[entry.name].clone();
         let binding = |n| {
             vk::DescriptorSetLayoutBinding::default()
                 .binding(n)
@@ -110,17 +118,38 @@ impl Pipeline {
             self.pool = device
                 .create_descriptor_pool(&create, None)
                 .map_err(failed("vkCreateDescriptorPool"))?;
-            let stage = vk::PipelineShaderStageCreateInfo::default()
-                .stage(COMPUTE)
-                .module(shader.module)
-                .name(&name);
-            let create = vk::ComputePipelineCreateInfo::default()
-                .stage(stage)
-                .layout(self.layout);
-            let made = device.create_compute_pipelines(vk::PipelineCache::null(), &[create], None);
-            self.pipeline = made.map_err(|(_, code)| failed("vkCreateComputePipelines")(code))?[0];
         }
-        Ok(())
+        self.variant(device, vec![0; self.usage.narrow_arrays.len()])
+            .map(drop)
+    }
+
+    fn variant(&mut self, device: &ash::Device, surpluses: Vec<u32>) -> Result<vk::Pipeline> {
+        if let Some(&variant) = self.variants.get(&surpluses) {
+            return Ok(variant);
+        }
+        let place = |(array, n): (&lengths::NarrowArray, u32)| vk::SpecializationMapEntry {
+            constant_id: array.constant,
+            offset: 4 * n,
+            size: 4,
+        };
+        let places = Vec::from_iter(self.usage.narrow_arrays.iter().zip(0..).map(place));
+        let constants = vk::SpecializationInfo::default()
+            .map_entries(&places)
+            .data(bytemuck::cast_slice(&surpluses));
+        let stage = vk::PipelineShaderStageCreateInfo::default()
+            .stage(COMPUTE)
+            .module(self.module)
+            .name(&self.name)
+            .specialization_info(&constants);
+        let create = vk::ComputePipelineCreateInfo::default()
+            .stage(stage)
+            .layout(self.layout);
+        // SAFETY: it takes locals that outlive it, and a module that lasts as long as the device.
+        let made =
+            unsafe { device.create_compute_pipelines(vk::PipelineCache::null(), &[create], None) };
+        let variant = made.map_err(|(_, code)| failed("vkCreateComputePipelines")(code))?[0];
+        self.variants.insert(surpluses, variant);
+        Ok(variant)
     }
 
     /// # Safety
@@ -133,6 +162,12 @@ impl Pipeline {
         launch: &Launch<'_>,
         ranges: &[vk::DescriptorBufferInfo],
     ) -> Result<()> {
+        let surplus = |array: &lengths::NarrowArray| {
+            let (_, bytes) = launch.buffers[array.buffer];
+            array.surplus(bytes, ranges[array.buffer].range as usize)
+        };
+        let surpluses = self.usage.narrow_arrays.iter().map(surplus).collect();
+        let variant = self.variant(device, surpluses)?;
         while self.sets.len() <= slot {
             let allocate = vk::DescriptorSetAllocateInfo::default()
                 .descriptor_pool(self.pool)
@@ -152,7 +187,7 @@ impl Pipeline {
         // SAFETY: the caller's promise.
         unsafe {
             device.update_descriptor_sets(&writes, &[]);
-            device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, self.pipeline);
+            device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, variant);
             device.cmd_bind_descriptor_sets(
                 commands,
                 vk::PipelineBindPoint::COMPUTE,
@@ -171,7 +206,9 @@ impl Pipeline {
     pub(super) fn destroy(self, device: &ash::Device) {
         // SAFETY: each is this device's or null, and the queue is idle.
         unsafe {
-            device.destroy_pipeline(self.pipeline, None);
+            for &variant in self.variants.values() {
+                device.destroy_pipeline(variant, None);
+            }
             device.destroy_descriptor_pool(self.pool, None);
             device.destroy_pipeline_layout(self.layout, None);
             device.destroy_descriptor_set_layout(self.set_layout, None);

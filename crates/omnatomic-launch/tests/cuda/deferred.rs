@@ -88,12 +88,12 @@ fn nothing_is_read_early() {
         let [writer, reader] = [(); 2].map(|()| device.new_stream().unwrap());
         let words = device.upload(&[1_u32, 1]).unwrap();
         stripe(&writer, &kernel, words.bind(), 4);
-        // The controls: with nothing to order them, reads come first.
-        assert_eq!(read(&reader, &words), [1, 1]);
-        assert_eq!(alias(&device, &words).to_vec().unwrap(), [1, 1]);
+        // The control: with nothing to order it, a read comes first.
+        let unknown = alias(&device, &words);
+        assert_eq!(read(&reader, &unknown), [1, 1]);
 
         reader.wait_for(&writer.record().unwrap()).unwrap();
-        assert_eq!(read(&reader, &words), [4, 5]);
+        assert_eq!(read(&reader, &unknown), [4, 5]);
 
         // The blocking calls follow every stream, even one that has been dropped.
         stripe(&writer, &kernel, words.bind(), 6);
@@ -111,6 +111,61 @@ fn nothing_is_read_early() {
         // SAFETY: the kernel's own parameter type, and plain words.
         unsafe { kernel.launch(1, &first, &[words.bind()]) }.unwrap();
         assert_eq!(words.to_vec().unwrap(), [3, 11]);
+    });
+}
+
+#[test]
+fn work_on_one_buffer_keeps_its_order_across_streams() {
+    test(&[], || {
+        let (device, kernel) = open();
+        let [first, second] = [(); 2].map(|()| device.new_stream().unwrap());
+        let [words, copy] = [(); 2].map(|()| device.upload(&[1_u32, 1]).unwrap());
+        let ((), counts) = count(|| {
+            first.fill(words.bind(), 2).unwrap();
+            stripe(&second, &kernel, words.bind().slice(0, 4).unwrap(), 4);
+            first.copy(words.bind(), copy.bind()).unwrap();
+            stripe(&device.stream(), &kernel, words.bind(), 6);
+        });
+        assert_eq!(counts.waits, 0);
+        assert_eq!(read(&second, &words), [6, 7]);
+        assert_eq!(read(&second, &copy), [4, 2]);
+
+        first.fill(words.bind(), 8).unwrap();
+        second.write(words.bind(), &[9_u32]).unwrap();
+        assert_eq!(read(&first, &words), [9, 8]);
+    });
+}
+
+#[test]
+fn launches_on_two_streams_may_share_a_buffer_and_overlap() {
+    test(&[], || {
+        let (device, kernel) = open();
+        let [first, second] = [(); 2].map(|()| device.new_stream().unwrap());
+        let words = device.upload(&[1_u32; 65]).unwrap();
+        stripe(&first, &kernel, words.bind().slice(0, 4).unwrap(), 4);
+        stripe(&second, &kernel, words.bind().slice(256, 4).unwrap(), 6);
+        let seen = read(&second, &alias(&device, &words));
+        assert_eq!([seen[0], seen[64]], [1, 6]);
+    });
+}
+
+#[test]
+fn work_and_events_from_before_a_capture_do_not_spoil_it() {
+    test(&[], || {
+        let (mut lender, (device, kernel)) = (Lender::start(), open());
+        let handle = lender.stream();
+        // SAFETY: the lender outlives the streams, and the graph runs after all else has ended.
+        let borrow = || unsafe { device.borrow_stream(handle) }.unwrap();
+        let scratch = borrow().zeroed::<u32>(1).unwrap();
+        let side = device.new_stream().unwrap();
+        let words = side.zeroed::<u32>(2).unwrap();
+        let graph = lender.capture(|| {
+            stripe(&borrow(), &kernel, words.bind(), 4);
+            drop(scratch);
+        });
+        side.wait().unwrap();
+        lender.replay(graph);
+        assert_eq!(read(&borrow(), &words), [4, 5]);
     });
 }
 

@@ -2,6 +2,8 @@
 
 #![cfg(target_os = "linux")]
 
+mod events;
+
 use omnatomic_launch::{Device, Entry, Error, Image, Kernel, Result, Target};
 use omnatomic_stand_in::{Counts, count, test_hip, test_with_libraries};
 use std::path::Path;
@@ -57,6 +59,26 @@ fn the_real_runtime_loads_and_answers() {
     });
 }
 
+/// As PyTorch's wheel does, the process loads a runtime from a folder that is on no path.
+#[test]
+fn a_runtime_that_is_already_loaded_is_the_one_used() {
+    test_hip(&[], || {
+        let bundled = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libamdhip64-0123abcd.so.9");
+        fs::copy(
+            omnatomic_stand_in::hip_folder().join("libamdhip64.so"),
+            &bundled,
+        )
+        .unwrap();
+        // SAFETY: it is the stand-in, and that is the function's type.
+        unsafe {
+            let runtime = libloading::Library::new(bundled).unwrap();
+            let take_counts = runtime.get::<extern "C" fn() -> Counts>(b"stand_in_take_counts");
+            Device::open("hip").unwrap().upload(&[1_u32]).unwrap();
+            assert_eq!(take_counts.unwrap()().allocations, 1);
+        }
+    });
+}
+
 /// Each card has room for one of the buffers.
 #[test]
 fn each_call_goes_to_its_own_card_and_leaves_the_threads_alone() {
@@ -95,11 +117,11 @@ fn work_on_a_borrowed_stream_is_deferred_and_holds_its_buffers() {
             drop(scratch);
         });
         assert_eq!(counts, Counts::default());
-        // The control: nothing orders this read after the copy.
-        let mut early = [0_u32; 2];
-        device.stream().read(out.bind(), &mut early).unwrap();
+        // SAFETY: the control breaks the promise on purpose: nothing orders its read after the copy.
+        let unknown = unsafe { device.borrow_buffer::<u32>(out.address().unwrap(), 2) };
+        let early = unknown.unwrap().to_vec().unwrap();
         let (late, counts) = count(|| out.to_vec().unwrap());
-        assert_eq!((early, late, counts.frees), ([2, 2], vec![1, 7], 1));
+        assert_eq!((early, late, counts.frees), (vec![2, 2], vec![1, 7], 1));
     });
 }
 

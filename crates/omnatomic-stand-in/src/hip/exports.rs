@@ -64,10 +64,18 @@ exports! {
     }
     fn hipStreamWaitEvent(stream: hipStream_t, event: hipEvent_t, flags: u32) {
         require(flags == 0, BadValue("the flags must be 0"))?;
+        card()?.check_stream_of(event.0)?;
         card()?.wait_for(stream.0, event.0)
     }
     fn hipStreamDestroy(stream: hipStream_t) {
         card()?.streams.destroy(stream.0)
+    }
+    fn hipStreamBeginCapture(stream: hipStream_t, mode: hipStreamCaptureMode) {
+        require(mode == hipStreamCaptureModeGlobal, NotModelled("a laxer capture"))?;
+        card()?.streams.begin_capture(stream.0)
+    }
+    fn hipStreamEndCapture(stream: hipStream_t, graph: *mut hipGraph_t) {
+        put(graph, hipGraph_t(card()?.end_capture(stream.0)?))
     }
     fn hipStreamIsCapturing(stream: hipStream_t, status: *mut hipStreamCaptureStatus) {
         put(status, hipStreamCaptureStatus(card()?.streams.is_capturing(stream.0)?.into()))
@@ -85,6 +93,8 @@ exports! {
         card()?.record(event.0, stream.0)
     }
     fn hipEventQuery(event: hipEvent_t) {
+        // From ROCm 6.2, this and `hipStreamWaitEvent` read the stream that the event was recorded on.
+        card()?.check_stream_of(event.0)?;
         card()?.poll(event.0)
     }
     fn hipEventElapsedTime(milliseconds: *mut f32, start: hipEvent_t, end: hipEvent_t) {

@@ -9,6 +9,7 @@ types! {
     hipDeviceptr_t(u64) {}
     hipStream_t(usize) {}
     hipEvent_t(usize) {}
+    hipGraph_t(usize) {}
     hipModule_t(usize) {}
     hipFunction_t(usize) {}
     hipError_t(u32) {

@@ -4,6 +4,11 @@
 //! workgroup memory, and one for subgroup operations on types other than 32-bit ones. The numbers
 //! are those of the SPIR-V specification, section 3.
 
+pub(crate) mod lengths;
+mod usage;
+
+pub(crate) use usage::Usage;
+
 use super::{Manifest, float_controls};
 use crate::{Error, Result, Target};
 use std::collections::{BTreeSet, HashMap};
@@ -18,6 +23,7 @@ pub(super) const CAPABILITY: u32 = 17;
 const TYPE_INT: u32 = 21;
 pub(super) const TYPE_FLOAT: u32 = 22;
 const TYPE_POINTER: u32 = 32;
+const FUNCTION: u32 = 54;
 const ATOMIC_LOAD: u32 = 227;
 const ATOMIC_STORE: u32 = 228;
 const ATOMIC_XOR: u32 = 242;
@@ -44,8 +50,16 @@ pub(crate) fn words(bytes: &[u8]) -> Vec<u32> {
         .collect()
 }
 
-/// Each instruction's opcode and operands, or `None` if the words are not a module.
-pub(super) fn instructions(words: &[u32]) -> Option<Vec<(u32, &[u32])>> {
+/// An opcode and its operands.
+type Instruction<'a> = (u32, &'a [u32]);
+
+pub(super) fn emit(module: &mut Vec<u32>, op: u32, operands: &[u32]) {
+    module.push((operands.len() as u32 + 1) << 16 | op);
+    module.extend(operands);
+}
+
+/// `None` if the words are not a module.
+pub(super) fn instructions(words: &[u32]) -> Option<Vec<Instruction<'_>>> {
     let mut left = words.get(HEADER_WORDS..).filter(|_| words[0] == MAGIC)?;
     let mut instructions = Vec::new();
     while let Some(&first) = left.first() {
@@ -63,22 +77,24 @@ pub(super) fn read(bytes: &[u8]) -> Result<Manifest> {
     let (mut entries, mut features) = (HashMap::new(), BTreeSet::new());
     let (mut scalars, mut pointer_types, mut pointers) =
         (HashMap::new(), HashMap::new(), HashMap::new());
-    for instruction in instructions.ok_or_else(malformed)? {
+    let instructions = instructions.ok_or_else(malformed)?;
+    let functions = usage::Functions::read(&instructions);
+    let mut spirv = HashMap::new();
+    for instruction in instructions {
         match instruction {
             (CAPABILITY, &[capability]) => features.extend(capability_feature(capability)),
             (EXECUTION_MODE, &[_, float_controls::MODE, bits]) => {
                 features.extend(float_controls::feature(bits));
             }
-            (ENTRY_POINT, [_, _, name @ ..]) => {
+            (ENTRY_POINT, [_, function, name @ ..]) => {
                 let name = name
                     .iter()
                     .flat_map(|word| word.to_le_bytes())
                     .take_while(|&byte| byte != 0);
                 let path = String::from_utf8(name.collect()).map_err(|_| malformed())?;
-                entries.insert(
-                    path.rsplit("::").next().unwrap_or_default().to_owned(),
-                    path,
-                );
+                let name = path.rsplit("::").next().unwrap_or_default().to_owned();
+                spirv.insert(name.clone(), functions.reached_from(*function));
+                entries.insert(name, path);
             }
             (TYPE_INT, &[id, bits, ..]) => scalars.extend([(id, Scalar::Int(bits))]),
             (TYPE_FLOAT, &[id, bits, ..]) => scalars.extend([(id, Scalar::Float(bits))]),
@@ -108,6 +124,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Manifest> {
     }
     Ok(Manifest {
         entries,
+        spirv,
         ..Manifest::new(Target::SpirV { features })
     })
 }
