@@ -123,9 +123,11 @@ def test_composite(real: Any, name: str, dtype: torch.dtype) -> None:
         src, index = torch.randn(SHAPE, dtype=dtype), torch.randint(5, shape)
         compare(real, f"scatter_{name}", src, index, dim)
         result = compare(real, f"scatter_{name}", src, index, dim, dim_size=6)
-        if name in ("logsumexp", "std"):
-            compare(real, f"scatter_{name}", src, index, dim, out=torch.rand_like(result))
+        if name == "logsumexp":  # it clears a bin of `out` that has no items
+            one_bin = torch.rand_like(result).narrow(dim, 0, 1)
+            compare(real, "scatter_logsumexp", src, index * 0, dim, out=one_bin)
         if name == "std":
+            compare(real, "scatter_std", src, index, dim, out=torch.rand_like(result))
             compare(real, "scatter_std", src, index, dim, unbiased=False)
         elif name != "softmax":
             compare(real, f"scatter_{name}", src.float(), index, dim, eps=0.25)
@@ -136,6 +138,77 @@ def test_values_that_are_not_finite(real: Any, name: str) -> None:
     inf, nan = math.inf, math.nan
     src = torch.tensor([[nan, 1], [nan, nan], [-inf, 2], [-inf, -inf], [inf, 3], [900, 901]])
     compare(real, f"scatter_{name}", src.flatten(), torch.arange(12) // 2)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.int16, torch.int32])
+def test_narrow_integers_wrap(real: Any, dtype: torch.dtype) -> None:
+    most = torch.iinfo(dtype).max
+    src = torch.tensor([most - 1, most - 4, 9, 7], dtype=dtype)
+    index = torch.tensor([0, 0, 0, 2])
+    out = torch.tensor([5, 3, most], dtype=dtype)
+    for name in ["sum", "mean", "mul"]:
+        compare(real, "scatter", src, index, reduce=name)
+        compare(real, "scatter", src, index, reduce=name, out=out)
+    for name in ["sum", "mean"]:
+        compare(real, "segment_coo", src, index, reduce=name)
+        compare(real, "segment_csr", src, torch.tensor([0, 3, 3, 4]), reduce=name)
+    compare(real, "scatter_sum", src > 8, index)
+    compare(real, "scatter_sum", src > 8, index, out=out < 4)
+
+
+def test_its_dtypes_without_it() -> None:
+    src = torch.tensor([200, 100, 1, 2], dtype=torch.uint8)
+    index = torch.tensor([0, 0, 2, 2])
+    assert_close(ours.scatter_sum(src, index), src.new_tensor([44, 0, 3]))
+    assert_close(ours.scatter_mul(src, index), src.new_tensor([32, 1, 2]))
+    assert_close(ours.scatter_mean(-src[2:].long(), index[:2]), torch.tensor([-2]))
+    assert_close(ours.scatter_sum(src > 2, index), torch.tensor([True, False, False]))
+    assert ours.__version__ == "2.1.2"
+
+
+@pytest.mark.parametrize(
+    ("shape", "offsets", "bins"),
+    [
+        ((0,), (0,), (0,)),
+        ((0, 2), (0,), (0, 2)),
+        ((0, 2), (1,), (0, 2)),
+        ((3, 0), (3, 0), (3, 0)),
+        ((3, 0), (1, 0), (3, 0)),
+        ((0, 0), (0, 3), (0, 2)),
+        ((0, 0, 0, 4), (0, 0, 0), (0, 0, 0, 4)),
+    ],
+)
+def test_empty_offsets(shape: Any, offsets: Any, bins: Any) -> None:
+    src = torch.ones(shape, requires_grad=True)
+    indptr = torch.zeros(offsets, dtype=torch.int64)
+    for name in ["sum", "mean", "min", "max"]:
+        result = ours.segment_csr(src, indptr, reduce=name)
+        assert result.shape == bins
+        items = ours.gather_csr(result, indptr)
+        assert items.shape == torch.autograd.grad(items.sum(), src)[0].shape == shape
+
+
+def test_logsumexp_joins_the_contents_of_out() -> None:
+    inf = math.inf
+    src = torch.tensor([-1, -50, -300, 2, -inf], requires_grad=True)
+    out = torch.tensor([-10, -10, 5, -inf, 7, -inf])
+    result = ours.scatter_logsumexp(src, torch.tensor([0, 0, 2, 3, 4]), out=out)
+    first = math.log(math.exp(-1) + math.exp(-10))
+    assert result is out
+    assert_close(out.detach(), torch.tensor([first, -10, 5, 2, 7, -inf]))
+    (grad,) = torch.autograd.grad(out, src, torch.ones(6))
+    assert_close(grad, torch.tensor([math.exp(-1 - first), 0, 0, 1, 0]))
+
+
+def test_halves_have_more_items_than_they_can_count() -> None:
+    items = 70_000
+    ones = torch.ones(items, dtype=torch.float16)
+    index = torch.zeros(items, dtype=torch.int64)
+    assert ours.scatter_mean(ones, index, out=ones.new_zeros(1)).tolist() == [1]
+    assert_close(ours.scatter_logsumexp(ones, index), ones.new_tensor([1 + math.log(items)]))
+    assert_close(ours.scatter_log_softmax(ones, index), ones * -math.log(items))
+    ones[::2] = -1
+    assert ours.scatter_std(ones, index, out=ones.new_zeros(1)).tolist() == [1]
 
 
 def test_its_conventions_without_it() -> None:

@@ -31,6 +31,9 @@ from ._segment import (
 )
 from .composite import scatter_log_softmax, scatter_logsumexp, scatter_softmax, scatter_std
 
+#: The release of torch_scatter whose functions these are.
+__version__ = "2.1.2"
+
 __all__ = [
     "gather_coo",
     "gather_csr",

@@ -10,6 +10,22 @@ from .._call import check_dim
 from .._torch.operators import ops
 
 
+def wide(tensor: Tensor) -> Tensor:
+    """Halves as `float32`: they cannot hold a count or a long sum."""
+    return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
+
+
+def check_out(out: Tensor, result: Tensor) -> None:
+    if out.shape != result.shape:
+        raise ValueError(f"the shape of out is {list(out.shape)}: expected {list(result.shape)}")
+
+
+def bounded(offsets: Tensor) -> Tensor:
+    """No offsets at all stand for no bins, as a single one does."""
+    is_empty = offsets.ndim > 0 and offsets.shape[-1] == 0
+    return offsets.new_zeros([*offsets.shape[:-1], 1]) if is_empty else offsets
+
+
 class Groups(NamedTuple):
     """How the items along `dim` fall into bins."""
 
@@ -33,6 +49,7 @@ class Groups(NamedTuple):
     def of_offsets(src: Tensor, offsets: Tensor) -> "Groups":
         """The offsets lie along their last axis, and their other axes are broadcast."""
         dim = check_dim(offsets.ndim - 1, src.shape)
+        offsets = bounded(offsets)
         if offsets.numel() == offsets.shape[-1]:
             return Groups(offsets.flatten(), dim, None, by_offsets=True)
         index = ops.expand_offsets(offsets, src.shape[dim])
@@ -51,6 +68,19 @@ class Groups(NamedTuple):
             ignore_index=self.ignore,
         )
 
+    def total(self, src: Tensor, name: str, out: Tensor | None = None) -> Tensor:
+        """A `sum` or a `prod` in the dtype of `src`, so that one of integers wraps."""
+        if src.dtype == torch.bool:
+            return self.reduce(src, "any" if name == "sum" else "all", out)
+        is_narrow = not src.is_floating_point() and src.element_size() < 8
+        if not is_narrow or (out is not None and out.dtype != src.dtype):
+            return self.reduce(src, name, out)
+        if out is None:
+            return self.reduce(src, name).to(src.dtype)
+        result = self.reduce(src, name).long()
+        check_out(out, result)
+        return out.copy_(result + out.long() if name == "sum" else result * out.long())
+
     def counts(self, src: Tensor) -> Tensor:
         """Shaped to broadcast against a result."""
         own_axes = [self.dim] if self.bins.ndim == 1 else [self.dim, *range(self.bins.ndim)]
@@ -59,18 +89,23 @@ class Groups(NamedTuple):
 
     def mean(self, src: Tensor, out: Tensor | None, rounding: str) -> Tensor:
         """The contents of `out` join the sum, but not the count."""
-        is_integer = not (src.is_floating_point() or src.is_complex())
-        if out is None and not is_integer:
-            return self.reduce(src, "mean")
-        total = self.reduce(src, "sum", out)
-        mode = rounding if is_integer else None
-        return total.copy_(total.div(self.counts(src).clamp(min=1), rounding_mode=mode))
+        if not (src.is_floating_point() or src.is_complex()):
+            total = self.total(src, "sum", out)
+            return total.copy_(total.div(self.counts(src).clamp(min=1), rounding_mode=rounding))
+        mean = self.reduce(src, "mean")
+        if out is None:
+            return mean
+        check_out(out, mean)
+        if not torch.can_cast(mean.dtype, out.dtype):
+            raise TypeError(f"the dtype of out is {out.dtype}: expected {mean.dtype}")
+        # The sum may overflow where the mean does not.
+        return out.copy_(mean + wide(out) / self.counts(src).clamp(min=1))
 
     def extreme(self, src: Tensor, name: str, out: Tensor | None) -> tuple[Tensor, Tensor]:
         """An item wins only if it beats `out`, or else the end of its dtype's finite range."""
         items, positions = src.shape[self.dim], self.reduce(src.detach(), f"nanarg{name}")
         if items == 0:
-            zeros = self.reduce(src, "sum")
+            zeros = self.total(src, "sum")
             return zeros if out is None else out, positions.zero_()
         # The gradient of this gather is what gives all to one winner.
         best = src.gather(self.dim, positions.clamp(min=0))

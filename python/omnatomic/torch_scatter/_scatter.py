@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import torch
 from torch import Tensor
 
 from ._groups import Groups
@@ -16,8 +15,7 @@ def scatter_sum(
     dim_size: int | None = None,
 ) -> Tensor:
     """Each bin's sum, added to `out` if there is one."""
-    name = "any" if src.dtype == torch.bool else "sum"
-    return Groups.of_index(src, index, dim, out, dim_size).reduce(src, name, out)
+    return Groups.of_index(src, index, dim, out, dim_size).total(src, "sum", out)
 
 
 scatter_add = scatter_sum
@@ -31,7 +29,7 @@ def scatter_mul(
     dim_size: int | None = None,
 ) -> Tensor:
     """Each bin's product, multiplied into `out` if there is one."""
-    return Groups.of_index(src, index, dim, out, dim_size).reduce(src, "prod", out)
+    return Groups.of_index(src, index, dim, out, dim_size).total(src, "prod", out)
 
 
 def scatter_mean(

@@ -12,15 +12,16 @@ from torch import Tensor
 from .._torch import convert
 from .._torch.memory import check_integers
 from .._torch.operators import ops
-from ._groups import Groups
+from ._groups import Groups, bounded, check_out
 from ._scatter import scatter_max, scatter_min, scatter_sum, values_of
 from .utils import broadcast
 
 
 def _into(out: Tensor | None, result: Tensor) -> Tensor:
-    if out is not None and out.shape != result.shape:
-        raise ValueError(f"the shape of out is {list(out.shape)}: expected {list(result.shape)}")
-    return result if out is None else out.copy_(result)
+    if out is None:
+        return result
+    check_out(out, result)
+    return out.copy_(result)
 
 
 def segment_sum_coo(
@@ -74,7 +75,7 @@ def segment_coo(
 
 def segment_sum_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
     """Each bin's sum."""
-    return _into(out, Groups.of_offsets(src, indptr).reduce(src, "sum"))
+    return _into(out, Groups.of_offsets(src, indptr).total(src, "sum"))
 
 
 def segment_mean_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
@@ -138,9 +139,14 @@ def gather_coo(src: Tensor, index: Tensor, out: Tensor | None = None) -> Tensor:
 def gather_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
     """Gives each item its bin's value. An item in no bin keeps its value in `out`, or is 0."""
     dim = indptr.ndim - 1
+    indptr = bounded(indptr)
     if src.shape[dim] != indptr.shape[dim] - 1:
         bins = indptr.shape[dim] - 1
         raise ValueError(f"the shape of src is {list(src.shape)}: expected {bins} along axis {dim}")
-    index = ops.expand_offsets(indptr, int(indptr.flatten()[-1]) if out is None else out.shape[dim])
+    if out is not None:
+        length = out.shape[dim]
+    else:
+        length = int(indptr.flatten()[-1]) if indptr.numel() else 0
+    index = ops.expand_offsets(indptr, length)
     items = _gather(src, index, -1)
     return items if out is None else _into(out, out.where(broadcast(index < 0, out, dim), items))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .._torch.operators import ops
-from ._groups import Groups
+from ._groups import Groups, check_out, wide
 from .utils import broadcast
 
 
@@ -37,10 +37,10 @@ def scatter_log_softmax(
     _check_float(src)
     groups = Groups.of_index(src, index, dim, None, dim_size)
     shift = groups.reduce(src.detach(), "nanmax").nan_to_num(posinf=math.inf, neginf=0)
-    shifted = src - _spread(groups, shift, src)
+    shifted = wide(src) - _spread(groups, shift, src)
     # The clamp changes only a sum of 0, whose logarithm would give a gradient of NaN.
     sums = groups.reduce(shifted.exp(), "sum").clamp(min=0.5)
-    return shifted - _spread(groups, (sums + eps).log(), src)
+    return (shifted - _spread(groups, (sums + eps).log(), src)).to(src.dtype)
 
 
 def scatter_logsumexp(
@@ -51,18 +51,24 @@ def scatter_logsumexp(
     dim_size: int | None = None,
     eps: float = 1e-12,
 ) -> Tensor:
-    """The logarithm of each bin's sum of exponentials, with that of `out`. An empty bin is 0."""
+    """The logarithm of each bin's sum of exponentials, with that of `out`.
+
+    An empty bin keeps its value in `out`, or is 0.
+    """
     _check_float(src)
     groups = Groups.of_index(src, index, dim, out, dim_size)
     shift = groups.reduce(src.detach(), "nanmax")
-    shifted = src - _spread(groups, shift, src)
+    shifted = wide(src) - _spread(groups, shift, src)
     sums = groups.reduce(shifted.masked_fill(shifted.isnan(), -math.inf).exp(), "sum")
-    is_empty = sums == 0
-    if out is not None:
-        sums = sums + (out - shift).exp()
-    result = (sums + eps).masked_fill(is_empty, 1).log() + shift
-    result = result.masked_fill(is_empty & (shift != math.inf), 0).nan_to_num()
-    return result if out is None else out.copy_(result)
+    is_empty = (sums == 0) & (shift != math.inf)
+    result = ((sums + eps).masked_fill(sums == 0, 1).log() + shift).masked_fill(is_empty, 0)
+    if out is None:
+        return result.to(src.dtype).nan_to_num()
+    check_out(out, result)
+    # The gradient needs the contents that are about to be overwritten.
+    before = wide(out).clone()
+    after = result.to(before.dtype).logaddexp(before).to(out.dtype)
+    return out.copy_(out.where(is_empty, after.clamp(max=torch.finfo(out.dtype).max)))
 
 
 def scatter_std(
@@ -80,4 +86,10 @@ def scatter_std(
     divisor = (counts - int(unbiased)).clamp(min=1) + 1e-6
     if out is None:
         return (groups.reduce(src, "std") * (counts / divisor).sqrt()).to(src.dtype)
-    return (out.add_(groups.reduce(src, "var") * counts) / divisor).sqrt().to(src.dtype)
+    variance = groups.reduce(wide(src), "var")
+    check_out(out, variance)
+    # The sum of squares may overflow where their mean does not.
+    square = wide(out) / divisor + variance * (counts / divisor)
+    out.add_(variance * counts)
+    is_flat = square == 0
+    return square.masked_fill(is_flat, 1).sqrt().masked_fill(is_flat, 0).to(src.dtype)
