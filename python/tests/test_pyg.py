@@ -1,22 +1,20 @@
 """Accelerated layers against PyG's own."""
 
-import copy
 import gc
 import pickle
-from collections.abc import Callable
+import weakref
 from typing import Any
 
 import pytest
 import torch
+from pyg_layers import EDGES, FIVE, MLP, NODES, WIDTH, Make, compare, graph, learned, pair, pna
 from torch import Tensor
 from torch.testing import assert_close
 from torch_geometric import nn
+from torch_geometric.nn.models.dimenet import InteractionPPBlock
 
 from omnatomic import _native
-from omnatomic.pyg import _graph, _layers, accelerate, unfused
-
-NODES, EDGES, WIDTH = 12, 40, 6
-Make = Callable[[], torch.nn.Module]
+from omnatomic.pyg import _graph, _kept, _layers, accelerate, unfused
 
 
 @pytest.fixture(autouse=True)
@@ -25,53 +23,6 @@ def small_graphs_are_fused(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(_layers, "FEWEST_SORTED", 1)
 
 
-def graph() -> Tensor:
-    """With repeated edges, repeated loops, and a node that has no edges."""
-    edges = torch.randint(NODES - 1, (EDGES, 2))
-    edges[:4] = torch.tensor([[1, 1], [1, 1], [2, 3], [2, 3]])
-    return edges.T
-
-
-def learned(*shape: int) -> Tensor:
-    return torch.rand(shape, dtype=torch.float64, requires_grad=True)
-
-
-def pna(**options: Any) -> torch.nn.Module:
-    scalers = ["identity", "amplification", "attenuation", "linear", "inverse_linear"]
-    defaults = {"aggregators": ["mean", "min", "max", "std", "sum", "var"], "scalers": scalers}
-    return nn.PNAConv(WIDTH, 4, deg=torch.tensor([1, 2, 5, 3]), **(defaults | options))
-
-
-def pair(make: Make) -> tuple[torch.nn.Module, torch.nn.Module]:
-    plain = make().double()
-    for parameter in plain.parameters():
-        if not torch.nn.parameter.is_lazy(parameter):
-            parameter.data.add_(torch.rand_like(parameter) / 4)  # a bias starts at 0
-    return plain, accelerate(copy.deepcopy(plain))
-
-
-def compare(layers: tuple[torch.nn.Module, ...], *arguments: Any, **options: Any) -> None:
-    flat = torch.utils._pytree.tree_leaves((arguments, options))
-    inputs = [each for each in flat if isinstance(each, Tensor) and each.requires_grad]
-    seen = []
-    for layer in layers:
-        torch.manual_seed(1)
-        result = layer(*arguments, **options)
-        out = result[0] if isinstance(result, tuple) else result
-        sources = [*inputs, *layer.parameters()]
-        grad = torch.randn_like(out)
-        seen.append((result, torch.autograd.grad(out, sources, grad, allow_unused=True)))
-    assert_close(seen[1], seen[0])
-
-
-MLP = lambda: torch.nn.Sequential(torch.nn.Linear(WIDTH, 4), torch.nn.Tanh())  # noqa: E731
-FIVE: list[Make] = [
-    lambda: nn.GCNConv(WIDTH, 4),
-    lambda: nn.SAGEConv(WIDTH, 4),
-    lambda: nn.GINConv(MLP(), eps=0.3, train_eps=True),
-    lambda: nn.GATConv(WIDTH, 4, heads=3),
-    pna,
-]
 OPTIONS: list[Make] = [
     lambda: nn.GCNConv(-1, 4, improved=True, bias=False, flow="target_to_source"),
     lambda: nn.GCNConv(WIDTH, 4, add_self_loops=False, aggr="mean"),
@@ -156,10 +107,10 @@ def test_a_plan_is_kept_until_the_edges_change(make: Make, monkeypatch: pytest.M
     compare(layers, learned(NODES + 3, WIDTH), edges)
 
     name = id(edges)
-    assert name in _graph._KEPT
+    assert name in _kept._KEPT
     del edges
     gc.collect()
-    assert name not in _graph._KEPT
+    assert name not in _kept._KEPT
 
 
 @pytest.mark.parametrize("make", FIVE)
@@ -173,6 +124,7 @@ def test_second_derivatives_and_autocast(make: Make) -> None:
     with torch.autocast("cpu", torch.bfloat16):
         expected, got = (layer.float()(x.float(), edges) for layer in layers)
     assert_close(got, expected, atol=0.1, rtol=0.05)
+    assert unfused(layers[1]) == {}
     got.sum().backward()
 
 
@@ -197,22 +149,22 @@ def test_what_is_not_known_stays_and_is_named() -> None:
         (lambda: nn.SAGEConv(WIDTH, 4, ["sum", "median"]), "MedianAggregation"),
         (lambda: nn.SAGEConv(WIDTH, 4, nn.aggr.StdAggregation(semi_grad=True)), "semi_grad"),
     ]:
-        compare(layers := pair(make), x, edges)
+        compare(layers := pair(make), x, edges, fused=False)
         assert words in unfused(torch.nn.ModuleDict({"conv": layers[1]}))["conv"]
 
     layers = pair(FIVE[1])
     assert "not been accelerated" in unfused(layers[0])[""]
-    compare(layers, learned(2, NODES, WIDTH), edges)
+    compare(layers, learned(2, NODES, WIDTH), edges, fused=False)
     assert "not a matrix" in unfused(layers[1])[""]
-    compare(layers, x, (torch.rand(NODES, NODES) < 0.3).double().to_sparse())
+    compare(layers, x, (torch.rand(NODES, NODES) < 0.3).double().to_sparse(), fused=False)
     assert "not a plain dense" in unfused(layers[1])[""]
-    compare(layers, x, edges[:, :0])
+    compare(layers, x, edges[:, :0], fused=False)
     assert "too small" in unfused(layers[1])[""]
     assert_close(*[torch.func.grad(lambda x, f=f: f(x, edges).sum())(x) for f in layers])
     assert "transformed" in unfused(layers[1])[""]
     for layer in layers:
         layer.register_message_forward_hook(lambda _layer, _inputs, out: 2 * out)
-    compare(layers, x, edges)
+    compare(layers, x, edges, fused=False)
     assert "hook" in unfused(layers[1])[""]
 
 
@@ -222,13 +174,17 @@ def test_a_whole_model_is_pickled_compiled_and_explained() -> None:
     fused = pickle.loads(pickle.dumps(fused))
     compare((plain, fused), x, edges)
     assert unfused(fused) == {}
-    compare((plain, torch.compile(fused, backend="eager")), x, edges)
+    compiled = torch.compile(fused, backend="eager", fullgraph=True)
+    # The compiler gets PyG's own code, with no break in its graph.
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        compare((plain, compiled), x, edges, fused=False)
+    assert set(unfused(compiled).values()) == {"it is under torch.compile"}
 
     from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
     for model in (plain, fused):
         set_masks(model, torch.linspace(-1, 1, EDGES).double(), edges)
-    compare((plain, fused), x, edges)
+    compare((plain, fused), x, edges, fused=False)
     assert set(unfused(fused)) == {"convs.0", "convs.1"}
     for model in (plain, fused):
         clear_masks(model)
@@ -236,10 +192,104 @@ def test_a_whole_model_is_pickled_compiled_and_explained() -> None:
     assert unfused(fused) == {}
 
 
-def test_a_small_graph_is_fused_once_it_has_a_plan(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(_layers, "FEWEST_VALUES", EDGES * WIDTH)
-    narrow, wide = (pair(lambda out=out: nn.GCNConv(WIDTH, out)) for out in (1, WIDTH))
-    x, edges = learned(NODES, WIDTH), graph()
-    for layers, is_fused in [(narrow, False), (wide, True), (narrow, True)]:
-        compare(layers, x, edges)
-        assert (unfused(layers[1]) == {}) == is_fused
+def test_what_scatters_by_itself_is_named() -> None:
+    block = InteractionPPBlock(4, 2, 2, 2, 2, 1, 1, torch.tanh)
+    assert "no MessagePassing layer" in unfused(accelerate(block))[""]
+    model = torch.nn.ModuleDict({"conv": FIVE[0](), "block": block, "mlp": MLP()})
+    assert list(unfused(accelerate(model))) == ["block"]
+    assert list(unfused(accelerate(MLP()))) == [""]
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (1, 1)])
+def test_one_weight_for_all_edges(shape: tuple[int, ...]) -> None:
+    layers = pair(lambda: nn.GCNConv(WIDTH, 4, normalize=False))
+    compare(layers, learned(NODES, WIDTH), graph(), learned(*shape), fused=False)
+    assert "one for each edge" in unfused(layers[1])[""]
+
+
+@pytest.mark.parametrize("targets", [NODES, NODES + 3])
+@pytest.mark.parametrize("make", [lambda: nn.SAGEConv(WIDTH, 4, root_weight=False), FIVE[2]])
+def test_a_bipartite_graph_that_flows_backwards(make: Make, targets: int) -> None:
+    layers = pair(make)
+    for layer in layers:
+        layer.flow = "target_to_source"
+    is_gin = isinstance(layers[0], nn.GINConv)
+    x = learned(NODES, WIDTH), None if is_gin else learned(targets, WIDTH)
+    compare(layers, x, graph(), size=(NODES, targets), fused=False)
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+@pytest.mark.parametrize("make", FIVE)
+def test_a_vectorized_jacobian(make: Make, create_graph: bool) -> None:
+    layers = pair(make)
+    x = learned(NODES, WIDTH)
+    edges = graph()
+    seen = []
+    for layer in layers:
+        jacobian = torch.autograd.functional.jacobian(
+            lambda x, layer=layer: layer(x, edges).sin()[:2], x, create_graph, vectorize=True
+        )
+        second = torch.autograd.grad(jacobian.square().sum(), x) if create_graph else None
+        seen.append((jacobian, second))
+    assert_close(seen[1], seen[0])
+    assert unfused(layers[1]) == {}
+
+
+def test_a_maximum_of_zero_has_its_true_gradient() -> None:
+    """PyG lets the zero with which it fills the output take half."""
+    layer = accelerate(nn.GINConv(torch.nn.Identity(), aggr="max")).double()
+    x = torch.tensor([[0.0], [-1], [-2]], dtype=torch.float64, requires_grad=True)
+    edges = torch.tensor([[0, 1], [2, 2]])
+    assert torch.autograd.gradcheck(lambda x: layer(x, edges), x)
+
+
+def star(edges: int) -> Tensor:
+    """Nodes 1 and 2 take turns to send to node 0."""
+    return torch.stack([1 + torch.arange(edges) % 2, torch.zeros(edges, dtype=torch.int64)])
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(
+    "make", [*FIVE[:2], lambda: pna(aggregators=["mean"], scalers=["attenuation"])]
+)
+def test_halves_at_a_node_with_more_edges_than_they_can_count(
+    make: Make, dtype: torch.dtype
+) -> None:
+    plain, fused = pair(make)
+    edges = star(70_000)
+    seen = []
+    for layer, own in [(plain, torch.float64), (fused, dtype)]:
+        x = torch.linspace(0.1, 0.2, 3 * WIDTH).view(3, WIDTH).to(own).requires_grad_()
+        out = layer.to(own)(x, edges)[0]
+        seen.append((out.double(), torch.autograd.grad(out.sum(), x)[0].double()))
+    assert_close(seen[1], seen[0], rtol=0.04, atol=0.01)
+
+
+def test_halves_count_in_float32_without_a_plan(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(_layers, "FEWEST_VALUES", 1 << 17)
+    layer = accelerate(nn.GINConv(torch.nn.Identity(), aggr="mean")).half()
+    x = torch.tensor([[0.0], [2], [4]], dtype=torch.float16)
+    assert layer(x, star(70_000))[0].item() == 3
+    assert "too small" in unfused(layer)[""]
+
+
+def test_plans_do_not_pile_up(monkeypatch: pytest.MonkeyPatch) -> None:
+    alive: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    class Counted(_graph.Graph):
+        def __init__(self, *arguments: Any) -> None:
+            super().__init__(*arguments)
+            alive.add(self)
+
+    monkeypatch.setattr(_layers, "Graph", Counted)
+    model = accelerate(nn.GCN(WIDTH, 4, num_layers=2))
+    data = [graph() for _ in range(40)]
+    for edges in data:
+        model(torch.rand(NODES, WIDTH), edges)
+    assert len(alive) == 8
+    for nodes in range(NODES, NODES + 40):
+        model(torch.rand(nodes, WIDTH), data[-1])
+    assert len(alive) == 7 + 8
+    del model
+    gc.collect()
+    assert not alive

@@ -40,6 +40,11 @@ def obstacle(module: aggr.Aggregation) -> str | None:
     return None
 
 
+def is_linear(module: aggr.Aggregation) -> bool:
+    """Whether it is one sum or mean, whose gradient needs no row for each edge."""
+    return type(module) in (aggr.SumAggregation, aggr.MeanAggregation)
+
+
 def names(module: aggr.Aggregation) -> list[str]:
     """The reductions that `finish` needs."""
     return [_NAMES[type(part)] for part in _parts(module)]

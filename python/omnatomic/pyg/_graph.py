@@ -1,21 +1,35 @@
-"""What is made from an edge index, kept for as long as that lives and is unchanged."""
+"""A graph as a plan, with the steps that the fused layers take on it."""
 
 import functools
-import weakref
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .. import _engine, _native
+from .. import _engine
 from .._call import Call
 from .._plan import Plan
 from .._torch import memory
-from .._torch.memory import lend
+from .._torch.operators import ops
+from ._changes import is_transformed
 
-T = TypeVar("T")
 Map = Callable[[Tensor], Tensor]
+
+
+def wide(tensor: Tensor) -> Tensor:
+    """Halves as `float32`: they cannot hold a count or a long sum."""
+    return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    """False for the batch of gradients of a vectorised Jacobian, which only an operator takes."""
+    return not (torch._C._functorch.is_legacy_batchedtensor(tensor) or is_transformed())
+
+
+def _reduce(call: Call) -> Tensor:
+    result: Tensor = _engine.reduce(memory, call)[0] if _is_plain(call.src) else ops.reduce(*call)
+    return result
 
 
 class _Linear(torch.autograd.Function):
@@ -29,15 +43,16 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        return _Linear.apply(grad, *ctx.maps), None, None
+        there, back = ctx.maps
+        return _Linear.apply(grad, there, back) if _is_plain(grad) else there(grad), None, None
 
 
 def _rows(x: Tensor, index: Any) -> Tensor:
     """`x[index]`, with a planned gradient."""
     rows = x.shape[0]
 
-    def back(grad: Tensor) -> Any:
-        return _engine.reduce(memory, Call(grad, index, None, None, rows, 0))[0]
+    def back(grad: Tensor) -> Tensor:
+        return _reduce(Call(grad, index, None, None, rows, 0))
 
     by_edge: Tensor = _Linear.apply(x, lambda x: x.index_select(0, index), back)
     return by_edge
@@ -57,19 +72,21 @@ class Graph(Plan):
         if weight is not None and weight.dtype != x.dtype:
             wider = torch.promote_types(x.dtype, weight.dtype)
             x, weight = x.to(wider), weight.to(wider)
-        is_fixed = weight is None or hasattr(weight, _engine.PLANS)
-        if not is_fixed or names not in (["sum"], ["mean"]):
+        is_fixed_sum = names == ["sum"] and (weight is None or hasattr(weight, _engine.PLANS))
+        is_plain_mean = names == ["mean"] and weight is None
+        if not (is_fixed_sum or is_plain_mean):
             return self.gather_reduce(x, weight, names)
-        rows, (name,) = x.shape[0], names
+        rows = x.shape[0]
 
-        def there(x: Tensor) -> Any:
-            call = Call(x, self._index, self._source, weight, self._size, 0, reduce=name)
-            return _engine.reduce(memory, call)[0]
+        def there(x: Tensor) -> Tensor:
+            call = Call(x, self._index, self._source, weight, self._size, 0, reduce=names[0])
+            return _reduce(call)
 
-        def back(grad: Tensor) -> Any:
-            if name == "mean":
-                grad = grad / self.degrees.clamp(min=1).view(-1, *[1] * (grad.ndim - 1))
-            return _engine.reduce(memory, Call(grad, self._source, self._index, weight, rows, 0))[0]
+        def back(grad: Tensor) -> Tensor:
+            share = grad
+            if is_plain_mean:
+                share = wide(grad) / self.degrees.clamp(min=1).view(-1, *[1] * (grad.ndim - 1))
+            return _reduce(Call(share, self._source, self._index, weight, rows, 0)).to(grad.dtype)
 
         return [_Linear.apply(x, there, back)]
 
@@ -84,33 +101,3 @@ class Graph(Plan):
         """The edges that end at each target."""
         with torch.inference_mode(False):
             return torch.bincount(self._index, minlength=self.dim_size)
-
-
-#: By the `id` of an edge index: the reference that removes the entry, a copy, and what was made.
-_KEPT: dict[int, tuple[object, Tensor, dict[Hashable, Any]]] = {}
-
-
-def _same(a: Tensor, b: Tensor) -> bool:
-    return torch.equal(a, b) if memory.is_on_gpu(a) else _native.same_integers(lend(a), lend(b))
-
-
-def is_kept(edge_index: Tensor) -> bool:
-    return id(edge_index) in _KEPT
-
-
-def kept(edge_index: Tensor, key: Hashable, make: Callable[[Tensor], T]) -> T:
-    """`make` of a copy of `edge_index`, called once for each `key`."""
-    entry, name = _KEPT.get(id(edge_index)), id(edge_index)
-    # A tensor's version counter misses writes through NumPy or `.data`, so compare the contents.
-    current = edge_index.long().contiguous()
-    if entry is not None and key in entry[2] and _same(current, entry[1]):
-        made: T = entry[2][key]
-        return made
-    # What is kept may be used in training later, which cannot save a tensor made for inference.
-    with torch.inference_mode(False):
-        if entry is None or not torch.equal(current, entry[1]):
-            forget = _KEPT.pop
-            reference = weakref.ref(edge_index, lambda _: forget(name, None))
-            entry = _KEPT[name] = reference, current.clone(), {}
-        made = entry[2][key] = make(entry[1])
-    return made
