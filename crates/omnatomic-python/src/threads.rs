@@ -32,7 +32,12 @@ thread_local! {
 }
 
 pub(crate) fn install() {
-    HostThreads { count, fork }.install();
+    HostThreads {
+        count,
+        fork,
+        checkpoint: || {},
+    }
+    .install();
 }
 
 /// Runs `work` without the GIL. `team` is PyTorch's thread count, if it works on tensors.

@@ -1,6 +1,6 @@
 //! [`ndarray`] views, as another way in.
 
-use crate::problem::{Bins, Engine, Flat, Output};
+use crate::problem::{Asked, Bins, Flat};
 use crate::runtime::memory::Buffer;
 use crate::view::{IndexSlice, elements};
 use crate::{
@@ -76,13 +76,13 @@ impl Scatter {
             options.ignored,
         );
         let (copy, mut out) = (&mut Buffer::default(), out.standard(0)?);
-        let output = Output::new(
-            operation,
-            &[operation],
-            values.dtype(),
+        let asked = Asked {
+            operations: &[operation],
+            values: values.dtype(),
+            weighted: false,
             options,
-            out.bytes(),
-        )?;
+        };
+        let output = asked.output(operation, out.dtype(), out.bytes())?;
         let (bins, values) = (
             Bins::Index {
                 index: &index,
@@ -90,15 +90,12 @@ impl Scatter {
             },
             values.to_rows(1, copy)?,
         );
-        self.cpu.execute(
-            Flat {
-                bins,
-                values,
-                weights: None,
-            },
-            &mut [output],
-            options,
-        )
+        let flat = Flat {
+            bins,
+            values,
+            weights: None,
+        };
+        flat.run(&mut self.cpu, &mut [output], options)
     }
 }
 

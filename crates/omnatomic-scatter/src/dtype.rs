@@ -9,7 +9,7 @@ use std::fmt;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "most are named after their Rust type")]
 pub enum Dtype {
-    /// One byte. It has minima (all), maxima (any) and their positions.
+    /// One byte. Its minimum is "all", its maximum "any", and in arithmetic it is 0 or 1.
     Bool,
     I8,
     I16,
@@ -55,6 +55,25 @@ impl Dtype {
     /// Whether it is a real float.
     pub const fn is_float(self) -> bool {
         self.fraction_bits() > 0
+    }
+
+    /// Whether it is `other`, or wide enough to stand for it: NumPy's safe casts, with real and
+    /// complex numbers kept apart. As there, `F64` holds every integer.
+    pub const fn holds(self, other: Self) -> bool {
+        let is_wider = self.size() > other.size();
+        if self as u8 == other as u8 {
+            true
+        } else if matches!(other, Self::Bool) {
+            self.is_integer() || self.is_float()
+        } else if other.is_signed_integer() && self.is_integer() {
+            is_wider && self.is_signed_integer()
+        } else if other.is_integer() {
+            matches!(self, Self::F64) || is_wider && (self.is_integer() || self.is_float())
+        } else if other.is_float() {
+            is_wider && self.is_float()
+        } else {
+            matches!(self, Self::Complex128)
+        }
     }
 
     pub(crate) const fn is_signed_integer(self) -> bool {

@@ -5,10 +5,7 @@ use std::fmt;
 
 /// Why a scatter failed.
 ///
-/// Shapes, options and all that a plan holds are checked first, and leave the output untouched.
-/// Without a plan, indices are checked as they are used, so after a bad one or
-/// [`OutOfMemory`](Self::OutOfMemory) each bin holds its old value or a partial result. Nothing
-/// outside the output is ever written.
+/// After any of these, every output is as it was before the call.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
@@ -114,6 +111,12 @@ pub enum Error {
     /// A call that may not wait would have to make a plan. Nothing was enqueued.
     #[cfg(feature = "gpu")]
     NeedsPlan,
+    /// A sum or product of integers does not fit its output. Only one of 64 bits wraps instead.
+    #[non_exhaustive]
+    Overflow {
+        /// The output's dtype.
+        dtype: Dtype,
+    },
     /// Something else wrote to the index during the call.
     IndexChanged,
     /// A panic interrupted an [`Accumulator`](crate::Accumulator), so some values were lost.
@@ -220,6 +223,9 @@ impl fmt::Display for Error {
             Self::NeedsPlan => f.write_str(
                 "this needs a plan, and making one waits: make a `DevicePlan` first, or use the blocking call",
             ),
+            Self::Overflow { dtype } => {
+                write!(f, "a result does not fit {dtype}: give a wider output")
+            }
             Self::IndexChanged => f.write_str("the index changed during the call"),
             Self::Interrupted => {
                 f.write_str("a panic interrupted the accumulator, which lost values")

@@ -19,8 +19,8 @@
 //! A result means the same on every device and under every [`Strategy`]. [`Reduction`], [`Arg`] and
 //! [`Initial`] state that meaning.
 //!
-//! Work runs in the current rayon pool, whose threads do not survive a `fork`: a large call in the
-//! child of a process that has used the pool never returns. There, build a new pool and `install` it.
+//! Work runs in the current rayon pool. In the child of a `fork`, whose pools have lost their threads,
+//! it runs on as many new ones.
 
 #[cfg(feature = "ndarray")]
 mod array;

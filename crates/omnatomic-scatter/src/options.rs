@@ -5,7 +5,8 @@ use crate::{Dtype, Error, Index, Strategy, Value};
 /// What the output's contents before the call mean.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Initial {
-    /// They are overwritten. A bin that receives nothing holds 0, or -1 for a position.
+    /// They are overwritten. A bin that receives nothing holds 0; or 1 for a product, true for the
+    /// minimum of `bool`, -∞ for logsumexp and -1 for a position.
     #[default]
     Ignore,
     /// They take part as one more value: PyTorch's `include_self=True`.

@@ -2,10 +2,10 @@
 
 use crate::cpu::{Cpu, planned, tables};
 use crate::dtype::output_bytes;
-use crate::problem::{Bins, Engine, Flat, Output, check_dot};
+use crate::problem::{Asked, Bins, Flat, Output, check_dot};
 use crate::reduction::Custom;
 use crate::runtime::memory::Buffer;
-use crate::view::{IndexSlice, Rows};
+use crate::view::{IndexSlice, Indices, Rows};
 use crate::{
     Arg, Dtype, Element, Error, Index, Operation, Options, Plan, Problem, Reduction, Report, Value,
     View, ViewMut,
@@ -46,8 +46,8 @@ impl Scatter {
     /// Reduces the values of each bin into `out`.
     ///
     /// # Errors
-    /// A bad index, lengths that disagree, or options that cannot be met. [`Error`] says what
-    /// `out` then holds.
+    /// A bad index, lengths that disagree, options that cannot be met, or a sum or product of
+    /// integers that does not fit `T`. `out` is then as it was.
     #[inline]
     pub fn reduce<I: Index, T: Element>(
         &mut self,
@@ -55,6 +55,34 @@ impl Scatter {
         index: &[I],
         values: &[T],
         out: &mut [T],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        self.slices(reduction.into(), index, values, out, options)
+    }
+
+    /// Like [`reduce`](Self::reduce), into a wider type: one that [holds](Dtype::holds) `T`.
+    ///
+    /// ```
+    /// use omnatomic_scatter::{Options, Reduction, Scatter};
+    ///
+    /// let (index, bytes) = ([0, 0, 1], [200_u8, 101, 7]);
+    /// let (mut sums, mut means) = ([0_u32; 2], [0.0_f64; 2]);
+    /// let mut scatter = Scatter::new();
+    /// scatter.reduce_widening(Reduction::Sum, &index, &bytes, &mut sums, &Options::new())?;
+    /// scatter.reduce_widening(Reduction::Mean, &index, &bytes, &mut means, &Options::new())?;
+    /// assert_eq!((sums, means), ([301, 7], [150.5, 7.0]));
+    /// # Ok::<(), omnatomic_scatter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`reduce`](Self::reduce); or `O` does not hold `T`.
+    #[inline]
+    pub fn reduce_widening<I: Index, T: Element, O: Element>(
+        &mut self,
+        reduction: Reduction,
+        index: &[I],
+        values: &[T],
+        out: &mut [O],
         options: &Options,
     ) -> Result<Report, Error> {
         self.slices(reduction.into(), index, values, out, options)
@@ -88,10 +116,11 @@ impl Scatter {
     }
 
     /// Makes any results of any [`Problem`], in one pass over its values. Each output has the
-    /// operation's [dtype](Operation::dtype) and [shape](Problem::shape).
+    /// operation's [shape](Problem::shape), and a [dtype that suits it](Operation::check_dtype).
     ///
     /// # Errors
-    /// A bad index, source or offset, shapes or dtypes that disagree, or options that cannot be met.
+    /// A bad index, source or offset, shapes or dtypes that disagree, options that cannot be met, or
+    /// a result that does not fit. Every output is then as it was.
     pub fn run(
         &mut self,
         problem: &Problem,
@@ -127,7 +156,7 @@ impl Scatter {
         options: &Options,
     ) -> Result<Report, Error> {
         options.check_custom()?;
-        options.bins(index.len(), values.len(), out.len())?;
+        let bins = options.bins(index.len(), values.len(), out.len())?;
         if options.width == 0 {
             return Ok(Report::DIRECT);
         }
@@ -135,6 +164,9 @@ impl Scatter {
             Custom { identity, combine },
             IndexSlice::new(index, options.ignored),
         );
+        if size_of::<T>() == 0 {
+            return <dyn Indices>::check(&index, bins).map(|()| Report::DIRECT);
+        }
         tables::fold(&mut self.cpu.memory, &custom, &index, values, out, options)
     }
 
@@ -148,13 +180,7 @@ impl Scatter {
         options: &Options,
     ) -> Result<Report, Error> {
         let count = options.bins(index.len(), values.len(), out.len())?;
-        let output = Output::new(
-            operation,
-            &[operation],
-            Dtype::of::<T>(),
-            options,
-            output_bytes(out),
-        )?;
+        let output = output::<T, O>(operation, false, out, options)?;
         if options.width == 0 {
             // Nothing says how many bins there are, to check the index by.
             return Ok(Report::DIRECT);
@@ -164,16 +190,30 @@ impl Scatter {
             index: &IndexSlice::new(index, options.ignored),
             count,
         };
-        self.cpu.execute(
-            Flat {
-                bins,
-                values,
-                weights: None,
-            },
-            &mut [output],
-            options,
-        )
+        let flat = Flat {
+            bins,
+            values,
+            weights: None,
+        };
+        flat.run(&mut self.cpu, &mut [output], options)
     }
+}
+
+/// A slice as the only output of a call on values of `T`.
+#[inline]
+fn output<'a, T: Element, O: Element>(
+    operation: Operation,
+    weighted: bool,
+    out: &'a mut [O],
+    options: &Options,
+) -> Result<Output<'a>, Error> {
+    let asked = Asked {
+        operations: &[operation],
+        values: Dtype::of::<T>(),
+        weighted,
+        options,
+    };
+    asked.output(operation, Dtype::of::<O>(), output_bytes(out))
 }
 
 impl fmt::Debug for Scatter {
@@ -188,12 +228,26 @@ impl Plan {
     /// Reduces the values of each bin into `out`. They have [`rows`](Self::rows) rows.
     ///
     /// # Errors
-    /// Lengths that disagree, or options that cannot be met.
+    /// Lengths that disagree, options that cannot be met, or a result that does not fit `T`.
     pub fn reduce<T: Element>(
         &self,
         reduction: Reduction,
         values: &[T],
         out: &mut [T],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        self.slices(reduction.into(), values, None, out, options)
+    }
+
+    /// As [`Scatter::reduce_widening`].
+    ///
+    /// # Errors
+    /// As for [`reduce`](Self::reduce); or `O` does not hold `T`.
+    pub fn reduce_widening<T: Element, O: Element>(
+        &self,
+        reduction: Reduction,
+        values: &[T],
+        out: &mut [O],
         options: &Options,
     ) -> Result<Report, Error> {
         self.slices(reduction.into(), values, None, out, options)
@@ -283,7 +337,7 @@ impl Plan {
         out: &mut [O],
         options: &Options,
     ) -> Result<Report, Error> {
-        let (width, output) = (options.width, out.len());
+        let width = options.width;
         let rows = if operation == Operation::Softmax {
             self.items()
         } else {
@@ -293,30 +347,21 @@ impl Plan {
             let expected = format!("{} rows of {width}", self.rows());
             return Err(Error::shape("the values", &[values.len()], expected));
         }
-        if rows.checked_mul(width) != Some(output) {
+        if rows.checked_mul(width) != Some(out.len()) {
             return Err(Error::shape(
                 "the output",
-                &[output],
+                &[out.len()],
                 format_args!("{rows} rows of {width}"),
             ));
         }
         self.check_ignored(options.ignored)?;
-        let output = Output::new(
-            operation,
-            &[operation],
-            Dtype::of::<T>(),
-            options,
-            output_bytes(out),
-        )?;
-        let values = Rows::new(values, [self.rows(), width]);
-        Cpu::default().execute(
-            Flat {
-                bins: Bins::Plan(self),
-                values,
-                weights,
-            },
-            &mut [output],
-            options,
-        )
+        let weighted = weights.is_some() || self.weights().is_some();
+        let output = output::<T, O>(operation, weighted, out, options)?;
+        let flat = Flat {
+            bins: Bins::Plan(self),
+            values: Rows::new(values, [self.rows(), width]),
+            weights,
+        };
+        flat.run(&mut Cpu::default(), &mut [output], options)
     }
 }

@@ -15,7 +15,7 @@ pub trait Value: Scalar {}
 /// The sealed side of [`Value`].
 pub trait Scalar: Element + Pod + Default + Debug + PartialEq + Send + Sync {
     const BITS: u32 = 8 * size_of::<Self>() as u32;
-    /// Holds sums and products: `f32`, `f64`, or for integers a wrapping `u32` or `u64`.
+    /// Holds products and short sums: `f32`, `f64`, or for integers a wrapping `u32` or `u64`.
     type Wide: Number;
     /// Holds the bits: `u32` or `u64`.
     type Word: Word;
@@ -34,6 +34,13 @@ pub trait Scalar: Element + Pod + Default + Debug + PartialEq + Send + Sync {
     fn widen_all(values: &[Self], wide: &mut [Self::Wide]) {
         for (wide, value) in wide.iter_mut().zip(values) {
             *wide = value.widen();
+        }
+    }
+
+    #[inline(always)]
+    fn as_doubles(values: &[Self], doubles: &mut [f64]) {
+        for (double, value) in doubles.iter_mut().zip(values) {
+            *double = value.as_double();
         }
     }
 }
@@ -127,7 +134,7 @@ integers! {
 }
 
 macro_rules! floats {
-    ($($float:ty: $wide:ty, $word:ty, $narrow:path, {$($faster:item)?};)*) => {$(
+    ($($float:ty: $wide:ty, $word:ty, $narrow:path, {$($faster:item)*};)*) => {$(
         impl Value for $float {}
         impl Scalar for $float {
             type Wide = $wide;
@@ -145,7 +152,7 @@ macro_rules! floats {
             fn to_word(self) -> $word { self.to_bits().into() }
             #[inline(always)]
             fn from_word(word: $word) -> Self { Self::from_bits(word as _) }
-            $($faster)?
+            $($faster)*
         }
     )*};
 }
@@ -153,6 +160,8 @@ floats! {
     f16: f32, u32, f16::from_f32, {
         #[inline]
         fn widen_all(values: &[Self], wide: &mut [f32]) { values.convert_to_f32_slice(wide) }
+        #[inline]
+        fn as_doubles(values: &[Self], doubles: &mut [f64]) { values.convert_to_f64_slice(doubles) }
     };
     bf16: f32, u32, bf16::from_f32, {};
     f32: f32, u32, f32::from, {};

@@ -9,6 +9,7 @@ pub(crate) mod tables;
 mod tests;
 
 use crate::problem::{Bins, Engine, Flat, Output};
+use crate::reduction::Passes;
 use crate::runtime::float_mode;
 use crate::{Error, Options, Plan, Report, Strategy};
 
@@ -36,17 +37,15 @@ impl Engine for Cpu {
             }
             (Bins::Plan(_), _) if !has_work => Ok(Report::PLANNED),
             (Bins::Index { index, count }, [output])
-                if !wants_plan && tables::can_make(output.passes, &values) =>
+                if !wants_plan && tables::can_make(output, &values) =>
             {
                 tables::run(&mut self.memory, index, count, values, output, options)
             }
-            (Bins::Index { index, count }, outputs) => planned::run(
-                &Plan::of_index(index, count)?,
-                values,
-                weights,
-                outputs,
-                options,
-            ),
+            (Bins::Index { index, count }, outputs) => {
+                let by_item = outputs.iter().all(|out| out.passes == Passes::Softmax);
+                let plan = Plan::of_index_for(index, count, by_item)?;
+                planned::run(&plan, values, weights, outputs, options)
+            }
             (Bins::Plan(plan), outputs) => planned::run(plan, values, weights, outputs, options),
         })
     }

@@ -1,7 +1,7 @@
 //! An index that changes during a call, as one in a mapped file or in Python's hands can.
 
 use super::Cpu;
-use crate::problem::{Bins, Engine, Flat, Output};
+use crate::problem::{Asked, Bins, Engine, Flat};
 use crate::runtime::prefetch::Stream;
 use crate::view::{Indices, Rows};
 use crate::{Dtype, Error, Operation, Options, Reduction, Strategy};
@@ -50,7 +50,7 @@ impl Indices for Fickle {
         Stream::NONE
     }
 
-    fn first_bad(&self, _: usize) -> Option<usize> {
+    fn first_bad(&self, _: Range<usize>, _: usize) -> Option<usize> {
         None
     }
 }
@@ -72,7 +72,13 @@ fn total(cpu: &mut Cpu, strategy: Strategy, value: u64, changes: bool) -> Result
         Options::new().strategy(strategy),
     );
     let bytes = bytemuck::cast_slice_mut(&mut sums);
-    let output = Output::new(sum, &[sum], Dtype::U64, &options, bytes)?;
+    let asked = Asked {
+        operations: &[sum],
+        values: Dtype::U64,
+        weighted: false,
+        options: &options,
+    };
+    let output = asked.output(sum, Dtype::U64, bytes)?;
     cpu.execute(flat, &mut [output], &options)?;
     Ok(sums.iter().sum())
 }

@@ -38,7 +38,7 @@ impl<'a> Goal<'a> {
             values: values.operand()?,
             output: output.operand()?,
             options,
-            fill: Filled::of(operation, all, dtype, &options)?,
+            fill: Filled::of(operation, all, output.dtype(), &options)?,
         };
         match options.strategy {
             None | Some(Strategy::Planned) => Ok(goal),

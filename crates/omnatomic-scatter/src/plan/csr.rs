@@ -3,6 +3,7 @@
 use crate::Error;
 use crate::error::{BadIndex, Checked};
 use crate::problem::shapes::{bins_of_offsets, check_count};
+use crate::reduction::MOST_IN_F32;
 use crate::runtime::counting_sort::{self, GROUP};
 use crate::runtime::memory::zeroed_vec;
 use crate::runtime::parallel::{self, pieces};
@@ -14,7 +15,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 /// The most items that are reduced in one go. A longer bin is cut at each multiple of this.
-pub(crate) const SEGMENT: usize = 256;
+pub(crate) const SEGMENT: usize = MOST_IN_F32;
 /// The indices that are read at once.
 const BLOCK: usize = 2048;
 
@@ -148,8 +149,12 @@ impl Csr {
         // One more than the bin at first, so that 0 shows a skipped item.
         let (mut bins, mut skipped) = (zeroed_vec::<u32>(self.items)?, Vec::new());
         for bin in 1..self.offsets.len() {
-            self.slots(bin - 1..bin)
-                .for_each(|slot| bins[self.item(slot)] = bin as u32);
+            for slot in self.slots(bin - 1..bin) {
+                if slot % BLOCK == 0 {
+                    parallel::checkpoint();
+                }
+                bins[self.item(slot)] = bin as u32;
+            }
         }
         for (item, bin) in (0..).zip(&mut bins) {
             match bin.checked_sub(1) {
@@ -179,7 +184,8 @@ fn each_block(
     each: &mut dyn FnMut(usize, &[u32]) -> Checked,
 ) -> Checked {
     let mut buffer = Vec::new();
-    pieces(items, BLOCK).try_for_each(|items| match index.as_u32() {
+    let mut blocks = pieces(items, BLOCK).inspect(|_| parallel::checkpoint());
+    blocks.try_for_each(|items| match index.as_u32() {
         Some(index) => each(items.start, &index[items]),
         None => {
             buffer.resize(items.len(), 0);

@@ -6,7 +6,7 @@ mod edges;
 pub(crate) use csr::{Csr, SEGMENT};
 
 use crate::problem::shapes::{self, Extent};
-use crate::view::{IndexSlice, Indices, Rows};
+use crate::view::{IndexSlice, Indices, Rows, Used};
 use crate::{Element, Error, Index};
 use edges::{Sources, Weights};
 use std::borrow::Cow;
@@ -159,6 +159,19 @@ impl Plan {
 
     pub(crate) fn of_index(index: &dyn Indices, bins: usize) -> Result<Self, Error> {
         Ok(Self::of(Csr::sort(index, bins)?, index.ignored()))
+    }
+
+    /// With `by_item`, every result is one for each item, so the plan need not have the empty bins.
+    pub(crate) fn of_index_for(
+        index: &dyn Indices,
+        bins: usize,
+        by_item: bool,
+    ) -> Result<Self, Error> {
+        if by_item && let Some(used) = Used::if_few(index, bins)? {
+            let csr = Csr::sort(&used.index(), used.bins.len())?;
+            return Ok(Self::of(csr, index.ignored()));
+        }
+        Self::of_index(index, bins)
     }
 
     pub(crate) fn of_offsets(offsets: &dyn Indices, items: usize) -> Result<Self, Error> {

@@ -32,7 +32,7 @@ pub(crate) fn check_dot(
     let (items, width) = (plan.items, elements(row));
     match *out.shape {
         [len] if len == items => Ok(1),
-        [len, heads @ (1..)] if len == items && width.is_multiple_of(heads) => Ok(heads),
+        [len, heads] if len == items && width.is_multiple_of(heads) => Ok(heads),
         _ => {
             let expected = format_args!(
                 "[{items}], or [{items}, heads] with heads that divide {width} columns"

@@ -4,10 +4,10 @@
 //! values and in the result alike, and the index is rewritten to name rows of the flat result.
 
 use super::Problem;
-use super::flat::{Bins, Flat};
-use super::lower::Engine;
+use super::flat::{Bins, Engine, Flat, Output};
 use crate::reduction::Passes;
 use crate::runtime::memory::{Buffer, zeroed_vec};
+use crate::runtime::parallel::checkpoint;
 use crate::view::{IndexSlice, elements};
 use crate::{Error, Operation, Options, Report, View, ViewMut};
 
@@ -41,7 +41,11 @@ impl<'a> Problem<'a> {
         let mut flat_index = zeroed_vec::<usize>(given.len())?;
         for (line, flat) in flat_index.chunks_mut(between.max(1)).enumerate() {
             for (nth, flat) in flat.iter_mut().enumerate() {
-                let bin = given.value(line * between + nth);
+                let position = line * between + nth;
+                if position % (1 << 16) == 0 {
+                    checkpoint();
+                }
+                let bin = given.value(position);
                 *flat = match Some(bin) == ignored {
                     true => IGNORED,
                     false => (line / items * bins)
@@ -62,24 +66,22 @@ impl<'a> Problem<'a> {
             weights: None,
         };
         self.with_outputs(outputs, 0, options, &mut |outputs| {
-            let report = engine.execute(flat, outputs, options)?;
-            for output in outputs
-                .iter_mut()
-                .filter(|output| matches!(output.passes, Passes::Positions(_)))
-            {
-                // Only a row that received something holds flat positions.
-                let mut received = zeroed_vec::<bool>(count)?;
-                flat_index.iter().for_each(|&row| {
-                    received
-                        .get_mut(row)
-                        .into_iter()
-                        .for_each(|seen| *seen = true)
-                });
+            let has_positions = |output: &Output| matches!(output.passes, Passes::Positions(_));
+            // Only a row that received something holds flat positions.
+            let mut received = Vec::new();
+            if outputs.iter().any(has_positions) {
+                received = zeroed_vec::<bool>(count)?;
+                for &row in flat_index.iter().filter(|&&row| row < count) {
+                    received[row] = true;
+                }
+            }
+            let report = flat.run(engine, outputs, options)?;
+            for output in outputs.iter_mut().filter(|output| has_positions(output)) {
                 let rows =
                     bytemuck::cast_slice_mut::<_, i64>(output.bytes).chunks_mut(values.width());
                 for position in rows
-                    .zip(received)
-                    .filter(|(_, received)| *received)
+                    .zip(&received)
+                    .filter(|(_, received)| **received)
                     .flat_map(|(row, _)| row)
                 {
                     *position = *position / between as i64 % items as i64;

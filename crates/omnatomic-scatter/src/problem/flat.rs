@@ -1,9 +1,9 @@
 //! A problem in two dimensions, with its outputs checked: what an engine executes.
 
 use super::shapes;
-use crate::reduction::{Filled, Passes};
+use crate::reduction::{Combine, Dtypes, Filled, Passes};
 use crate::view::{Indices, Rows};
-use crate::{Dtype, Error, Initial, Operation, Options, Plan};
+use crate::{Dtype, Error, Initial, Operation, Options, Plan, Report};
 
 /// Which items go to which bin.
 #[derive(Clone, Copy)]
@@ -24,6 +24,17 @@ pub(crate) struct Flat<'a> {
     pub(crate) weights: Option<Rows<'a>>,
 }
 
+/// What executes flat problems, into outputs of the dtypes that it makes. After an error they are as
+/// they were. Slices that run side by side get a new engine each.
+pub(crate) trait Engine: Default {
+    fn execute(
+        &mut self,
+        flat: Flat,
+        outputs: &mut [Output],
+        options: &Options,
+    ) -> Result<Report, Error>;
+}
+
 impl Flat<'_> {
     /// Checks that the weights, the call's or the plan's, suit the values.
     #[inline]
@@ -39,30 +50,74 @@ impl Flat<'_> {
     }
 }
 
+/// What the outputs of one call have in common.
+pub(crate) struct Asked<'a> {
+    pub(crate) operations: &'a [Operation],
+    pub(crate) values: Dtype,
+    pub(crate) weighted: bool,
+    pub(crate) options: &'a Options,
+}
+
+impl Asked<'_> {
+    /// Checks one of the operations, and its output of `dtype`.
+    #[inline]
+    pub(crate) fn output<'a>(
+        &self,
+        operation: Operation,
+        dtype: Dtype,
+        bytes: &'a mut [u8],
+    ) -> Result<Output<'a>, Error> {
+        let Self {
+            operations,
+            values,
+            weighted,
+            options,
+        } = *self;
+        let of_values = Passes::of(operation, operations, values, options)?;
+        let dtypes = Dtypes::of(operation, values, dtype, weighted, options)?;
+        let fill = match Filled::of(operation, operations, dtype, options)? {
+            Some(_) => Filled::of(operation, operations, dtypes.made, options)?,
+            // As numbers, truths no longer show that all of none are true.
+            None if values == Dtype::Bool && dtype != values => {
+                let is_all = matches!(of_values, Passes::Values(Combine::Extreme(ranking)) if ranking.least_wins);
+                (is_all && options.initial == Initial::Ignore).then(|| Filled::one(dtypes.made))
+            }
+            None => None,
+        };
+        Ok(Output {
+            passes: match dtypes.read == values {
+                true => of_values,
+                false => Passes::of(operation, operations, dtypes.read, options)?,
+            },
+            dtypes,
+            initial: options.initial,
+            fill,
+            bytes,
+        })
+    }
+}
+
 /// One result, in row-major order.
 pub(crate) struct Output<'a> {
     pub(crate) passes: Passes,
-    initial: Initial,
-    fill: Option<Filled>,
+    pub(crate) dtypes: Dtypes,
+    pub(super) initial: Initial,
+    /// Of the dtype that the engine makes.
+    pub(crate) fill: Option<Filled>,
     pub(crate) bytes: &'a mut [u8],
 }
 
-impl<'a> Output<'a> {
-    /// For `operation` on values of `dtype`, in a call that makes `all`.
+impl Output<'_> {
+    /// The dtype that an engine reads real values as.
     #[inline]
-    pub(crate) fn new(
-        operation: Operation,
-        all: &[Operation],
-        dtype: Dtype,
-        options: &Options,
-        bytes: &'a mut [u8],
-    ) -> Result<Self, Error> {
-        Ok(Self {
-            passes: Passes::of(operation, all, dtype, options)?,
-            initial: options.initial,
-            fill: Filled::of(operation, all, dtype, options)?,
-            bytes,
-        })
+    pub(crate) fn read(&self) -> Dtype {
+        self.dtypes.read.real()
+    }
+
+    /// Whether it is the `F64` mean of integers.
+    #[inline]
+    pub(crate) fn is_fractional_mean(&self) -> bool {
+        self.passes == Passes::Values(Combine::IntegerMean) && self.dtypes.made == Dtype::F64
     }
 
     /// Takes the first of `parts` equal parts off the front.
@@ -75,17 +130,9 @@ impl<'a> Output<'a> {
         Self { bytes, ..*self }
     }
 
-    /// What the contents mean, once [`write_fill`](Self::write_fill) has been called.
+    /// What the contents mean, once the fill has been written.
     #[inline]
     pub(crate) fn initial(&self) -> Initial {
         self.fill.map_or(self.initial, |_| Filled::INITIAL)
-    }
-
-    /// Writes the fill, if there is one. An engine calls it when it has checked all that it can.
-    #[inline]
-    pub(crate) fn write_fill(&mut self) {
-        if let Some(fill) = self.fill {
-            fill.write(self.bytes);
-        }
     }
 }

@@ -4,12 +4,14 @@
 //! large slices are run one by one, on one plan. Small ones are copied to `[items, outer × inner]`,
 //! a batch at a time.
 
-use super::flat::{Bins, Flat, Output};
+use super::flat::{Asked, Bins, Engine, Flat, Output};
+use super::narrow::{self, Run};
 use super::{Grouping, Problem};
+use crate::reduction::Dtypes;
 use crate::runtime::memory::Buffer;
 use crate::runtime::parallel::{self, NO_PANIC, pieces};
 use crate::view::{Rows, elements};
-use crate::{Error, Operation, Options, Plan, Report, ViewMut};
+use crate::{Error, Operation, Options, Plan, Report, View, ViewMut};
 use std::sync::Mutex;
 
 /// The fewest values in a slice that is run by itself.
@@ -19,16 +21,6 @@ const BATCH: usize = 1 << 17;
 /// The values that are worth one more thread.
 const GRAIN: usize = 1 << 16;
 
-/// What executes flat problems. Slices that run side by side get a new one each.
-pub(crate) trait Engine: Default {
-    fn execute(
-        &mut self,
-        flat: Flat,
-        outputs: &mut [Output],
-        options: &Options,
-    ) -> Result<Report, Error>;
-}
-
 impl Problem<'_> {
     pub(crate) fn run<E: Engine>(
         &self,
@@ -36,18 +28,31 @@ impl Problem<'_> {
         outputs: &mut [(Operation, ViewMut)],
         options: &Options,
     ) -> Result<Report, Error> {
+        self.shapes().items()?;
         for (operation, out) in &*outputs {
             self.shapes().check_output(*operation, out.form())?;
         }
         let mut copies = <[Buffer; 3]>::default();
         let [index_copy, values_copy, weights_copy] = &mut copies;
         let weights = self.weight_rows(weights_copy)?;
-        let (by_slices, batch_axis) = (self.has_large_slices(weights), self.batch_axis());
+        let by_slices = self.has_large_slices(weights);
+        // A batch would be written before the next is known to fit.
+        let always_fits = |(operation, out): &(Operation, ViewMut)| {
+            let (values, weighted) = (self.values.dtype(), self.is_weighted());
+            Dtypes::of(*operation, values, out.dtype(), weighted, options)
+                .is_ok_and(|dtypes| dtypes.made == dtypes.out)
+        };
+        let batch_axis = self
+            .batch_axis()
+            .filter(|_| outputs.iter().all(always_fits));
         let in_parts = by_slices || batch_axis.is_some();
 
         let (index, plan);
         let bare = match &self.grouping {
             Grouping::Index { index, bins } if self.sources.is_none() => {
+                if weights.is_none() && outputs.iter().all(|(_, out)| out.shape().contains(&0)) {
+                    return self.run_empty(index, *bins, outputs, options);
+                }
                 match self.along_dim(index)? {
                     None if weights.is_none() => {
                         return self.run_elementwise(engine, index, *bins, outputs, options);
@@ -64,10 +69,13 @@ impl Problem<'_> {
                 count,
             }
         } else {
-            plan = self.unweighted_plan(options)?;
+            let by_item = outputs.iter().all(|out| out.0 == Operation::Softmax);
+            plan = self.unweighted_plan(options, by_item)?;
             if by_slices {
                 return self.with_outputs(outputs, 0, options, &mut |outputs| {
-                    self.run_slices::<E>(&plan, weights, outputs, options)
+                    narrow::as_made(outputs, &mut |outputs| {
+                        self.run_slices::<E>(&plan, weights, outputs, options)
+                    })
                 });
             }
             if let Some(axis) = batch_axis {
@@ -86,8 +94,27 @@ impl Problem<'_> {
             weights,
         };
         self.with_outputs(outputs, self.dim, options, &mut |outputs| {
-            engine.execute(flat, outputs, options)
+            flat.run(engine, outputs, options)
         })
+    }
+
+    /// Only checks. An index that is repeated along an axis is read once, however long that is.
+    fn run_empty(
+        &self,
+        index: &View,
+        bins: usize,
+        outputs: &mut [(Operation, ViewMut)],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        options.check_cpu()?;
+        if index.shape().len() != 1 && index.broadcast(self.values.shape()).is_none() {
+            return Err(self.shapes().does_not_broadcast(index.shape()));
+        }
+        let distinct = index.keep_axes(|axis| index.varies_along(axis));
+        let copy = &mut Buffer::default();
+        let distinct = distinct.to_indices("the index", options.ignored, copy)?;
+        distinct.check(bins)?;
+        self.with_outputs(outputs, 0, options, &mut |_| Ok(Report::DIRECT))
     }
 
     /// Lends `run` the outputs as bytes, in row-major order with `axis` first.
@@ -96,23 +123,39 @@ impl Problem<'_> {
         outputs: &mut [(Operation, ViewMut)],
         axis: usize,
         options: &Options,
-        run: &mut dyn FnMut(&mut [Output]) -> Result<Report, Error>,
+        run: Run,
     ) -> Result<Report, Error> {
         let all: Vec<_> = outputs.iter().map(|(operation, _)| *operation).collect();
         let standard = outputs.iter_mut().map(|(_, out)| out.standard(axis));
         let mut standard = standard.collect::<Result<Vec<_>, _>>()?;
-        let flat = standard.iter_mut().zip(&all).map(|(out, &operation)| {
-            Output::new(operation, &all, self.values.dtype(), options, out.bytes())
-        });
+        let asked = Asked {
+            operations: &all,
+            values: self.values.dtype(),
+            weighted: self.is_weighted(),
+            options,
+        };
+        let flat = standard.iter_mut().zip(&all);
+        let flat = flat.map(|(out, &operation)| asked.output(operation, out.dtype(), out.bytes()));
         run(&mut flat.collect::<Result<Vec<_>, _>>()?)
+    }
+
+    fn fixed_weights(&self) -> Option<Rows<'_>> {
+        match self.grouping {
+            Grouping::Plan(plan) => plan.weights(),
+            Grouping::Index { .. } | Grouping::Offsets(_) => None,
+        }
+    }
+
+    fn is_weighted(&self) -> bool {
+        self.weights.is_some() || self.fixed_weights().is_some()
     }
 
     fn has_large_slices(&self, weights: Option<Rows>) -> bool {
         let (outer, slice) = self.values.shape().split_at(self.dim);
-        let fixed = match self.grouping {
-            Grouping::Plan(plan) => plan.weights(),
-            Grouping::Index { .. } | Grouping::Offsets(_) => None,
-        };
+        if slice[1..].contains(&0) {
+            return false;
+        }
+        let fixed = self.fixed_weights();
         // Heads are runs of a slice's columns, so slices cannot be joined.
         let has_heads = weights.or(fixed).is_some_and(|weights| weights.width() > 1);
         let is_direct = || self.values.nth_slice(self.dim, 0).as_rows(1).is_some();

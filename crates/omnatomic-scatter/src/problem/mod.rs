@@ -4,11 +4,11 @@ mod dot;
 mod elementwise;
 mod flat;
 mod lower;
+mod narrow;
 pub(crate) mod shapes;
 
 pub(crate) use dot::check_dot;
-pub(crate) use flat::{Bins, Flat, Output};
-pub(crate) use lower::Engine;
+pub(crate) use flat::{Asked, Bins, Engine, Flat, Output};
 
 use crate::runtime::memory::Buffer;
 use crate::view::Rows;
@@ -107,22 +107,21 @@ impl<'a> Problem<'a> {
     /// # Errors
     /// As for [`Plan`]'s constructors; or the index differs along another axis than `dim`.
     pub fn plan(&self, options: &Options) -> Result<Plan, Error> {
-        let plan = self.unweighted_plan(options)?;
+        let plan = self.unweighted_plan(options, false)?;
         match self.weight_rows(&mut Buffer::default())? {
             Some(weights) => plan.with_any_weights(weights),
             None => Ok(plan),
         }
     }
 
-    fn unweighted_plan(&self, options: &Options) -> Result<Plan, Error> {
+    /// `by_item` is as for [`Plan::of_index_for`].
+    fn unweighted_plan(&self, options: &Options, by_item: bool) -> Result<Plan, Error> {
         let (items, copy) = (self.shapes().items()?, &mut Buffer::default());
         let plan = match &self.grouping {
             Grouping::Index { index, bins } => {
                 let index = self.along_dim(index)?.ok_or(NEEDS_A_VECTOR)?;
-                Plan::of_index(
-                    &*index.to_indices("the index", options.ignored, copy)?,
-                    *bins,
-                )?
+                let index = index.to_indices("the index", options.ignored, copy)?;
+                Plan::of_index_for(&*index, *bins, by_item)?
             }
             Grouping::Offsets(offsets) => {
                 Plan::of_offsets(&*offsets.to_indices("the offsets", None, copy)?, items)?

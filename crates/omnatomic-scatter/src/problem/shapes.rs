@@ -69,10 +69,9 @@ impl Shapes<'_> {
     }
 
     pub(crate) fn check_output(&self, operation: Operation, out: Form) -> Result<(), Error> {
-        let (dtype, shape) = (operation.dtype(self.values.dtype), self.result(operation)?);
-        if out.dtype != dtype {
-            Err(Error::dtype("the output", out.dtype, dtype))
-        } else if out.shape != shape {
+        let shape = self.result(operation)?;
+        operation.check_dtype(self.values.dtype, out.dtype)?;
+        if out.shape != shape {
             Err(Error::shape(
                 "the output",
                 out.shape,

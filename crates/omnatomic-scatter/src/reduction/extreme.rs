@@ -123,6 +123,15 @@ impl<T: Value> Recipe for Extreme<T> {
         let key = own.map_or(cells[0], |own| self.key(own).max(cells[0]));
         (!empty).then_some(self.value(key))
     }
+
+    /// Zero, but for the minimum of `bool`: all of no values are true.
+    #[inline(always)]
+    fn empty(&self) -> T {
+        match self.ceiling {
+            1 => self.loser(),
+            _ => T::default(),
+        }
+    }
 }
 
 /// A key in the upper half and a position's complement in the lower, so that the greatest is the

@@ -18,7 +18,7 @@ impl Filled {
     /// What the contents of a filled output mean.
     pub(crate) const INITIAL: Initial = Initial::Exclude;
 
-    /// The fill, if any, of `operation` on values of `dtype`, in a call that makes `all`.
+    /// The fill, if any, of `operation`'s result of `dtype`, in a call that makes `all`.
     #[inline]
     pub(crate) fn of(
         operation: Operation,
@@ -30,7 +30,7 @@ impl Filled {
         if !gives_values(&operation) && all.iter().any(gives_values) {
             return Ok(None);
         }
-        Self::of_result(operation.dtype(dtype), options)
+        Self::of_result(dtype, options)
     }
 
     /// The options' fill for a result of `dtype`, if they have one.
@@ -43,6 +43,11 @@ impl Filled {
             )),
         };
         options.fill.map(convert).transpose()
+    }
+
+    /// 1, as a result of `dtype`.
+    pub(crate) fn one(dtype: Dtype) -> Self {
+        Self::new(Fill::Integer(1), dtype).expect("every dtype holds 1")
     }
 
     fn new(fill: Fill, dtype: Dtype) -> Result<Self, Error> {

@@ -5,21 +5,25 @@
 //! result. An engine only has to combine cells, in any order, starting from the identity.
 
 mod arithmetic;
+mod dtypes;
 mod exact;
 mod exponential;
 mod extreme;
 mod fill;
+mod integer;
 mod monoid;
 mod operation;
 mod passes;
 mod recipe;
 mod variance;
 
-pub(crate) use arithmetic::Sum;
+pub(crate) use arithmetic::MOST_IN_F32;
+pub(crate) use dtypes::Dtypes;
 pub(crate) use exact::{Exact, MOST_ADDENDS, MOST_LANES, Span, limb_bits};
 pub(crate) use exponential::{Exponentials, Normalizer};
 pub(crate) use extreme::{Extreme, Position, Ranking};
 pub(crate) use fill::Filled;
+pub(crate) use integer::FractionalMean;
 pub(crate) use monoid::{Add, Custom, Monoid};
 pub use operation::{Arg, Operation, Reduction};
 pub(crate) use passes::{Combine, Passes, WithRecipe};

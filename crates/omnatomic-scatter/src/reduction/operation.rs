@@ -1,19 +1,21 @@
 //! What can be asked for.
 
-use crate::Dtype;
+use crate::{Dtype, Error};
 
 /// How the values that meet in a bin are combined.
 ///
-/// Integer sums and products wrap. `f16` and `bf16` accumulate in `f32` and are rounded at the
-/// end. All four extremes order -0 below +0.
+/// Before its last rounding, a sum or mean of `f32` or halves is within 10^-5 × Σ|x| of the true
+/// one, however many items its bin has. A sum or product of integers that does not fit its output is
+/// an [error](Error::Overflow), unless that has 64 bits, and then it wraps. All four extremes order
+/// -0 below +0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduction {
     /// The sum.
     Sum,
-    /// The product.
+    /// The product. That of an empty bin is 1.
     Prod,
-    /// The sum divided by the count. An integer mean is the true one, rounded down.
+    /// The sum divided by the count. An integer output gets the true mean, rounded down.
     Mean,
     /// The least value, skipping NaN unless the bin holds nothing else.
     Min,
@@ -62,11 +64,38 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// The dtype of the result, given that of the values.
+    /// The dtype that suits the result, given that of the values. As in NumPy, sums and products of
+    /// integers and `bool` have 64 bits, and their means are `F64`.
     pub const fn dtype(self, values: Dtype) -> Dtype {
+        use Reduction::{Mean, Prod, Sum};
+        let is_whole = values.is_integer() || matches!(values, Dtype::Bool);
+        let is_unsigned = values.is_integer() && !values.is_signed_integer();
         match self {
+            Self::Reduce(Sum | Prod) if is_unsigned => Dtype::U64,
+            Self::Reduce(Sum | Prod) if is_whole => Dtype::I64,
+            Self::Reduce(Mean) if is_whole => Dtype::F64,
             Self::Reduce(_) | Self::Softmax => values,
             Self::Arg(_) | Self::Count => Dtype::I64,
+        }
+    }
+
+    /// Checks that an output of dtype `out` can take the result. Positions and counts need `I64`.
+    /// Any other result takes the values' own dtype, or one that [holds](Dtype::holds) it.
+    ///
+    /// # Errors
+    /// It cannot.
+    #[inline]
+    pub fn check_dtype(self, values: Dtype, out: Dtype) -> Result<(), Error> {
+        match self {
+            Self::Reduce(_) | Self::Softmax if !out.holds(values) => Err(Error::dtype(
+                "the output",
+                out,
+                format_args!("{values} or a wider one"),
+            )),
+            Self::Arg(_) | Self::Count if out != Dtype::I64 => {
+                Err(Error::dtype("the output", out, Dtype::I64))
+            }
+            _ => Ok(()),
         }
     }
 }

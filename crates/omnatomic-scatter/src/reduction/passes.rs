@@ -1,9 +1,10 @@
 //! The one table from what is asked to how it is made. A new reduction is a row here, and a recipe.
 
-use super::arithmetic::{IntegerMean, Mean, Product, Sum};
+use super::arithmetic::{Mean, Product, Sum};
 use super::exact::Exact;
 use super::exponential::LogSumExp;
 use super::extreme::{Extreme, Ranking};
+use super::integer::{IntegerMean, IntegerSum, NarrowProduct};
 use super::operation::{Arg, Operation, Reduction};
 use super::recipe::Recipe;
 use super::variance::Variance;
@@ -40,12 +41,8 @@ pub(crate) enum Combine {
 #[derive(Clone, Copy)]
 enum Takes {
     Anything,
-    /// Integers, floats and complex numbers.
-    Numbers,
-    /// Integers and floats.
-    Reals,
     /// Integers, floats and `bool`.
-    Ordered,
+    Reals,
     Floats,
 }
 
@@ -72,7 +69,7 @@ impl Passes {
                 let (takes, combine) = Combine::row(reduction, dtype, options);
                 (takes, Self::Values(combine))
             }
-            Operation::Arg(arg) => (Takes::Ordered, Self::Positions(arg.into())),
+            Operation::Arg(arg) => (Takes::Reals, Self::Positions(arg.into())),
             Operation::Count => (Takes::Anything, Self::Count),
             Operation::Softmax => (Takes::Floats, Self::Softmax),
         };
@@ -136,16 +133,16 @@ impl Combine {
             correction: options.variance_correction(),
         };
         match reduction {
-            Reduction::Sum if exact => (Takes::Numbers, Self::Exact { mean: false }),
-            Reduction::Sum => (Takes::Numbers, Self::Sum),
-            Reduction::Mean if exact => (Takes::Numbers, Self::Exact { mean: true }),
-            Reduction::Mean if float => (Takes::Numbers, Self::FloatMean),
-            Reduction::Mean => (Takes::Numbers, Self::IntegerMean),
+            Reduction::Sum if exact => (Takes::Anything, Self::Exact { mean: false }),
+            Reduction::Sum => (Takes::Anything, Self::Sum),
+            Reduction::Mean if exact => (Takes::Anything, Self::Exact { mean: true }),
+            Reduction::Mean if float => (Takes::Anything, Self::FloatMean),
+            Reduction::Mean => (Takes::Anything, Self::IntegerMean),
             Reduction::Prod => (Takes::Reals, Self::Product),
-            Reduction::Min => (Takes::Ordered, extreme(true, false)),
-            Reduction::Max => (Takes::Ordered, extreme(false, false)),
-            Reduction::Minimum => (Takes::Ordered, extreme(true, true)),
-            Reduction::Maximum => (Takes::Ordered, extreme(false, true)),
+            Reduction::Min => (Takes::Reals, extreme(true, false)),
+            Reduction::Max => (Takes::Reals, extreme(false, false)),
+            Reduction::Minimum => (Takes::Reals, extreme(true, true)),
+            Reduction::Maximum => (Takes::Reals, extreme(false, true)),
             Reduction::Var => (Takes::Floats, variance(false)),
             Reduction::Std => (Takes::Floats, variance(true)),
             Reduction::LogSumExp => (Takes::Floats, Self::LogSumExp),
@@ -161,30 +158,29 @@ impl Combine {
         addends: u64,
         user: U,
     ) -> U::Output {
+        let refuse = || unreachable!("the table gives {self:?} to no {dtype}");
         // Each constant test keeps a recipe from being compiled for a type that it does not take.
         if const { Dtype::of::<T>().is_float() } {
             match self {
-                Self::FloatMean => return user.with(Mean::default()),
-                Self::Exact { mean } => return user.with(Exact::full(mean)),
-                Self::Variance { root, correction } => {
-                    return user.with(Variance::new(root, correction));
-                }
-                Self::LogSumExp => return user.with(LogSumExp::default()),
-                Self::Sum | Self::Product | Self::Extreme(_) | Self::IntegerMean => {}
+                Self::Sum => user.with(Sum::default()),
+                Self::Product => user.with(Product::default()),
+                Self::FloatMean => user.with(Mean::default()),
+                Self::Exact { mean } => user.with(Exact::full(mean)),
+                Self::Extreme(ranking) => user.with(Extreme::new(ranking, dtype)),
+                Self::Variance { root, correction } => user.with(Variance::new(root, correction)),
+                Self::LogSumExp => user.with(LogSumExp::default()),
+                Self::IntegerMean => refuse(),
             }
-        } else if self == Self::IntegerMean {
-            return user.with(IntegerMean::new(dtype, addends));
-        }
-        match self {
-            Self::Sum => user.with(Sum::default()),
-            Self::Product => user.with(Product::default()),
-            Self::Extreme(ranking) => user.with(Extreme::new(ranking, dtype)),
-            Self::FloatMean
-            | Self::IntegerMean
-            | Self::Exact { .. }
-            | Self::Variance { .. }
-            | Self::LogSumExp => {
-                unreachable!("the table gives {self:?} to no {dtype}")
+        } else {
+            match self {
+                Self::Sum => user.with(IntegerSum::new(dtype)),
+                Self::Product if const { T::BITS == 64 } => user.with(Product::default()),
+                Self::Product => user.with(NarrowProduct::new(dtype)),
+                Self::IntegerMean => user.with(IntegerMean::new(dtype, addends)),
+                Self::Extreme(ranking) => user.with(Extreme::new(ranking, dtype)),
+                Self::FloatMean | Self::Exact { .. } | Self::Variance { .. } | Self::LogSumExp => {
+                    refuse()
+                }
             }
         }
     }
@@ -199,14 +195,8 @@ pub(crate) trait WithRecipe<T> {
 impl Takes {
     #[inline]
     fn check(self, operation: Operation, dtype: Dtype) -> Result<(), Error> {
-        let (real, ordered) = (
-            dtype.is_integer() || dtype.is_float(),
-            dtype == dtype.real(),
-        );
         let expected = match self {
-            Self::Numbers if dtype == Dtype::Bool => "a number type",
-            Self::Reals if !real => "an integer or real float type",
-            Self::Ordered if !ordered => "a type that has an order",
+            Self::Reals if dtype != dtype.real() => "a real type",
             Self::Floats if !dtype.is_float() => "a real float type",
             _ => return Ok(()),
         };

@@ -31,6 +31,9 @@ pub(crate) trait Recipe: Copy + Send + Sync + 'static {
     /// Whether encoding and decoding gain enough from the widest vectors to be compiled for them.
     const WIDEST: bool = false;
 
+    /// Whether a result may not [fit](Self::fits) its type.
+    const MAY_OVERFLOW: bool = false;
+
     /// The cells that one value becomes.
     #[inline(always)]
     fn lanes(&self) -> usize {
@@ -56,6 +59,11 @@ pub(crate) trait Recipe: Copy + Send + Sync + 'static {
     /// and is right only if the recipe needs it. `None` says that the cells show an empty bin.
     fn decode(&self, cells: &[Cell<Self>], own: Option<Self::Out>, count: u64)
     -> Option<Self::Out>;
+
+    /// Whether [`Self::decode`] gives the true result.
+    fn fits(&self, _cells: &[Cell<Self>], _own: Option<Self::Out>) -> bool {
+        true
+    }
 
     /// A faster way to decode many bins that have no initial value, if it returns `true`.
     #[inline(always)]

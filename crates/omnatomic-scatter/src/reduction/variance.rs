@@ -12,6 +12,9 @@ use std::marker::PhantomData;
 #[repr(C)]
 pub(crate) struct Moments {
     pub(crate) count: f64,
+    /// A power of two in which the fields below are measured, so that no square overflows or
+    /// underflows.
+    pub(crate) unit: f64,
     /// One of the values.
     pub(crate) origin: f64,
     /// Measured from `origin`.
@@ -20,19 +23,54 @@ pub(crate) struct Moments {
     pub(crate) squares: f64,
 }
 
-// SAFETY: it is four `f64`s.
+// SAFETY: it is five `f64`s.
 unsafe impl Zeroable for Moments {}
-// SAFETY: it is four `f64`s, with no padding.
+// SAFETY: it is five `f64`s, with no padding.
 unsafe impl Pod for Moments {}
 
+const fn two_to(exponent: i64) -> f64 {
+    f64::from_bits(((1023 + exponent) as u64) << 52)
+}
+
 impl Moments {
+    /// The unit for values of `T` whose greatest magnitude this is.
     #[inline(always)]
-    fn of(value: f64) -> Self {
+    pub(crate) fn unit<T: Value>(greatest: f64) -> f64 {
+        match greatest {
+            _ if T::BITS < 64 => 1.0,
+            _ if greatest > two_to(400) => two_to(600),
+            _ if greatest < two_to(-400) => two_to(-600),
+            _ => 1.0,
+        }
+    }
+
+    #[inline(always)]
+    fn of<T: Value>(value: T) -> Self {
+        let value = value.as_double();
+        let unit = Self::unit::<T>(value.abs());
         Self {
             count: 1.0,
-            origin: value,
+            unit,
+            origin: value / unit,
             mean: 0.0,
             squares: if value.is_finite() { 0.0 } else { f64::NAN },
+        }
+    }
+
+    /// The same in a unit that is no smaller. What underflows is nothing beside the values that
+    /// need that unit.
+    #[inline(always)]
+    fn in_unit(self, unit: f64) -> Self {
+        if unit == self.unit {
+            return self;
+        }
+        let ratio = self.unit / unit;
+        Self {
+            count: self.count,
+            unit,
+            origin: self.origin * ratio,
+            mean: self.mean * ratio,
+            squares: self.squares * ratio * ratio,
         }
     }
 }
@@ -53,11 +91,15 @@ impl Monoid for Pooled {
         if a.count == 0.0 || b.count == 0.0 {
             return if a.count == 0.0 { b } else { a };
         }
+        let unit = a.unit.max(b.unit);
+        let a = a.in_unit(unit);
+        let b = b.in_unit(unit);
         let count = a.count + b.count;
         let distance = (b.origin - a.origin) + (b.mean - a.mean);
         let step = distance * (b.count / count);
         Moments {
             count,
+            unit,
             origin: a.origin,
             mean: a.mean + step,
             squares: a.squares + b.squares + distance * step * a.count,
@@ -96,13 +138,13 @@ impl<T: Value> Recipe for Variance<T> {
     #[inline(always)]
     fn encode(&self, values: &[T], _: impl Fn(usize) -> usize, cells: &mut [Moments]) {
         for (cell, value) in cells.iter_mut().zip(values) {
-            *cell = Moments::of(value.as_double());
+            *cell = Moments::of(*value);
         }
     }
 
     #[inline(always)]
     fn decode(&self, cells: &[Moments], own: Option<T>, _: u64) -> Option<T> {
-        let with = |own: T| Pooled.combine(cells[0], Moments::of(own.as_double()));
+        let with = |own: T| Pooled.combine(cells[0], Moments::of(own));
         let all = own.map_or(cells[0], with);
         let divisor = all.count - self.correction;
         let variance = if divisor > 0.0 {
@@ -110,7 +152,10 @@ impl<T: Value> Recipe for Variance<T> {
         } else {
             f64::NAN
         };
-        let result = if self.root { variance.sqrt() } else { variance };
+        let result = match self.root {
+            true => variance.sqrt() * all.unit,
+            false => variance * all.unit * all.unit,
+        };
         (cells[0].count > 0.0).then_some(T::from_double(result))
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod caches;
 pub(crate) mod counting_sort;
 pub(crate) mod filler;
 pub(crate) mod float_mode;
+mod forked;
 pub(crate) mod isa;
 pub(crate) mod memory;
 pub(crate) mod parallel;

@@ -1,6 +1,6 @@
 //! Fork and join in the caller's rayon pool, with rayon's generic code compiled once.
 
-use super::float_mode;
+use super::{float_mode, forked};
 use crate::error::Checked;
 use std::sync::{Mutex, OnceLock};
 
@@ -12,6 +12,9 @@ pub struct HostThreads {
     pub count: fn() -> usize,
     /// Runs a task once for each number below the first argument, and waits for them all.
     pub fork: fn(usize, &(dyn Fn(usize) + Sync)),
+    /// Every thread calls it between blocks of work. It may unwind to abandon the call, whose
+    /// outputs then hold anything.
+    pub checkpoint: fn(),
 }
 
 static HOST: OnceLock<HostThreads> = OnceLock::new();
@@ -29,6 +32,14 @@ pub(crate) fn available() -> usize {
         .map_or_else(rayon::current_num_threads, |host| (host.count)())
 }
 
+/// Lets the host interrupt a long call. No lock may be held.
+#[inline]
+pub(crate) fn checkpoint() {
+    if let Some(host) = HOST.get() {
+        (host.checkpoint)();
+    }
+}
+
 /// Runs `task(0)` on this thread and the others in the pool, all in the standard float mode.
 pub(crate) fn fork(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
     let task = |nth| float_mode::standard(|| task(nth));
@@ -36,6 +47,7 @@ pub(crate) fn fork(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
         (0, _) => {}
         (1, _) => task(0),
         (_, Some(host)) => (host.fork)(tasks, &task),
+        (_, None) if forked::is_child() => forked::on_new_threads(tasks, &task),
         (_, None) => rayon::in_place_scope(|scope| {
             for nth in 1..tasks {
                 scope.spawn(move |_| task(nth));
@@ -115,6 +127,7 @@ impl<I: Iterator> Queue<I> {
 impl<I: Iterator> Iterator for &Queue<I> {
     type Item = I::Item;
     fn next(&mut self) -> Option<I::Item> {
+        checkpoint();
         self.0.lock().expect(NO_PANIC).next()
     }
 }

@@ -47,6 +47,8 @@ use store::{Builtin, Codec, Store, Tables};
 /// ([`Strategy::Partition`]), and inexact float sums may then round differently from run to run.
 pub struct Accumulator<T, O = T> {
     store: Box<dyn Store<T, O>>,
+    /// Of the results, unless the operator is the user's own.
+    dtype: Option<Dtype>,
     bins: usize,
     options: Options,
     limit: usize,
@@ -120,7 +122,10 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
     {
         let fill = Filled::of_result(Dtype::of::<O>(), options)?;
         let options = options.initial(fill.map_or(options.initial, |_| Filled::INITIAL));
-        Self::with(Builtin::new(recipe, fill), bins, &options)
+        Ok(Self {
+            dtype: Some(Dtype::of::<O>()),
+            ..Self::with(Builtin::new(recipe, fill), bins, &options)?
+        })
     }
 
     fn with(
@@ -148,6 +153,7 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
         store.grow(1)?;
         Ok(Self {
             store: Box::new(store),
+            dtype: None,
             bins,
             options: *options,
             limit,
@@ -248,7 +254,8 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
     /// accumulator empty, with its memory ready for the next use.
     ///
     /// # Errors
-    /// `out` is not one row for each bin, or an exact bin took too many values. Nothing changes.
+    /// `out` is not one row for each bin, a sum or product of integers does not fit its type, or an
+    /// exact bin took too many values. Nothing changes.
     ///
     /// After a panic, [`Error::Interrupted`]. `out` is unchanged and the accumulator is emptied.
     pub fn finish(&mut self, out: &mut [O]) -> Result<(), Error> {
@@ -267,6 +274,9 @@ impl<T: Copy + Send + Sync, O> Accumulator<T, O> {
             return Err(Error::Unsupported(
                 "a bin of an exact accumulator took over 2^32 - 2 values",
             ));
+        }
+        if let Some(dtype) = self.dtype.filter(|_| !self.store.fits(out)) {
+            return Err(Error::Overflow { dtype });
         }
         self.interrupted = true;
         self.store.finish(out);

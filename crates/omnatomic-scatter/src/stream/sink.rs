@@ -100,13 +100,20 @@ impl<'a, T: Copy> Sink<'a, T> {
         bin: impl Index,
         row: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
     ) {
-        let row = row.into_iter();
+        let mut row = row.into_iter();
         let (nth, width) = (self.len, row.len());
         if bin.bin() >= self.bins || bin.bin() == self.ignored_bin || width != self.width {
             return self.refuse(bin.value(), width);
         }
-        for (place, value) in self.values[nth * width..][..width].iter_mut().zip(row) {
-            *place = value;
+        // An iterator may be wrong about its length.
+        for (given, place) in self.values[nth * width..][..width].iter_mut().enumerate() {
+            match row.next() {
+                Some(value) => *place = value,
+                None => return self.refuse(bin.value(), given),
+            }
+        }
+        if row.next().is_some() {
+            return self.refuse(bin.value(), width + 1);
         }
         self.places[nth] = (bin.bin(), self.item);
         self.len = nth + 1;

@@ -7,7 +7,10 @@ use crate::reduction::{Add, Cell, Custom, Filled, Monoid, Needs, Recipe};
 use crate::runtime::memory::{at_least, filled_vec};
 use crate::runtime::parallel::{self, Queue, pieces};
 use crate::{Error, Initial, Options};
+use std::ops::Range;
 use std::sync::Mutex;
+
+const ONE_TABLE: &str = "there is always one table";
 
 /// What a built-in recipe and a user's operator have in common.
 pub(super) trait Codec: Send + Sync + 'static {
@@ -28,6 +31,11 @@ pub(super) trait Codec: Send + Sync + 'static {
         items: &[usize],
         buffer: &'a mut Vec<Self::Cell>,
     ) -> &'a [Self::Cell];
+    /// Whether a result may not [fit](Self::fits). If so, each has one cell.
+    const MAY_OVERFLOW: bool = false;
+    fn fits(&self, _initial: Initial, _cell: Self::Cell, _old: &Self::Out) -> bool {
+        true
+    }
     fn finish(
         &self,
         options: &Options,
@@ -57,6 +65,12 @@ impl<R: Recipe> Codec for Builtin<R> {
     type In = R::In;
     type Out = R::Out;
     type Cell = Cell<R>;
+    const MAY_OVERFLOW: bool = R::MAY_OVERFLOW;
+
+    fn fits(&self, initial: Initial, cell: Cell<R>, old: &R::Out) -> bool {
+        let own = (initial == Initial::Include).then_some(*old);
+        self.recipe.fits(&[cell], own)
+    }
 
     fn any_value(&self) -> R::In {
         bytemuck::Zeroable::zeroed()
@@ -173,6 +187,8 @@ pub(super) trait Store<T, O>: Send + Sync {
     /// Each of the first `copies` tables, in parts of `1 << shift` rows.
     fn parts(&mut self, copies: usize, shift: u32) -> Vec<SharedPart<'_, T>>;
     fn greatest_count(&self) -> u64;
+    /// Whether every result would fit `out`.
+    fn fits(&self, out: &[O]) -> bool;
     fn clear(&mut self);
     /// Merges the tables into `out`, and empties them.
     fn finish(&mut self, out: &mut [O]);
@@ -273,6 +289,20 @@ impl<C: Codec> Store<C::In, C::Out> for Tables<C> {
         (0..self.bins).map(count).max().unwrap_or(0)
     }
 
+    fn fits(&self, out: &[C::Out]) -> bool {
+        let (main, others) = self.tables.split_first().expect(ONE_TABLE);
+        let fit = |some: Range<usize>| {
+            let mut cells = main.cells[some.clone()].to_vec();
+            for other in others {
+                let other = &other.cells[some.clone()];
+                self.codec.kernels().merge(&mut cells, other);
+            }
+            let mut results = cells.into_iter().zip(&out[some]);
+            results.all(|(cell, old)| self.codec.fits(self.options.initial, cell, old))
+        };
+        !C::MAY_OVERFLOW || pieces(0..out.len(), 4096).all(fit)
+    }
+
     fn clear(&mut self) {
         self.split(usize::MAX)
             .flatten()
@@ -280,7 +310,8 @@ impl<C: Codec> Store<C::In, C::Out> for Tables<C> {
     }
 
     fn finish(&mut self, out: &mut [C::Out]) {
-        let rows = ((64 << 10) / self.lanes.saturating_mul(size_of::<C::Cell>())).max(1);
+        let row_bytes = self.lanes.saturating_mul(size_of::<C::Cell>());
+        let rows = ((64 << 10) / row_bytes.max(1)).max(1);
         let threads = parallel::threads_for(self.bytes(), 1 << 19);
         let outs = out.chunks_mut(rows.saturating_mul(self.options.width));
         let mut tables: Vec<_> = self.split(rows).collect();
@@ -290,7 +321,7 @@ impl<C: Codec> Store<C::In, C::Out> for Tables<C> {
         }));
         parallel::fork(threads, &|_| {
             for (out, mut parts) in &queue {
-                let (main, others) = parts.split_first_mut().expect("there is always one table");
+                let (main, others) = parts.split_first_mut().expect(ONE_TABLE);
                 others.iter().for_each(|other| main.merge(other));
                 main.codec
                     .finish(main.options, main.cells, main.counts.as_deref(), out);
@@ -329,7 +360,7 @@ impl<C: Codec> Apply<C::In> for Part<'_, C> {
     fn apply(&mut self, batch: Batch<C::In>) {
         let width = self.options.width;
         let (lanes, layout) = (width * self.codec.lanes(), self.layout);
-        let at_once = ((16 << 10) / (lanes * size_of::<C::Cell>())).max(1);
+        let at_once = ((16 << 10) / (lanes * size_of::<C::Cell>()).max(1)).max(1);
         for some in pieces(0..batch.rows.len(), at_once) {
             let values = &batch.values[some.start * width..some.end * width];
             let items = &batch.items[some.clone()];

@@ -3,11 +3,17 @@
 use super::Index;
 use crate::Error;
 use crate::runtime::isa::vectorized;
+use crate::runtime::parallel::{self, pieces};
 use crate::runtime::prefetch::Stream;
+use omnatomic::Atomic;
+use omnatomic::order::Relaxed;
 use std::ops::Range;
 
 /// The most bins in one table. A negative `i32`, read as a `u32`, is then never a bin.
 pub(crate) const MOST_BINS: usize = 1 << 31;
+
+/// The indices that a thread checks at a time.
+const GRAIN: usize = 1 << 19;
 
 /// A slice of indices. Behind `dyn`, it keeps the index type out of the engine.
 pub(crate) trait Indices: Sync {
@@ -24,13 +30,25 @@ pub(crate) trait Indices: Sync {
     /// index is ignored.
     fn narrow(&self, items: Range<usize>, first_bin: usize, bins: &mut [u32]);
     fn stream(&self) -> Stream;
-    /// The position of the first index that is not ignored, and names none of `bins` bins.
-    fn first_bad(&self, bins: usize) -> Option<usize>;
+    /// The position of the first of `items` that is not ignored, and names none of `bins` bins.
+    fn first_bad(&self, items: Range<usize>, bins: usize) -> Option<usize>;
 }
 
 impl dyn Indices + '_ {
     pub(crate) fn check(&self, bins: usize) -> Result<(), Error> {
-        self.first_bad(bins).map_or(Ok(()), |position| {
+        let first_bad = match parallel::threads_for(self.len(), GRAIN) {
+            1 => self.first_bad(0..self.len(), bins),
+            threads => {
+                let first = Atomic::new(usize::MAX);
+                parallel::each(threads, pieces(0..self.len(), GRAIN), |items| {
+                    if let Some(position) = self.first_bad(items, bins) {
+                        first.min(position, Relaxed);
+                    }
+                });
+                Some(first.load(Relaxed)).filter(|&position| position < usize::MAX)
+            }
+        };
+        first_bad.map_or(Ok(()), |position| {
             Err(Error::IndexOutOfRange {
                 position,
                 value: self.value(position),
@@ -121,12 +139,22 @@ impl<I: Index> Indices for IndexSlice<'_, I> {
         Stream::new(self.index.as_ptr(), size_of::<I>())
     }
 
-    fn first_bad(&self, bins: usize) -> Option<usize> {
+    fn first_bad(&self, items: Range<usize>, bins: usize) -> Option<usize> {
         const STEP: usize = 256;
+        let index = &self.index[items.clone()];
         let is_bad = |&index: &I| (index.bin() >= bins) & (Some(index) != self.ignored);
-        // A loop with no early exit can use vectors.
-        let has_bad = |some: &[I]| some.iter().fold(false, |any, index| any | is_bad(index));
-        let start = STEP * self.index.chunks(STEP).position(has_bad)?;
-        Some(start + self.index[start..].iter().position(is_bad)?)
+        let start = vectorized(
+            #[inline(always)]
+            || {
+                for (nth, some) in index.chunks(STEP).enumerate() {
+                    // A loop with no early exit can use vectors.
+                    if some.iter().fold(false, |any, index| any | is_bad(index)) {
+                        return Some(nth * STEP);
+                    }
+                }
+                None
+            },
+        )?;
+        Some(items.start + start + index[start..].iter().position(is_bad)?)
     }
 }

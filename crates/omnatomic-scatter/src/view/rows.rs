@@ -1,5 +1,6 @@
 //! A matrix whose rows are contiguous: the only shape of input that the engines see.
 
+use super::convert;
 use crate::runtime::isa::vectorized;
 use crate::runtime::prefetch::{Stream, prefetch_far, prefetch_row};
 use crate::{Dtype, Element};
@@ -169,11 +170,16 @@ impl<'a> Rows<'a> {
 
     /// Copies all rows, one after another.
     pub(crate) fn copy_to(&self, out: &mut [u8]) {
+        self.convert_to(self.dtype, out);
+    }
+
+    /// Like [`copy_to`](Self::copy_to), as another dtype.
+    pub(crate) fn convert_to(&self, dtype: Dtype, out: &mut [u8]) {
         if let Some(all) = self.as_slice() {
-            return out.copy_from_slice(all);
+            return convert(self.dtype, all, dtype, out);
         }
-        for (nth, out) in out.chunks_exact_mut(self.row_bytes()).enumerate() {
-            out.copy_from_slice(self.row(nth));
+        for (nth, out) in out.chunks_exact_mut(self.width * dtype.size()).enumerate() {
+            convert(self.dtype, self.row(nth), dtype, out);
         }
     }
 

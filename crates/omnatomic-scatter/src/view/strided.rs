@@ -4,6 +4,7 @@ use super::axes::{Axes, elements};
 use super::{IndexSlice, Indices, Rows};
 use crate::problem::shapes::Form;
 use crate::runtime::memory::Buffer;
+use crate::runtime::parallel::checkpoint;
 use crate::{Dtype, Element, Error};
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -236,6 +237,9 @@ impl<'a> View<'a> {
         let mut buffer = Buffer::zeroed(self.axes.len().saturating_mul(size))?;
         let copy = buffer.as_mut::<u8>();
         self.axes.each_run(size, |offset, position, bytes| {
+            if position % (1 << 20) < bytes {
+                checkpoint();
+            }
             let to = copy[position..][..bytes].as_mut_ptr();
             // SAFETY: a run is of this view's elements, and the buffer is new.
             unsafe { ptr::copy_nonoverlapping(self.start.offset(offset), to, bytes) };
@@ -336,6 +340,10 @@ pub(crate) struct Standard<'a> {
 }
 
 impl Standard<'_> {
+    pub(crate) fn dtype(&self) -> Dtype {
+        self.view.dtype
+    }
+
     pub(crate) fn bytes(&mut self) -> &mut [u8] {
         let View {
             start, dtype, axes, ..

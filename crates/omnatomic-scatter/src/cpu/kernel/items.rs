@@ -1,6 +1,6 @@
 //! A block of narrow rows, and the plain way through it.
 
-use super::block::COPIES;
+use super::block::{Block, COPIES};
 use crate::error::{BadIndex, Checked};
 use crate::reduction::Monoid;
 use crate::runtime::prefetch::{Stream, prefetch_far};
@@ -19,7 +19,17 @@ pub(super) struct Items<'a, M: Monoid, const N: usize> {
     pub(super) ahead: [Stream; 2],
 }
 
-impl<M: Monoid, const N: usize> Items<'_, M, N> {
+impl<'a, M: Monoid, const N: usize> Items<'a, M, N> {
+    #[inline(always)]
+    pub(super) fn of(op: &'a M, block: Block<'a, M::Cell>) -> Self {
+        Self {
+            op,
+            bins: block.bins,
+            rows: &block.cells.as_chunks::<N>().0[..block.bins.len()],
+            ahead: block.ahead,
+        }
+    }
+
     /// Calls `update(place in the group, bin, row)` for each item. With `far`, the table's start,
     /// it also prefetches the rows of later items.
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! The inner loops for items in any order: each applies one block to one table, on one thread.
 
 mod block;
+mod capped;
 mod dominant;
 mod items;
 mod losers;
@@ -8,6 +9,7 @@ mod narrow;
 mod wide;
 
 pub(crate) use block::{Block, COPIES, Layout, NARROW, with_narrow_lanes};
+pub(crate) use capped::{Keeper, MOST_CAPPED_COPIES, NewKeeper, capped};
 
 use crate::error::{BadIndex, Checked};
 use crate::reduction::Monoid;

@@ -54,12 +54,7 @@ pub(super) fn scatter<M: Monoid, const N: usize>(
     block: Block<M::Cell>,
 ) -> Checked {
     let table = table.as_chunks_mut::<N>().0;
-    let mut items = Items {
-        op,
-        bins: block.bins,
-        rows: &block.cells.as_chunks::<N>().0[..block.bins.len()],
-        ahead: block.ahead,
-    };
+    let mut items = Items::of(op, block);
     if const { M::SELECTS && N == 1 }
         && losers::suits::<M>(table.len(), N)
         && table.len() <= items.bins.len()

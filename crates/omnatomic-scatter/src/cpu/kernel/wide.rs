@@ -41,10 +41,29 @@ pub(super) fn scatter<M: Monoid>(
     layout: Layout,
     block: Block<M::Cell>,
 ) -> Checked {
+    each(
+        table,
+        lanes,
+        layout,
+        block,
+        #[inline(always)]
+        |_, into, from| combine_rows(op, into, from),
+    )
+}
+
+/// Calls `update(bin, its row of the table, the cells from the item's on)` for each item.
+#[inline(always)]
+pub(super) fn each<A>(
+    table: &mut [A],
+    lanes: usize,
+    layout: Layout,
+    block: Block<A>,
+    mut update: impl FnMut(usize, &mut [A], &[A]),
+) -> Checked {
     let copies = layout.copies();
     let rows = table.len() / (lanes * copies);
     // About the same number of bytes ahead, whatever the length of a row.
-    let distance = (2048 / (lanes * size_of::<M::Cell>())).clamp(2, 24);
+    let distance = (2048 / (lanes * size_of::<A>())).clamp(2, 24);
     for (nth, &bin) in block.bins.iter().enumerate() {
         if let (Some(&later), Layout::Far) = (block.bins.get(nth + distance), layout) {
             let row = (later as usize).wrapping_mul(lanes);
@@ -65,7 +84,7 @@ pub(super) fn scatter<M: Monoid>(
         }
         let row = bin as usize * copies + (nth & (copies - 1));
         let cells = &block.cells[block.offset(nth) * lanes..];
-        combine_rows(op, &mut table[row * lanes..][..lanes], cells);
+        update(bin as usize, &mut table[row * lanes..][..lanes], cells);
     }
     Ok(())
 }

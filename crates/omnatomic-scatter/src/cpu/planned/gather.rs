@@ -152,6 +152,24 @@ impl<'a> Gather<'a> {
         Rows::from_bytes(buffer.as_ref(), self.dtype(), [self.len, self.width()])
     }
 
+    /// The same rows and weights as `dtype`: in `room`, unless they are of that dtype already.
+    pub(super) fn read_as<'b>(self, dtype: Dtype, room: &'b mut Converted) -> Gather<'b>
+    where
+        'a: 'b,
+    {
+        if dtype == self.dtype() {
+            return self;
+        }
+        let convert = |rows: Rows, buffer: &'b mut Buffer| {
+            let bytes = buffer.resize(rows.len() * rows.width() * dtype.size());
+            rows.convert_to(dtype, bytes);
+            Rows::from_bytes(bytes, dtype, [rows.len(), rows.width()])
+        };
+        let values = self.weighted(None).stage(&mut room.staged);
+        let weights = self.weights.map(|rows| convert(rows, &mut room.weights));
+        Gather::in_turn(convert(values, &mut room.values)).weighted(weights)
+    }
+
     /// The same floats, as `f32` if they are halves.
     pub(super) fn widen<'b>(&self, staging: &'b mut Staging) -> Gather<'b>
     where
@@ -194,6 +212,14 @@ pub(super) struct Staging {
     wide: Vec<f32>,
 }
 
+/// Where a [`Gather`] is converted to another dtype.
+#[derive(Default)]
+pub(super) struct Converted {
+    staged: Buffer,
+    values: Buffer,
+    weights: Buffer,
+}
+
 /// Multiplies each head of each row by its weight, rounding to `T`.
 fn scale<T: Value>(rows: &mut [T], width: usize, weights: Rows) {
     let times = |value: &mut T, weight: T| *value = T::narrow(value.widen().times(weight.widen()));
@@ -228,10 +254,18 @@ pub(super) struct SegmentBlock<'a> {
     pub(super) bounds: &'a [u32],
 }
 
-impl SegmentBlock<'_> {
+impl<'a> SegmentBlock<'a> {
+    /// As [`Gather::read_as`].
+    pub(super) fn read_as(self, dtype: Dtype, room: &'a mut Converted) -> Self {
+        Self {
+            gather: self.gather.read_as(dtype, room),
+            ..self
+        }
+    }
+
     /// The items of each segment, counted within the block.
     #[inline(always)]
-    pub(super) fn segments(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<'_> {
+    pub(super) fn segments(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<'a> {
         let first = self.bounds[0];
         let items = move |ends: &[u32]| (ends[0] - first) as usize..(ends[1] - first) as usize;
         self.bounds.windows(2).map(items)

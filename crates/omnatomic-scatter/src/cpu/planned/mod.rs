@@ -31,22 +31,21 @@ pub(super) fn run(
     outputs: &mut [Output],
     options: &Options,
 ) -> Result<Report, Error> {
-    let (dtype, elements) = (values.dtype(), plan.bins().saturating_mul(values.width()));
     let reducers = outputs
         .iter()
-        .filter_map(|output| Reducer::new(output.passes, dtype, output.initial(), plan));
+        .filter_map(|output| Reducer::new(output, plan));
     let reducers: Vec<_> = reducers.collect();
 
     // A softmax's first pass goes to scratch, and its second from there to the output.
-    let softmaxes = outputs
+    let elements = plan.bins().saturating_mul(values.width());
+    let normalizer_bytes = outputs
         .iter()
         .filter(|output| output.passes == Passes::Softmax)
-        .count();
-    let normalizer_bytes = elements.saturating_mul(softmax::normalizer_bytes(dtype));
+        .map(|output| elements.saturating_mul(softmax::normalizer_bytes(output.read())));
     let walk = Walk::new(plan, values, weights, &reducers);
     let scratch_bytes = normalizer_bytes
-        .saturating_mul(softmaxes)
-        .saturating_add(tasks::scratch_bytes(&walk));
+        .clone()
+        .fold(tasks::scratch_bytes(&walk), usize::saturating_add);
     if options
         .scratch_limit
         .is_some_and(|limit| scratch_bytes > limit)
@@ -55,12 +54,18 @@ pub(super) fn run(
             needed: scratch_bytes,
         });
     }
-    let normalizers = (0..softmaxes).map(|_| Buffer::zeroed(normalizer_bytes));
+    let normalizers = normalizer_bytes.map(Buffer::zeroed);
     let mut normalizers = normalizers.collect::<Result<Vec<_>, _>>()?;
+    // All that can fail comes before anything is written.
+    let second_pass = (!normalizers.is_empty())
+        .then(|| softmax::Pass::new(plan, values, weights))
+        .transpose()?;
 
     let (mut destinations, mut unused) = (Vec::new(), normalizers.iter_mut());
     for output in outputs.iter_mut() {
-        output.write_fill();
+        if let Some(fill) = output.fill {
+            fill.write(output.bytes);
+        }
         match output.passes {
             Passes::Values(_) | Passes::Positions(_) => destinations.push(&mut *output.bytes),
             Passes::Softmax => destinations.extend(unused.next().map(Buffer::as_mut)),
@@ -73,11 +78,13 @@ pub(super) fn run(
     }
     let threads = tasks::run(&walk, destinations);
 
-    let softmaxes = outputs
-        .iter_mut()
-        .filter(|output| output.passes == Passes::Softmax);
-    for (output, normalizers) in softmaxes.zip(&normalizers) {
-        softmax::normalize(plan, values, weights, normalizers, output.bytes)?;
+    if let Some(pass) = second_pass {
+        let softmaxes = outputs
+            .iter_mut()
+            .filter(|output| output.passes == Passes::Softmax);
+        for (output, normalizers) in softmaxes.zip(&normalizers) {
+            pass.normalize(output.read(), normalizers, output.bytes);
+        }
     }
     Ok(Report {
         threads,

@@ -11,11 +11,14 @@ use super::{exact, exponential, variance};
 use crate::cpu::cells::{Patch, encode_rows, finish};
 use crate::cpu::kernel::{self, Kernels, Layout};
 use crate::dtype::with_storage;
+use crate::problem::Output;
 use crate::reduction::{
-    Cell, Combine, Monoid, Needs, Normalizer, Passes, Position, Recipe, WithRecipe,
+    Cell, Combine, FractionalMean, Monoid, Needs, Normalizer, Passes, Position, Recipe, WithRecipe,
 };
 use crate::runtime::caches::Streaming;
 use crate::runtime::memory::{Buffer, at_least};
+use crate::value::Number;
+use crate::view::convert;
 use crate::{Dtype, Initial, Plan, Value, bf16, f16};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
@@ -25,6 +28,8 @@ type ToCells = Box<dyn Fn(SegmentBlock, &mut [u8], &mut Buffers) + Sync>;
 type ToResults = Box<dyn Fn(SegmentBlock, Patch<u8>, Option<&Streaming>, &mut Buffers) + Sync>;
 
 pub(super) struct Reducer<'a> {
+    /// What it reads the values as.
+    pub(super) dtype: Dtype,
     recipe: Box<dyn AnyRecipe>,
     initial: Initial,
     /// For positions, which are found as slots: the item in each slot.
@@ -36,13 +41,11 @@ pub(super) struct Reducer<'a> {
 
 impl<'a> Reducer<'a> {
     /// `None` for a count, which needs no values.
-    pub(super) fn new(
-        passes: Passes,
-        dtype: Dtype,
-        initial: Initial,
-        plan: &'a Plan,
-    ) -> Option<Self> {
-        let recipe = with_storage!(dtype, T => recipe::<T>(passes, dtype, plan))?;
+    pub(super) fn new(output: &Output, plan: &'a Plan) -> Option<Self> {
+        let passes = output.passes;
+        let dtype = output.read();
+        let initial = output.initial();
+        let recipe = with_storage!(dtype, T => recipe::<T>(output, plan))?;
         let to_cells = match dtype {
             Dtype::F16 => float_cells::<f16>(passes),
             Dtype::Bf16 => float_cells::<bf16>(passes),
@@ -61,6 +64,7 @@ impl<'a> Reducer<'a> {
             .as_deref()
             .filter(|_| matches!(passes, Passes::Positions(_)));
         Some(Self {
+            dtype,
             recipe,
             initial,
             order,
@@ -168,7 +172,7 @@ pub(super) struct Spare {
     pub(super) counts: Vec<u64>,
 }
 
-fn recipe<T: Value>(passes: Passes, dtype: Dtype, plan: &Plan) -> Option<Box<dyn AnyRecipe>> {
+fn recipe<T: Value>(output: &Output, plan: &Plan) -> Option<Box<dyn AnyRecipe>> {
     struct Erase;
     impl<T> WithRecipe<T> for Erase {
         type Output = Box<dyn AnyRecipe>;
@@ -176,8 +180,13 @@ fn recipe<T: Value>(passes: Passes, dtype: Dtype, plan: &Plan) -> Option<Box<dyn
             Box::new(recipe)
         }
     }
-    Some(match passes {
-        Passes::Values(combine) => combine.with_recipe::<T, _>(dtype, plan.items() as u64, Erase),
+    let dtype = output.read();
+    let addends = plan.items() as u64;
+    Some(match output.passes {
+        _ if const { !Dtype::of::<T>().is_float() } && output.is_fractional_mean() => {
+            Box::new(FractionalMean::<T>::new(dtype, addends))
+        }
+        Passes::Values(combine) => combine.with_recipe::<T, _>(dtype, addends, Erase),
         Passes::Positions(ranking) if const { T::BITS <= 32 } => {
             Box::new(Position::<T, u64>::new(ranking, dtype))
         }
@@ -198,22 +207,19 @@ fn float_cells<T: Value<Wide: Exp + exact::Widening>>(passes: Passes) -> Option<
             to_cells(block, cast_slice_mut(cells), buffers)
         }))
     }
-    fn folded<F: Fold + Sync + 'static>(with: F) -> Option<ToCells> {
-        boxed(move |block, cells, buffers| {
-            let gather = block.gather.widen(&mut buffers.staging);
-            fold(
-                with,
-                SegmentBlock { gather, ..block },
-                Out::dense(cells, gather.width()),
-                &mut buffers.by_item,
-            );
-        })
-    }
     match passes {
-        Passes::Values(Combine::Sum | Combine::FloatMean) => folded(Summing::<T::Wide>::CELLS),
+        Passes::Values(Combine::Sum | Combine::FloatMean) => boxed(sums::<T::Wide>),
         // The keys of halves are not those of `f32`.
         Passes::Values(Combine::Extreme(ranking)) if T::BITS >= 32 => {
-            folded(Best::<T::Wide>::keys(ranking))
+            boxed(move |block, cells, buffers| {
+                let out = Out::dense(cells, block.gather.width());
+                fold(
+                    Best::<T::Wide>::keys(ranking),
+                    block,
+                    out,
+                    &mut buffers.by_item,
+                );
+            })
         }
         Passes::Values(Combine::Exact { .. }) => boxed(exact::cells::<T>),
         Passes::Values(Combine::Variance { .. }) => boxed(variance::cells::<T::Wide>),
@@ -224,6 +230,20 @@ fn float_cells<T: Value<Wide: Exp + exact::Widening>>(passes: Passes) -> Option<
         | Passes::Positions(_)
         | Passes::Count => None,
     }
+}
+
+/// Adds up each segment as `F`, which it is short enough for, and writes the sums as `f64`.
+fn sums<F: Number>(block: SegmentBlock, cells: &mut [f64], buffers: &mut Buffers) {
+    let gather = block.gather.widen(&mut buffers.staging);
+    let sums = buffers.by_segment[0].resize(cells.len());
+    fold(
+        Summing::<F>::CELLS,
+        SegmentBlock { gather, ..block },
+        Out::dense(sums, gather.width()),
+        &mut buffers.by_item,
+    );
+    let dtype = Dtype::of::<F>();
+    convert(dtype, cast_slice(sums), Dtype::F64, cast_slice_mut(cells));
 }
 
 /// The loop that overwrites short bins with no cells between, if there is one.

@@ -2,7 +2,7 @@
 //! of the output.
 
 use super::exp::Exp;
-use super::gather::{Gather, MOST_ITEMS, Staging};
+use super::gather::{Converted, Gather, MOST_ITEMS, Staging};
 use crate::runtime::isa::widest;
 use crate::runtime::memory::Buffer;
 use crate::runtime::parallel::{self, Queue, pieces};
@@ -20,55 +20,52 @@ pub(super) fn normalizer_bytes(dtype: Dtype) -> usize {
     2 * dtype.size().max(4)
 }
 
-/// `normalizers` has a `[shift, factor]` for each bin and column.
-pub(super) fn normalize(
-    plan: &Plan,
-    values: Rows,
-    weights: Option<Rows>,
-    normalizers: &Buffer,
-    out: &mut [u8],
-) -> Result<(), Error> {
-    if plan.csr().all_slots().is_empty() {
-        out.fill(0);
-        return Ok(());
-    }
-    let by_item = plan.csr().by_item()?;
-    let pass = Pass {
-        values,
-        rows: plan.rows_by_item(),
-        weights: weights.or(plan.weights_by_item()?),
-        bins: &by_item.bins,
-        normalizers: Rows::new(
-            normalizers.as_ref::<u8>(),
-            [
-                plan.bins(),
-                values.width() * normalizer_bytes(values.dtype()),
-            ],
-        ),
-    };
-    match values.dtype() {
-        Dtype::F16 => pass.run::<f16>(out),
-        Dtype::Bf16 => pass.run::<bf16>(out),
-        Dtype::F32 => pass.run::<f32>(out),
-        _ => pass.run::<f64>(out),
-    }
-    for &item in &by_item.skipped {
-        out[item as usize * values.row_bytes()..][..values.row_bytes()].fill(0);
-    }
-    Ok(())
-}
-
-/// Each part is by item, but for the normalizers.
-struct Pass<'a> {
+/// Each part is by item.
+pub(super) struct Pass<'a> {
+    plan: &'a Plan,
     values: Rows<'a>,
-    rows: Option<&'a [u32]>,
     weights: Option<Rows<'a>>,
     bins: &'a [u32],
-    normalizers: Rows<'a>,
+    skipped: &'a [u32],
 }
 
-impl Pass<'_> {
-    fn run<T: Value<Wide: Exp>>(&self, out: &mut [u8]) {
+impl<'a> Pass<'a> {
+    pub(super) fn new(
+        plan: &'a Plan,
+        values: Rows<'a>,
+        weights: Option<Rows<'a>>,
+    ) -> Result<Self, Error> {
+        let by_item = plan.csr().by_item()?;
+        Ok(Self {
+            plan,
+            values,
+            weights: weights.or(plan.weights_by_item()?),
+            bins: &by_item.bins,
+            skipped: &by_item.skipped,
+        })
+    }
+
+    /// `normalizers` has a `[shift, factor]` for each bin and column, and `out` is of `dtype`.
+    pub(super) fn normalize(&self, dtype: Dtype, normalizers: &Buffer, out: &mut [u8]) {
+        if self.plan.csr().all_slots().is_empty() {
+            return out.fill(0);
+        }
+        let width = self.values.width();
+        let shape = [self.plan.bins(), width * normalizer_bytes(dtype)];
+        let normalizers = Rows::new(normalizers.as_ref::<u8>(), shape);
+        match dtype {
+            Dtype::F16 => self.run::<f16>(normalizers, out),
+            Dtype::Bf16 => self.run::<bf16>(normalizers, out),
+            Dtype::F32 => self.run::<f32>(normalizers, out),
+            _ => self.run::<f64>(normalizers, out),
+        }
+        let row_bytes = width * dtype.size();
+        for &item in self.skipped {
+            out[item as usize * row_bytes..][..row_bytes].fill(0);
+        }
+    }
+
+    fn run<T: Value<Wide: Exp>>(&self, by_bin: Rows, out: &mut [u8]) {
         let (out, width) = (bytemuck::cast_slice_mut::<_, T>(out), self.values.width());
         let len = (BLOCK / width).clamp(1, MOST_ITEMS);
         let threads = parallel::threads_for(out.len(), 2 * STRETCH * BLOCK);
@@ -77,13 +74,15 @@ impl Pass<'_> {
         );
         parallel::fork(threads, &|_| {
             let (mut staging, mut buffer) = (Staging::default(), Buffer::default());
+            let mut converted = Converted::default();
             for (items, out) in &queue {
                 for (items, out) in pieces(items, len).zip(out.chunks_mut(len * width)) {
                     let weights = self.weights.map(|weights| weights.slice(items.clone()));
-                    let gather =
-                        Gather::new(self.values, self.rows, items.clone()).weighted(weights);
+                    let gather = Gather::new(self.values, self.plan.rows_by_item(), items.clone())
+                        .weighted(weights)
+                        .read_as(Dtype::of::<T>(), &mut converted);
                     let normalizers = buffer.resize(out.len());
-                    self.normalizers.gather(
+                    by_bin.gather(
                         &self.bins[items.start..],
                         bytemuck::cast_slice_mut(normalizers),
                     );

@@ -11,7 +11,7 @@ use crate::runtime::parallel::{self, Queue, pieces};
 use std::ops::Range;
 
 /// The items in a part of a hub.
-const PART: usize = 32 * SEGMENT;
+const PART: usize = 64 * SEGMENT;
 /// The work of a task, in values. An item costs at least `ITEM_COST` of them.
 const TASK: usize = 1 << 18;
 const ITEM_COST: usize = 8;

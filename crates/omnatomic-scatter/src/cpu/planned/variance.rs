@@ -39,10 +39,14 @@ pub(super) fn cells<F: Number>(block: SegmentBlock, cells: &mut [Moments], buffe
 #[inline(always)]
 fn moments<F: Number, const L: usize>(rows: &[F], column: usize, cells: &mut [Moments]) {
     let width = cells.len();
-    let (origins, mut means, mut squares, mut count) =
-        (read::<F, L>(&rows[column..]), [0.0; L], [0.0; L], 0.0);
+    let units = units::<F, L>(rows, column, width);
+    let scales = units.map(f64::recip);
+    let origins = read::<F, L>(&rows[column..], &scales);
+    let mut means = [0.0; L];
+    let mut squares = [0.0; L];
+    let mut count = 0.0;
     for start in (column..rows.len()).step_by(width) {
-        let values = read::<F, L>(&rows[start..]);
+        let values = read::<F, L>(&rows[start..], &scales);
         for lane in 0..L {
             means[lane] += values[lane] - origins[lane];
         }
@@ -53,7 +57,7 @@ fn moments<F: Number, const L: usize>(rows: &[F], column: usize, cells: &mut [Mo
         *mean *= share;
     }
     for start in (column..rows.len()).step_by(width) {
-        let values = read::<F, L>(&rows[start..]);
+        let values = read::<F, L>(&rows[start..], &scales);
         for lane in 0..L {
             let distance = (values[lane] - origins[lane]) - means[lane];
             squares[lane] += distance * distance;
@@ -64,6 +68,7 @@ fn moments<F: Number, const L: usize>(rows: &[F], column: usize, cells: &mut [Mo
     for (lane, cell) in cells[column..][..L].iter_mut().enumerate() {
         *cell = Moments {
             count,
+            unit: units[lane],
             origin: origins[lane],
             mean: means[lane],
             squares: squares[lane],
@@ -71,11 +76,31 @@ fn moments<F: Number, const L: usize>(rows: &[F], column: usize, cells: &mut [Mo
     }
 }
 
+/// The unit of each of `L` columns.
 #[inline(always)]
-fn read<F: Number, const L: usize>(values: &[F]) -> [f64; L] {
-    let mut lanes = [0.0; L];
+fn units<F: Number, const L: usize>(rows: &[F], column: usize, width: usize) -> [f64; L] {
+    let mut greatest = [0.0; L];
+    // The square of anything narrower fits an `f64`.
+    if F::BITS == 64 {
+        for start in (column..rows.len()).step_by(width) {
+            for (greatest, value) in greatest.iter_mut().zip(&rows[start..][..L]) {
+                let magnitude = value.as_double().abs();
+                *greatest = if magnitude > *greatest {
+                    magnitude
+                } else {
+                    *greatest
+                };
+            }
+        }
+    }
+    greatest.map(Moments::unit::<F>)
+}
+
+#[inline(always)]
+fn read<F: Number, const L: usize>(values: &[F], scales: &[f64; L]) -> [f64; L] {
+    let mut lanes = *scales;
     for (lane, value) in lanes.iter_mut().zip(&values[..L]) {
-        *lane = value.as_double();
+        *lane *= value.as_double();
     }
     lanes
 }

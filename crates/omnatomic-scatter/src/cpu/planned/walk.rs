@@ -3,14 +3,14 @@
 //! Every output takes its turn at a block while the block's rows are in cache, so several reductions
 //! make one pass over memory.
 
-use super::gather::{Buffers, Gather, MOST_ITEMS, SegmentBlock};
+use super::gather::{Buffers, Converted, Gather, MOST_ITEMS, SegmentBlock};
 use super::reducer::{Reducer, Spare};
 use crate::Plan;
 use crate::cpu::cells::Patch;
 use crate::plan::{Csr, SEGMENT};
 use crate::runtime::caches::{Caches, Streaming};
 use crate::runtime::memory::Buffer;
-use crate::runtime::parallel::pieces;
+use crate::runtime::parallel::{checkpoint, pieces};
 use crate::view::Rows;
 use std::ops::Range;
 
@@ -50,6 +50,7 @@ pub(super) type Partial = Vec<Buffer>;
 #[derive(Default)]
 pub(super) struct Local {
     weights: Buffer,
+    converted: Converted,
     spare: Spare,
     buffers: Buffers,
 }
@@ -116,6 +117,7 @@ impl<'a> Walk<'a> {
                 self.each_block(bounds, &mut local.weights, &mut |block, columns| {
                     for (reducer, out) in self.reducers.iter().zip(&mut *outs) {
                         let out = self.patch(reducer, out, bounds.len() - 1, columns.clone());
+                        let block = block.read_as(reducer.dtype, &mut local.converted);
                         // SAFETY: each result is written once, and read only after this call.
                         unsafe {
                             reducer.results(
@@ -165,6 +167,7 @@ impl<'a> Walk<'a> {
                 for (reducer, row) in self.reducers.iter().zip(&mut *partial) {
                     let bytes = reducer.cell_bytes();
                     let row = &mut row.as_mut()[columns.start * bytes..columns.end * bytes];
+                    let block = block.read_as(reducer.dtype, &mut local.converted);
                     let segments = reducer.cells(block, &mut local.spare.cells, &mut local.buffers);
                     segments
                         .chunks_exact(row.len())
@@ -228,6 +231,7 @@ impl<'a> Walk<'a> {
         buffer: &mut Buffer,
         visit: &mut dyn FnMut(SegmentBlock, &Range<usize>),
     ) {
+        checkpoint();
         let slots = bounds[0] as usize..bounds[bounds.len() - 1] as usize;
         let whole = Gather::of_slots(self.plan, self.values, slots.clone());
         let weights = match self.weights {

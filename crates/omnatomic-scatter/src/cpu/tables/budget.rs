@@ -118,7 +118,8 @@ impl<'a> Budget<'a> {
             value_bytes: job.source.stream().item_bytes.min(row_bytes),
             storage,
             skips_losers: job.kernels.skips_losers(rows, lanes),
-            has_atomics: job.kernels.share(&mut [], lanes).is_some(),
+            has_keeper: job.keeper.is_some(),
+            has_atomics: job.keeper.is_none() && job.kernels.share(&mut [], lanes).is_some(),
             budget: left.saturating_sub(threads * BUFFER_BYTES).max(left / 2),
             threads,
             caches: if work < GRAIN {

@@ -1,20 +1,21 @@
 //! Runs the jobs of one call: for each window, what its bins receive, and then the scatter.
 
 use super::budget::{Budget, too_small};
-use super::choice;
+use super::choice::{self, Choice};
 use super::job::Job;
 use super::received::{self, ROWS_AT_ONCE, Received, Record};
-use super::source::{Constant, Encoded, Source};
+use super::shape::Storage;
+use super::source::{Constant, Encoded, Source, Values};
 use super::table::{Destination, Output};
 use super::window::Window;
 use crate::cpu::cells::{Patch, finish};
-use crate::cpu::kernel::Kernels;
+use crate::cpu::kernel::{Kernels, NewKeeper};
 use crate::error::BadIndex;
-use crate::reduction::{Add, Cell, Needs, Recipe};
+use crate::reduction::{Add, Cell, Filled, Needs, Recipe};
 use crate::runtime::filler::Filler;
-use crate::runtime::scratch::Scratch;
+use crate::runtime::scratch::{Room, Scratch};
 use crate::value::Word;
-use crate::view::{Indices, Rows};
+use crate::view::Indices;
 use crate::{Error, Initial, Options, Report};
 
 /// The memory that a [`Scatter`](crate::Scatter) keeps.
@@ -32,10 +33,23 @@ pub(super) struct Complete<'a, A, O> {
     pub(super) out: Patch<'a, O>,
 }
 
-/// One call in progress.
+/// A reduction whose cells are the output's own elements.
+pub(super) struct InPlace<'a, A> {
+    pub(super) source: &'a dyn Source<A>,
+    pub(super) kernels: &'a dyn Kernels<A>,
+    pub(super) keeper: Option<NewKeeper<A>>,
+    /// What each bin starts from, unless the options keep its contents. Combining it with a value
+    /// that began from it must change nothing.
+    pub(super) start: Filler<A>,
+    /// Writes the fill.
+    pub(super) fill: &'a dyn Fn(&mut [A]),
+}
+
+/// One call in progress. Nothing is written until the index is known to be good, or else it is undone.
 pub(super) struct Call<'a> {
     pub(super) budget: Budget<'a>,
     pub(super) initial: Initial,
+    pub(super) fill: Option<Filled>,
     /// The scratch that the caller holds throughout.
     reserved: usize,
     report: Report,
@@ -56,6 +70,7 @@ impl<'a> Call<'a> {
                 forced: options.strategy,
             },
             initial: options.initial,
+            fill: None,
             reserved: 0,
             report: Report {
                 passes: 0,
@@ -70,40 +85,71 @@ impl<'a> Call<'a> {
         self.reserved += bytes;
     }
 
-    /// Accumulates in the output itself, each of whose bins starts from `start` unless the options
-    /// keep its contents. Combining `start` with a value that began from it must change nothing.
+    /// Accumulates in the output itself.
     pub(super) fn in_place<A: Copy + Send + Sync>(
         mut self,
         memory: &mut Memory,
-        source: &dyn Source<A>,
-        kernels: &dyn Kernels<A>,
-        start: Filler<A>,
+        work: InPlace<A>,
         out: &mut [A],
     ) -> Result<Report, Error> {
-        let lanes = source.lanes();
+        let Budget { index, bins, .. } = self.budget;
+        let lanes = work.source.lanes();
         let record = match self.initial {
             Initial::Exclude => Record::Presence,
             Initial::Ignore | Initial::Include => Record::Nothing,
         };
+        let start = (self.initial == Initial::Ignore).then_some(work.start);
+        let storage = Storage::in_place(start.is_some());
         for window in self.budget.windows(self.budget.rows_with(record))? {
             let cells = &mut out[window.first_bin * lanes..][..window.rows * lanes];
-            if let Some(received) =
-                self.received(record, window, &mut memory.received, &mut memory.tables)?
-            {
-                received.restart(cells, lanes, start.value);
+            let job = Job {
+                window,
+                source: work.source,
+                kernels: work.kernels,
+                keeper: work.keeper,
+            };
+            let received =
+                self.received(record, window, &mut memory.received, &mut memory.tables)?;
+            let (choice, room) = self.prepare(&job, storage, record, &mut memory.tables)?;
+
+            // The loops check each index as they write. Take the cheaper guard against a bad one.
+            let is_safe =
+                window.partial || received.is_none() && choice.method.checks_first(index.len());
+            let backup = match is_safe {
+                true => None,
+                false => self.backup(cells),
+            };
+            if !is_safe && backup.is_none() {
+                index.check(bins)?;
             }
-            let start = (self.initial == Initial::Ignore).then_some(start);
-            let (job, destination) = (
-                Job {
-                    window,
-                    source,
-                    kernels,
-                },
-                Destination::InPlace { cells, start },
-            );
-            self.run(job, destination, record, &mut memory.tables)?;
+
+            if let Some(received) = received {
+                (work.fill)(cells);
+                received.restart(cells, lanes, work.start.value);
+            }
+            let destination = Destination::InPlace { cells, start };
+            if let Err(BadIndex) = choice.method.run(job, choice.threads, destination, room) {
+                if let Some(backup) = backup {
+                    cells.copy_from_slice(&backup);
+                }
+                return Err(index.explain(bins));
+            }
         }
         Ok(self.report)
+    }
+
+    /// A copy of `cells`, if that costs less than reading the index once more, and fits the limit.
+    fn backup<A: Copy>(&mut self, cells: &[A]) -> Option<Vec<A>> {
+        let bytes = size_of_val(cells);
+        let scratch_bytes = self.report.scratch_bytes + bytes;
+        if bytes > self.budget.index.len() / 2 || scratch_bytes > self.budget.limit / 2 {
+            return None;
+        }
+        let mut backup = Vec::new();
+        backup.try_reserve_exact(cells.len()).ok()?;
+        backup.extend_from_slice(cells);
+        self.report.scratch_bytes = scratch_bytes;
+        Some(backup)
     }
 
     /// Accumulates a recipe's cells in scratch, and finishes them into the output.
@@ -111,7 +157,7 @@ impl<'a> Call<'a> {
         self,
         memory: &mut Memory,
         recipe: R,
-        values: Rows,
+        values: Values,
         out: &mut [u8],
     ) -> Result<Report, Error> {
         let initial = self.initial;
@@ -125,21 +171,29 @@ impl<'a> Call<'a> {
         mut self,
         memory: &mut Memory,
         recipe: R,
-        values: Rows,
+        values: Values,
         out: &mut [u8],
         finish: impl Fn(Complete<Cell<R>, R::Out>) + Sync,
     ) -> Result<Report, Error> {
-        let (width, needs) = (values.width(), recipe.needs(self.initial));
+        let width = values.rows.width();
+        let needs = recipe.needs(self.initial);
+        let fill = self.fill;
         for columns in self
             .budget
             .columns(width, recipe.lanes() * size_of::<Cell<R>>())
         {
             let source = Encoded {
                 recipe,
-                values: values.columns(columns.clone()),
+                values: Values {
+                    rows: values.rows.columns(columns.clone()),
+                    ..values
+                },
             };
             let finish =
                 |first_bin, cells: &[Cell<R>], received: Option<&[u64]>, rows: &mut [u8]| {
+                    if let Some(fill) = fill.filter(|_| columns.start == 0) {
+                        fill.write(rows);
+                    }
                     let out = Patch {
                         rows,
                         width,
@@ -176,6 +230,7 @@ impl<'a> Call<'a> {
             window,
             source,
             kernels,
+            keeper: None,
         };
         let largest = budget.window(0..budget.rows_with(record));
         for window in budget.windows(budget.rows_in_scratch(&job(largest), record)?)? {
@@ -255,6 +310,7 @@ impl<'a> Call<'a> {
             window,
             source: &Constant(N::ONE),
             kernels: &Add::<N>::default(),
+            keeper: None,
         };
         self.run(
             job,
@@ -274,8 +330,21 @@ impl<'a> Call<'a> {
         record: Record,
         scratch: &mut Scratch,
     ) -> Result<(), Error> {
+        let (choice, room) = self.prepare(&job, destination.storage(), record, scratch)?;
+        let done = choice.method.run(job, choice.threads, destination, room);
+        done.map_err(|BadIndex| self.budget.index.explain(self.budget.bins))
+    }
+
+    /// Chooses a strategy, and finds its scratch.
+    fn prepare<'m, A: Copy>(
+        &mut self,
+        job: &Job<A>,
+        storage: Storage,
+        record: Record,
+        scratch: &'m mut Scratch,
+    ) -> Result<(Choice, Room<'m>), Error> {
         let (budget, held) = (self.budget, record.bytes(job.window.rows));
-        let shape = budget.shape(&job, destination.storage(), held);
+        let shape = budget.shape(job, storage, held);
         let choice = choice::choose(shape, &job.window, budget.forced)
             .ok_or_else(|| too_small(shape.row_bytes))?;
         self.report = Report {
@@ -288,8 +357,7 @@ impl<'a> Call<'a> {
             passes: self.report.passes + 1,
         };
         let room = scratch.room(choice.bytes, shape.budget)?;
-        let done = choice.method.run(job, choice.threads, destination, room);
-        done.map_err(|BadIndex| budget.index.explain(budget.bins))
+        Ok((choice, room))
     }
 }
 

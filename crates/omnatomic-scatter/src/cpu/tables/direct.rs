@@ -2,7 +2,7 @@
 
 use crate::cpu::kernel::with_narrow_lanes;
 use crate::error::{BadIndex, Checked};
-use crate::reduction::{Combine, Extreme};
+use crate::reduction::{Combine, Extreme, MOST_IN_F32, Recipe};
 use crate::runtime::filler::Filler;
 use crate::value::Number;
 use crate::view::{Indices, MOST_BINS};
@@ -43,36 +43,32 @@ pub(super) fn built_in<T: Value>(
     out: &mut [T],
     options: &Options,
 ) -> Option<Result<Report, Error>> {
-    let empty = Filler::plain(T::default());
     if let Combine::Extreme(ranking) = combine {
         let extreme = Extreme::<T>::new(ranking, dtype);
         let combine = |a, b| extreme.value(extreme.key(a).max(extreme.key(b)));
         let start = Some(extreme.loser());
         return Direct {
-            empty,
+            empty: Filler::plain(extreme.empty()),
             start,
             combine,
         }
         .run(index, values, out, options);
     }
-    // Halves accumulate in `f32`.
-    if const { Dtype::of::<T>().is_float() && T::BITS < 32 } {
+    // Halves accumulate in `f32`, and narrow integers in 64 bits.
+    if const { T::BITS < 64 && !matches!(Dtype::of::<T>(), Dtype::F32) } {
         None
-    } else if combine == Combine::Sum {
-        let combine = |a: T, b: T| T::narrow(a.widen().plus(b.widen()));
+    } else if combine == Combine::Sum && (T::BITS == 64 || index.len() <= MOST_IN_F32) {
         Direct {
-            empty,
+            empty: Filler::plain(T::default()),
             start: None,
-            combine,
+            combine: |a: T, b: T| T::narrow(a.widen().plus(b.widen())),
         }
         .run(index, values, out, options)
     } else if combine == Combine::Product {
-        let combine = |a: T, b: T| T::narrow(a.widen().times(b.widen()));
-        let start = Some(T::narrow(T::Wide::ONE));
         Direct {
-            empty,
-            start,
-            combine,
+            empty: Filler::plain(T::narrow(T::Wide::ONE)),
+            start: None,
+            combine: |a: T, b: T| T::narrow(a.widen().times(b.widen())),
         }
         .run(index, values, out, options)
     } else {
@@ -98,12 +94,16 @@ impl<T: Copy, F: Fn(T, T) -> T> Direct<T, F> {
         out: &mut [T],
         options: &Options,
     ) -> Option<Result<Report, Error>> {
+        let bins = out.len() / options.width;
+        if let Err(error) = index.check(bins) {
+            return Some(Err(error));
+        }
         let result = match (index.as_u32(), index.as_u64()) {
             (Some(index), _) if out.len() <= MOST_BINS => self.loops(index, values, out, options),
             (_, Some(index)) => self.loops(index, values, out, options),
             _ => return None,
         };
-        let explain = |BadIndex| index.explain(out.len() / options.width);
+        let explain = |BadIndex| index.explain(bins);
         Some(result.map(|()| Report::DIRECT).map_err(explain))
     }
 

@@ -5,6 +5,7 @@
 //! bin is rounded. If there are too many, the span is widened to all values.
 
 use super::call::{Call, Complete, Memory};
+use super::source::Values;
 use crate::cpu::cells::finish;
 use crate::reduction::{Exact, Recipe, Span, limb_bits};
 use crate::runtime::isa::widest;
@@ -52,6 +53,10 @@ pub(super) fn run<T: Value>(
     sort_by_result(&mut outliers, &call, values.width());
 
     let recipe = Exact::<T>::new(span, addends, mean);
+    let values = Values {
+        rows: values,
+        dtype: values.dtype(),
+    };
     call.in_scratch_with(memory, recipe, values, out, |mut rows| {
         let results = results_with_outliers(recipe, initial, &outliers, &rows);
         let (all, mut out) = (std::mem::take(&mut rows.out.rows), rows.out);

@@ -2,8 +2,7 @@
 
 use super::source::Source;
 use super::window::Window;
-use crate::cpu::kernel::{Block, Kernels, Layout};
-use crate::error::Checked;
+use crate::cpu::kernel::{Kernels, NewKeeper};
 use crate::runtime::filler::Filler;
 
 #[derive(Clone, Copy)]
@@ -11,6 +10,8 @@ pub(super) struct Job<'a, A> {
     pub(super) window: Window<'a>,
     pub(super) source: &'a dyn Source<A>,
     pub(super) kernels: &'a dyn Kernels<A>,
+    /// Where each table needs one, it applies blocks in place of the kernels.
+    pub(super) keeper: Option<NewKeeper<A>>,
 }
 
 impl<A: Copy> Job<'_, A> {
@@ -28,14 +29,5 @@ impl<A: Copy> Job<'_, A> {
 
     pub(super) fn blank(&self) -> Filler<A> {
         self.kernels.blank()
-    }
-
-    /// What applies blocks to a plain table.
-    pub(super) fn applier<'t>(
-        &'t self,
-        table: &'t mut [A],
-    ) -> impl FnMut(Block<A>) -> Checked + 't {
-        let (lanes, layout) = (self.lanes(), Layout::of(table));
-        move |block| self.kernels.scatter(table, lanes, layout, block)
     }
 }

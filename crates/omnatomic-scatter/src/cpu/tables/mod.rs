@@ -17,21 +17,27 @@ mod window;
 
 pub(crate) use call::Memory;
 
+use super::kernel::{NARROW, NewKeeper, capped};
 use crate::dtype::with_storage;
 use crate::problem::Output;
-use crate::reduction::{Add, Combine, Custom, Passes, Position, Recipe, Sum, WithRecipe};
+use crate::reduction::{
+    Add, Combine, Custom, FractionalMean, MOST_IN_F32, Passes, Position, Recipe, WithRecipe,
+};
 use crate::runtime::filler::Filler;
+use crate::value::Number;
 use crate::view::{Indices, Rows};
-use crate::{Dtype, Error, Options, Report, Value};
-use call::Call;
+use crate::{Dtype, Error, Options, Report, Strategy, Value};
+use bytemuck::cast_slice_mut;
+use call::{Call, InPlace};
 use direct::Direct;
-use source::{Constant, Encoded, Plain};
+use source::{Constant, Plain, Source, Values};
 
 /// Whether this engine can make an output. The others need a bin's items together.
 #[inline]
-pub(super) fn can_make(passes: Passes, values: &Rows) -> bool {
-    match passes {
+pub(super) fn can_make(output: &Output, values: &Rows) -> bool {
+    match output.passes {
         Passes::Values(Combine::Variance { .. } | Combine::LogSumExp) | Passes::Softmax => false,
+        Passes::Values(Combine::Exact { .. }) => output.read() == values.dtype(),
         Passes::Values(_) | Passes::Positions(_) => true,
         Passes::Count => values.width() == 1,
     }
@@ -41,18 +47,26 @@ pub(super) fn run(
     memory: &mut Memory,
     index: &dyn Indices,
     bins: usize,
-    values: Rows,
+    rows: Rows,
     output: &mut Output,
     options: &Options,
 ) -> Result<Report, Error> {
-    output.write_fill();
-    let options = &options.width(values.width()).initial(output.initial());
-    let call = Call::new(index, bins, options, output.bytes.len());
-    let (out, dtype) = (&mut *output.bytes, values.dtype());
+    let options = &options.width(rows.width()).initial(output.initial());
+    let mut call = Call::new(index, bins, options, output.bytes.len());
+    call.fill = output.fill;
+    let dtype = output.read();
+    let values = Values { rows, dtype };
+    let is_fractional_mean = output.is_fractional_mean();
+    let out = &mut *output.bytes;
     match output.passes {
-        Passes::Values(combine) => {
-            with_storage!(dtype, T => reduce::<T>(call, memory, combine, values, out, options))
-        }
+        Passes::Values(combine) => with_storage!(dtype, T => {
+            if const { !Dtype::of::<T>().is_float() } && is_fractional_mean {
+                let recipe = FractionalMean::<T>::new(dtype, index.len() as u64);
+                call.in_scratch(memory, recipe, values, out)
+            } else {
+                reduce::<T>(call, memory, combine, values, out, options)
+            }
+        }),
         Passes::Positions(ranking) => with_storage!(dtype, T => {
             if const { size_of::<T>() <= 4 } && u32::try_from(index.len()).is_ok() {
                 call.in_scratch(memory, Position::<T, u64>::new(ranking, dtype), values, out)
@@ -60,13 +74,7 @@ pub(super) fn run(
                 call.in_scratch(memory, Position::<T, u128>::new(ranking, dtype), values, out)
             }
         }),
-        Passes::Count => call.in_place(
-            memory,
-            &Constant(1u64),
-            &Add::default(),
-            Filler::plain(0),
-            bytemuck::cast_slice_mut(out),
-        ),
+        Passes::Count => add_in_place(call, memory, &Constant(1u64), None, out),
         Passes::Softmax => unreachable!("a softmax is planned"),
     }
 }
@@ -75,43 +83,33 @@ fn reduce<T: Value>(
     call: Call,
     memory: &mut Memory,
     combine: Combine,
-    values: Rows,
+    values: Values,
     out: &mut [u8],
     options: &Options,
 ) -> Result<Report, Error> {
-    let (index, dtype) = (call.budget.index, values.dtype());
-    let in_place = const { size_of::<T>() == size_of::<T::Wide>() } && combine == Combine::Sum;
-    if direct::suits(options, index, out.len() / size_of::<T>(), in_place)
-        && let Some(values) = values.as_slice::<T>()
-        && let Some(result) = direct::built_in(
-            combine,
-            dtype,
-            index,
-            values,
-            bytemuck::cast_slice_mut(out),
-            options,
-        )
+    let index = call.budget.index;
+    let dtype = values.dtype;
+    let in_place = T::BITS >= 32 && combine == Combine::Sum;
+    if call.fill.is_none()
+        && direct::suits(options, index, out.len() / size_of::<T>(), in_place)
+        && let Some(values) = values.unconverted().and_then(|rows| rows.as_slice::<T>())
+        && let Some(result) =
+            direct::built_in(combine, dtype, index, values, cast_slice_mut(out), options)
     {
         return result;
     }
-    if in_place {
-        let source = Encoded {
-            recipe: Sum::<T>::default(),
-            values,
-        };
-        let zero = Filler::plain(T::Wide::default());
-        return call.in_place(
-            memory,
-            &source,
-            &Add::default(),
-            zero,
-            bytemuck::cast_slice_mut(out),
-        );
+    if combine == Combine::Sum {
+        if const { T::BITS == 64 } {
+            return add_in_place::<T::Wide>(call, memory, &values, None, out);
+        }
+        if dtype == Dtype::F32 && few_bins_are_crowded(index.len(), call.budget.bins, options) {
+            return add_in_place::<f32>(call, memory, &values, Some(capped), out);
+        }
     }
     if const { Dtype::of::<T>().is_float() }
         && let Combine::Exact { mean } = combine
     {
-        return exact::run::<T>(call, memory, mean, values, out);
+        return exact::run::<T>(call, memory, mean, values.rows, out);
     }
     let user = InScratch {
         call,
@@ -122,10 +120,47 @@ fn reduce<T: Value>(
     combine.with_recipe::<T, _>(dtype, index.len() as u64, user)
 }
 
+/// Whether an `f32` sum is better made in the output, with each bin's count [`capped`], than in a
+/// table of `f64`.
+fn few_bins_are_crowded(items: usize, bins: usize, options: &Options) -> bool {
+    // A count costs a narrow row as much as its sum does, and a wide one nothing.
+    let items_a_bin = match options.width {
+        ..=NARROW => 2,
+        _ => MOST_IN_F32 / 4,
+    };
+    let has_own_tables = !matches!(
+        options.strategy,
+        Some(Strategy::Interleaved | Strategy::Atomics)
+    );
+    // The crowded bins' memory is within the default limit, but is not known ahead.
+    items / items_a_bin <= bins && has_own_tables && options.scratch_limit.is_none()
+}
+
+fn add_in_place<N: Number>(
+    call: Call,
+    memory: &mut Memory,
+    source: &dyn Source<N>,
+    keeper: Option<NewKeeper<N>>,
+    out: &mut [u8],
+) -> Result<Report, Error> {
+    let fill = call.fill;
+    let work = InPlace {
+        source,
+        kernels: &Add::default(),
+        keeper,
+        start: Filler::plain(N::ZERO),
+        fill: &|cells| {
+            fill.into_iter()
+                .for_each(|fill| fill.write(cast_slice_mut(cells)))
+        },
+    };
+    call.in_place(memory, work, cast_slice_mut(out))
+}
+
 struct InScratch<'a, 'b> {
     call: Call<'a>,
     memory: &'b mut Memory,
-    values: Rows<'b>,
+    values: Values<'b>,
     out: &'b mut [u8],
 }
 
@@ -163,14 +198,15 @@ pub(crate) fn fold<T: Copy + Send + Sync, F: Fn(T, T) -> T + Sync>(
         return result;
     }
     let call = Call::new(index, out.len() / lanes, options, size_of_val(out));
-    call.in_place(
-        memory,
-        &Plain {
+    let work = InPlace {
+        source: &Plain {
             cells: values,
             lanes,
         },
-        custom,
-        identity,
-        out,
-    )
+        kernels: custom,
+        keeper: None,
+        start: identity,
+        fill: &|_| {},
+    };
+    call.in_place(memory, work, out)
 }

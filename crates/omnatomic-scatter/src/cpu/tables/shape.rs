@@ -14,6 +14,13 @@ pub(super) enum Storage {
 }
 
 impl Storage {
+    pub(super) fn in_place(cleared: bool) -> Self {
+        match cleared {
+            true => Self::ClearedOutput,
+            false => Self::Output,
+        }
+    }
+
     /// The passes over the whole table, to open it and to close it.
     pub(super) fn sweeps(self) -> u8 {
         match self {
@@ -35,6 +42,8 @@ pub(super) struct Shape {
     pub(super) value_bytes: usize,
     pub(super) storage: Storage,
     pub(super) has_atomics: bool,
+    /// Whether each table has a [`Keeper`](crate::cpu::kernel::Keeper).
+    pub(super) has_keeper: bool,
     /// Whether the kernel does better without an interleaved table.
     pub(super) skips_losers: bool,
     /// The scratch that may be used.

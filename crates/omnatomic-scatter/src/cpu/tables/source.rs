@@ -1,9 +1,11 @@
 //! Where cells come from.
 
+use crate::Dtype;
 use crate::cpu::cells::{Positions, encode, encode_rows};
 use crate::reduction::{Cell, Recipe};
 use crate::runtime::prefetch::{Stream, prefetch_row};
-use crate::view::Rows;
+use crate::view::{Rows, each_converted};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use std::ops::Range;
 
 /// One row of cells for each item. Behind `dyn`, it keeps the recipe out of the engine.
@@ -69,48 +71,115 @@ impl<A: Copy + Sync> Source<A> for Constant<A> {
     }
 }
 
-/// Some columns of the values, through a recipe.
+/// The values, read as a dtype. By themselves they are cells of that dtype.
+#[derive(Clone, Copy)]
+pub(super) struct Values<'a> {
+    pub(super) rows: Rows<'a>,
+    pub(super) dtype: Dtype,
+}
+
+impl<'a> Values<'a> {
+    /// The rows, if they need no conversion.
+    pub(super) fn unconverted(&self) -> Option<Rows<'a>> {
+        (self.dtype == self.rows.dtype()).then_some(self.rows)
+    }
+
+    /// [`Source::gather`], where `write` makes one item's row of `lanes` cells.
+    #[inline(always)]
+    fn gather_with<A>(
+        &self,
+        first: usize,
+        offsets: &[u32],
+        cells: &mut [A],
+        lanes: usize,
+        write: impl Fn(usize, &mut [A]),
+    ) {
+        let bytes = self.rows.row_bytes();
+        let distance = (4096 / bytes).clamp(2, 16);
+        for (nth, row) in cells.chunks_exact_mut(lanes).enumerate() {
+            if let Some(&later) = offsets.get(nth + distance) {
+                prefetch_row(self.rows.address(first + later as usize), bytes);
+            }
+            write(first + offsets[nth] as usize, row);
+        }
+    }
+}
+
+impl<A: Pod> Source<A> for Values<'_> {
+    fn lanes(&self) -> usize {
+        self.rows.width()
+    }
+
+    fn borrowed(&self) -> Option<&[A]> {
+        self.unconverted()?.as_slice()
+    }
+
+    fn encode(&self, items: Range<usize>, cells: &mut [A]) {
+        let rows = self.rows.slice(items);
+        rows.convert_to(self.dtype, cast_slice_mut(cells));
+    }
+
+    fn stream(&self) -> Stream {
+        self.rows.stream()
+    }
+
+    fn gather(&self, first: usize, offsets: &[u32], cells: &mut [A]) {
+        self.gather_with(first, offsets, cells, self.rows.width(), |item, row| {
+            self.encode(item..item + 1, row);
+        });
+    }
+}
+
+/// Some columns of the values, through a recipe. One that asks for positions takes them unconverted.
 pub(super) struct Encoded<'a, R> {
     pub(super) recipe: R,
-    pub(super) values: Rows<'a>,
+    pub(super) values: Values<'a>,
+}
+
+impl<R: Recipe> Encoded<'_, R> {
+    fn encode_converted(&self, bytes: &[u8], mut cells: &mut [Cell<R>]) {
+        let Values { rows, dtype } = self.values;
+        each_converted(rows.dtype(), bytes, dtype, &mut |values| {
+            let values = cast_slice(values);
+            let cells = cells.split_off_mut(..values.len() * self.recipe.lanes());
+            let cells = cells.expect("there are cells for each value");
+            encode(self.recipe, values, Positions::From(0), cells);
+        });
+    }
 }
 
 impl<R: Recipe> Source<Cell<R>> for Encoded<'_, R> {
     fn lanes(&self) -> usize {
-        self.values.width() * self.recipe.lanes()
+        self.values.rows.width() * self.recipe.lanes()
     }
 
     fn borrowed(&self) -> Option<&[Cell<R>]> {
-        self.recipe.as_cells(self.values.as_slice()?)
+        self.recipe.as_cells(self.values.unconverted()?.as_slice()?)
     }
 
     fn encode(&self, items: Range<usize>, cells: &mut [Cell<R>]) {
-        encode_rows(
-            self.recipe,
-            self.values.slice(items.clone()),
-            items.start,
-            cells,
-        );
+        let rows = self.values.rows.slice(items.clone());
+        if self.values.unconverted().is_some() {
+            encode_rows(self.recipe, rows, items.start, cells);
+        } else if let Some(all) = rows.as_slice() {
+            self.encode_converted(all, cells);
+        } else {
+            for (nth, cells) in cells.chunks_exact_mut(self.lanes()).enumerate() {
+                self.encode_converted(rows.row(nth), cells);
+            }
+        }
     }
 
     fn stream(&self) -> Stream {
-        self.values.stream()
+        self.values.rows.stream()
     }
 
     fn gather(&self, first: usize, offsets: &[u32], cells: &mut [Cell<R>]) {
-        let bytes = self.values.row_bytes();
-        let distance = (4096 / bytes).clamp(2, 16);
-        for (nth, row) in cells.chunks_exact_mut(self.lanes()).enumerate() {
-            if let Some(&later) = offsets.get(nth + distance) {
-                prefetch_row(self.values.address(first + later as usize), bytes);
-            }
-            let item = first + offsets[nth] as usize;
-            encode(
-                self.recipe,
-                self.values.row(item),
-                Positions::All(item),
-                row,
-            );
-        }
+        let values = self.values;
+        let write = |item, cells: &mut _| match values.unconverted() {
+            Some(rows) => encode(self.recipe, rows.row(item), Positions::All(item), cells),
+            None => self.encode_converted(values.rows.row(item), cells),
+        };
+        values.gather_with(first, offsets, cells, self.lanes(), write);
     }
 }

@@ -1,6 +1,9 @@
 //! Where cells go: the output itself, or a table in scratch that is then finished into it.
 
+use super::job::Job;
 use super::shape::Storage;
+use crate::cpu::kernel::{Block, Keeper, Layout};
+use crate::error::Checked;
 use crate::runtime::filler::Filler;
 use crate::runtime::scratch::Room;
 
@@ -56,8 +59,7 @@ impl<'a, A: Copy> Destination<'a, A> {
 
     pub(super) fn storage(&self) -> Storage {
         match self {
-            Self::InPlace { start: None, .. } => Storage::Output,
-            Self::InPlace { start: Some(_), .. } => Storage::ClearedOutput,
+            Self::InPlace { start, .. } => Storage::in_place(start.is_some()),
             Self::Scratch(_) => Storage::Scratch,
         }
     }
@@ -71,7 +73,7 @@ impl<'a, A: Copy> Destination<'a, A> {
     }
 
     /// Makes the cells, out of `room` unless they are in place.
-    pub(super) fn open<'b>(self, mut room: Room<'b>, lanes: usize, blank: Filler<A>) -> Table<'b, A>
+    pub(super) fn open<'b>(self, mut room: Room<'b>, job: &Job<A>) -> Table<'b, A>
     where
         'a: 'b,
     {
@@ -80,12 +82,15 @@ impl<'a, A: Copy> Destination<'a, A> {
                 if let Some(start) = start {
                     start.fill(cells);
                 }
-                Table::bare(cells)
+                Table::bare(cells, job)
             }
-            Self::Scratch(output) => Table {
-                cells: room.filled(output.bytes.len() / output.row_bytes * lanes, blank),
-                output: Some(output),
-            },
+            Self::Scratch(output) => {
+                let rows = output.bytes.len() / output.row_bytes;
+                Table {
+                    output: Some(output),
+                    ..Table::bare(room.filled(rows * job.lanes(), job.blank()), job)
+                }
+            }
         }
     }
 }
@@ -93,27 +98,51 @@ impl<'a, A: Copy> Destination<'a, A> {
 /// Rows that are being accumulated.
 pub(super) struct Table<'a, A> {
     pub(super) cells: &'a mut [A],
+    keeper: Option<Box<dyn Keeper<A>>>,
     output: Option<Output<'a, A>>,
 }
 
-impl<'a, A> Table<'a, A> {
+impl<'a, A: Copy> Table<'a, A> {
     /// Cells that need no finishing.
-    pub(super) fn bare(cells: &'a mut [A]) -> Self {
+    pub(super) fn bare(cells: &'a mut [A], job: &Job<A>) -> Self {
+        let lanes = job.lanes();
         Self {
+            keeper: job
+                .keeper
+                .map(|new| new(cells.len() / lanes, lanes, job.items())),
             cells,
             output: None,
         }
     }
 
-    /// Takes `rows` off the front.
+    /// What applies a job's blocks to it.
+    pub(super) fn applier(&mut self, job: &Job<A>) -> impl FnMut(Block<A>) -> Checked {
+        let lanes = job.lanes();
+        let layout = Layout::of(self.cells);
+        move |block| match &mut self.keeper {
+            Some(keeper) => keeper.apply(self.cells, layout, block),
+            None => job.kernels.scatter(self.cells, lanes, layout, block),
+        }
+    }
+
+    /// After the last block, puts all of the result in the cells.
+    pub(super) fn settle(&mut self) {
+        if let Some(mut keeper) = self.keeper.take() {
+            keeper.settle(self.cells);
+        }
+    }
+
+    /// Takes `rows` off the front of a settled table.
     pub(super) fn split(&mut self, rows: usize, lanes: usize) -> Self {
         Self {
+            keeper: None,
             cells: take(&mut self.cells, rows * lanes),
             output: self.output.as_mut().map(|output| output.split(rows)),
         }
     }
 
-    pub(super) fn close(self) {
+    pub(super) fn close(mut self) {
+        self.settle();
         if let Some(output) = self.output {
             (output.close)(output.first_row, self.cells, output.bytes);
         }

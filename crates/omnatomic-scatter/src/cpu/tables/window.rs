@@ -1,6 +1,7 @@
 //! The part of the output that is being made.
 
 use crate::runtime::memory::at_least;
+use crate::runtime::parallel::checkpoint;
 use crate::view::Indices;
 use std::ops::Range;
 
@@ -21,6 +22,7 @@ impl<'a> Window<'a> {
     where
         'a: 'b,
     {
+        checkpoint();
         match self.index.as_u32() {
             Some(index) if self.first_bin == 0 => &index[items],
             _ => {

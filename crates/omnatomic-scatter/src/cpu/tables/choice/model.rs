@@ -2,7 +2,7 @@
 
 use super::sample::Sample;
 use crate::Strategy;
-use crate::cpu::kernel::{COPIES, NARROW};
+use crate::cpu::kernel::{COPIES, MOST_CAPPED_COPIES, NARROW};
 use crate::cpu::tables::shape::Shape;
 use crate::cpu::tables::strategy::{Buckets, Direction, MOST_BUCKETS, MOST_CARRIED, Method};
 use crate::cpu::tables::window::Window;
@@ -117,6 +117,9 @@ impl Model<'_> {
     fn copies(&self, strategy: Strategy, threads: usize) -> Option<Choice> {
         let shape = &self.shape;
         let (table, interleaved) = (shape.table_bytes(), strategy == Strategy::Interleaved);
+        if shape.has_keeper && (interleaved || threads > MOST_CAPPED_COPIES) {
+            return None;
+        }
         let spread = if interleaved {
             table.checked_mul(COPIES)?
         } else {

@@ -54,6 +54,7 @@ fn chosen(threads: usize, index: Formula, rows: usize, lanes: usize) -> (Strateg
         row_bytes: lanes * 4,
         value_bytes: lanes * 4,
         storage: Storage::Output,
+        has_keeper: false,
         has_atomics: true,
         skips_losers: false,
         budget,

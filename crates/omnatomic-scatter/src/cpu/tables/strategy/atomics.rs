@@ -15,7 +15,7 @@ pub(super) fn run<A: Copy + Send + Sync>(
     destination: Destination<A>,
     room: Room,
 ) -> Checked {
-    let table = destination.open(room, job.lanes(), job.blank());
+    let table = destination.open(room, &job);
     let shared = job.kernels.share(table.cells, job.lanes());
     let apply = shared.expect("the model asks whether the operation has atomics");
     parallel::try_fork(threads, &|thread| {

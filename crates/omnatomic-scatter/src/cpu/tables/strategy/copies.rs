@@ -43,9 +43,9 @@ pub(super) fn run<A: Copy + Send + Sync>(
         threads,
         tasks,
         |(thread, destination, mut own, mut spread)| {
-            let table = match destination {
-                Some(destination) => destination.open(own, lanes, blank),
-                None => Table::bare(own.filled(cells, blank)),
+            let mut table = match destination {
+                Some(destination) => destination.open(own, &job),
+                None => Table::bare(own.filled(cells, blank), &job),
             };
             let mut feeder = Feeder::new(job);
             let mut share = share(job.items(), thread, threads);
@@ -61,9 +61,10 @@ pub(super) fn run<A: Copy + Send + Sync>(
                     job.kernels.fold(row, copies);
                 }
             } else {
-                let apply = &mut job.applier(table.cells);
+                let apply = &mut table.applier(&job);
                 share.try_for_each(|items| feeder.all(items, apply))?;
             }
+            table.settle();
             Ok(table)
         },
     )?;
@@ -87,6 +88,7 @@ pub(super) fn merge_and_close<A: Copy + Send + Sync>(
     let parts = parts.map(|rows| (main.split(rows.len(), lanes), rows));
     parallel::try_each(threads, parts, |(mut part, rows)| {
         for rows in pieces(rows, step) {
+            parallel::checkpoint();
             let piece = part.split(rows.len(), lanes);
             for other in others {
                 job.kernels.merge(piece.cells, &other[rows.start * lanes..]);

@@ -29,6 +29,11 @@ pub(crate) enum Method {
 }
 
 impl Method {
+    /// Whether it has checked all of so many indices before it writes to its destination.
+    pub(super) fn checks_first(&self, items: usize) -> bool {
+        matches!(self, Self::Partition(buckets) if items <= buckets.round_items())
+    }
+
     /// Carries out a job, given the room that the model asked for.
     pub(super) fn run<A: Copy + Send + Sync>(
         &self,

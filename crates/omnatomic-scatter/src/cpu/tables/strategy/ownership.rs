@@ -66,15 +66,15 @@ pub(super) fn run<A: Copy + Send + Sync>(
     });
     let Some(direction) = direction else {
         return parallel::try_each(threads, owners, |(_, destination, room, rows)| {
-            let table = destination.open(room, lanes, job.blank());
+            let table = destination.open(room, &job);
             finish(job, table, rows, std::iter::once(0..job.items()))
         });
     };
 
     let begun = parallel::map(threads, owners, |(thread, destination, room, rows)| {
-        let table = destination.open(room, lanes, job.blank());
+        let mut table = destination.open(room, &job);
         let stretch = direction.stretch(thread, threads, job.items());
-        let leftovers = take_own(job, table.cells, &rows, stretch)?;
+        let leftovers = take_own(job, &mut table, &rows, stretch)?;
         Ok(((thread, table, rows), leftovers))
     })?;
     let (owners, leftovers): (Vec<_>, Vec<_>) = begun.into_iter().unzip();
@@ -98,11 +98,11 @@ pub(super) fn run<A: Copy + Send + Sync>(
 
 fn take_own<A: Copy>(
     job: Job<A>,
-    cells: &mut [A],
+    table: &mut Table<A>,
     rows: &Range<usize>,
     stretch: Range<usize>,
 ) -> Checked<Vec<Leftover>> {
-    let (mut feeder, apply) = (Feeder::new(job), &mut job.applier(cells));
+    let (mut feeder, apply) = (Feeder::new(job), &mut table.applier(&job));
     let mut leftovers: Vec<Leftover> = Vec::new();
     for items in pieces(stretch, BLOCK) {
         let span = feeder.within(items.clone(), rows.clone(), apply)?;
@@ -122,13 +122,13 @@ fn take_own<A: Copy>(
 /// Applies what `rows` get from `stretches`, and closes the table.
 fn finish<A: Copy>(
     job: Job<A>,
-    table: Table<A>,
+    mut table: Table<A>,
     rows: Range<usize>,
     stretches: impl Iterator<Item = Range<usize>>,
 ) -> Checked {
     let mut feeder = Feeder::new(job);
     for block in stretches.flat_map(|items| pieces(items, BLOCK)) {
-        feeder.within(block, rows.clone(), &mut job.applier(table.cells))?;
+        feeder.within(block, rows.clone(), &mut table.applier(&job))?;
     }
     table.close();
     Ok(())

@@ -20,6 +20,10 @@ pub(crate) struct Buckets {
 }
 
 impl Buckets {
+    pub(crate) fn round_items(&self) -> usize {
+        self.round_chunks * self.chunk_items
+    }
+
     pub(crate) fn chunk_bytes(&self, row_bytes: usize) -> usize {
         let payload = if self.carry { row_bytes } else { 4 };
         padded((self.count + 1) * 4) + padded(self.chunk_items * (4 + payload.next_multiple_of(4)))

@@ -24,7 +24,7 @@ pub(super) fn run<A: Copy + Send + Sync>(
     mut destination: Destination<A>,
     mut room: Room,
 ) -> Checked {
-    let (lanes, blank) = (job.lanes(), job.blank());
+    let lanes = job.lanes();
     let in_scratch = matches!(destination, Destination::Scratch(_));
     let bytes_of = |rows: usize| {
         if in_scratch {
@@ -35,9 +35,8 @@ pub(super) fn run<A: Copy + Send + Sync>(
     };
     let buckets = pieces(0..job.window.rows, 1 << layout.shift)
         .map(|rows| (destination.split(rows.len(), lanes), rows.len()));
-    let round_items = layout.round_chunks * layout.chunk_items;
 
-    if job.items() <= round_items {
+    if job.items() <= layout.round_items() {
         let tile_bytes = bytes_of(job.window.rows.min(1 << layout.shift));
         let mut tiles = room.split(threads * padded(tile_bytes));
         let tiles = (0..threads).map(|_| tiles.split(tile_bytes));
@@ -46,8 +45,8 @@ pub(super) fn run<A: Copy + Send + Sync>(
         return parallel::try_each(threads, tiles, |mut tile| {
             let mut cells = Cells::new(job);
             (&queue).try_for_each(|(bucket, (destination, _))| {
-                let table = destination.open(tile.reborrow(), lanes, blank);
-                round(bucket, &mut cells, &mut job.applier(table.cells))?;
+                let mut table = destination.open(tile.reborrow(), &job);
+                round(bucket, &mut cells, &mut table.applier(&job))?;
                 table.close();
                 Ok(())
             })
@@ -56,16 +55,15 @@ pub(super) fn run<A: Copy + Send + Sync>(
 
     let buckets = buckets.map(|(destination, rows)| (destination, room.split(bytes_of(rows))));
     let mut tables: Vec<Table<A>> = parallel::map(threads, buckets, |(destination, room)| {
-        Ok(destination.open(room, lanes, blank))
+        Ok(destination.open(room, &job))
     })?;
-    for items in pieces(0..job.items(), round_items) {
+    for items in pieces(0..job.items(), layout.round_items()) {
         let round = chunks::sort(job, threads, layout, items, room.reborrow())?;
         let queue = Queue::new(tables.iter_mut().enumerate());
         parallel::try_fork(threads, &|_| {
             let mut cells = Cells::new(job);
-            (&queue).try_for_each(|(bucket, table)| {
-                round(bucket, &mut cells, &mut job.applier(table.cells))
-            })
+            (&queue)
+                .try_for_each(|(bucket, table)| round(bucket, &mut cells, &mut table.applier(&job)))
         })?;
     }
     parallel::try_each(threads, tables.into_iter(), |table| {
