@@ -1,8 +1,8 @@
 """Checks and times omnatomic on this machine's GPU, and writes a summary and an archive.
 
-It needs only the program, from `cargo build --release`. It also uses nvcc, compute-sanitizer and
-PyTorch where they are installed. The exit status is 1 if a step failed or a result was wrong;
-a missed speed target is only reported.
+It needs only the built program: no Rust, and no network. It also uses the Python package, PyTorch,
+PyG, pytest, nvcc and compute-sanitizer, and lists what it skips for want of one. The exit status is
+1 if a step failed or a result was wrong; a missed speed target is only reported.
 """
 
 from __future__ import annotations
@@ -15,17 +15,13 @@ import signal
 import sys
 import tempfile
 import time
-import traceback
 from pathlib import Path
 
 from . import devices, markdown
 from .report import Report
 from .run import Run
+from .schedule import run_sections
 from .sections import SECTIONS
-
-# How much more a section weighs, when its turn comes, than it does while it waits. Most need far
-# less than their share of the time, and pass the rest on.
-LEEWAY = 2.0
 
 
 def arguments() -> argparse.Namespace:
@@ -37,6 +33,11 @@ def arguments() -> argparse.Namespace:
         "--program",
         default=str(built) if built.exists() else "omnatomic",
         help="the omnatomic program [default: the release build, or the one on the path]",
+    )
+    add(
+        "--wheel",
+        type=Path,
+        help="the folder of the unpacked wheel [default: the installed package]",
     )
     add(
         "--device",
@@ -69,7 +70,12 @@ def arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if not shutil.which(args.program):
         parser.error(
-            f"{args.program} is not there: run `cargo build --release`, or see --program"
+            f"{args.program} is not there, or not executable: "
+            "run `cargo build --release`, or see --program"
+        )
+    if args.wheel and not any(args.wheel.glob("omnatomic/_native*.so")):
+        parser.error(
+            f"{args.wheel} has no omnatomic/_native*.so: unzip the wheel into it"
         )
     if not 0 < args.minutes < float("inf"):
         parser.error("--minutes must be a positive number")
@@ -81,6 +87,18 @@ def arguments() -> argparse.Namespace:
     except OSError as error:
         parser.error(f"cannot write to {args.out}: {error.strerror}")
     return args
+
+
+def set_up_python(wheel: Path | None) -> None:
+    """The environment of the steps that are Python."""
+    if wheel:
+        paths = [str(wheel.resolve()), os.environ.get("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    # What a step has printed must outlive its time-out.
+    os.environ["PYTHONUNBUFFERED"] = "1"
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    # pytest wraps a skip's reason at this width.
+    os.environ["COLUMNS"] = "1000"
 
 
 def survey(run: Run, names: list[str]) -> None:
@@ -97,11 +115,15 @@ def survey(run: Run, names: list[str]) -> None:
         query = "--query-gpu=name,driver_version,utilization.gpu,memory.used"
         state = run.step("nvidia-smi", [smi, query, "--format=csv"], limit=10)
         run.report.say(markdown.block(state.stdout))
+    run.find_modules()
+    found = devices.parse(listing)
     try:
-        chosen = devices.choose(devices.parse(listing), names)
+        chosen = devices.choose(found, names)
     except LookupError as error:
         run.report.problem(str(error))
         return
+    if others := [each.id for each in found if not (each.emulated or each in chosen)]:
+        run.report.skip(", ".join(others), "not chosen (see --device)")
     for device in chosen:
         if device.lacks:
             run.report.problem(f"{device.id} is left out: {device.lacks}")
@@ -109,30 +131,9 @@ def survey(run: Run, names: list[str]) -> None:
             run.devices.append(device)
 
 
-def run_sections(run: Run) -> None:
-    end = run.deadline
-    jobs = [
-        (section, device)
-        for section in SECTIONS
-        if section.name in run.sections
-        for device in section.devices(run.devices)
-    ]
-    for done, (section, device) in enumerate(jobs):
-        own = LEEWAY * section.weight
-        share = own / (own + sum(later.weight for later, _ in jobs[done + 1 :]))
-        now = time.monotonic()
-        run.deadline = now + (end - now) * share
-        run.report.say(f"## {section.title}: {device.id}")
-        try:
-            section.run(run, device)
-        except Exception:  # noqa: BLE001 - a fault of ours must not lose the other sections
-            run.report.problem(
-                f"try-gpu failed in {section.name}", traceback.format_exc()
-            )
-
-
 def main() -> int:
     args = arguments()
+    set_up_python(args.wheel)
     for request in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(request, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="try-gpu-") as folder:
@@ -157,7 +158,12 @@ def main() -> int:
             report.problem("the run was interrupted")
         finally:
             report.save()
-    print(report.summary, report.archive, sep="\n")
-    for problem in report.problems:
-        print(f"error: {problem}", file=sys.stderr)
+    print(report.summary, report.archive, sep="\n", flush=True)
+    for label, lines in [
+        ("skipped", report.skipped),
+        ("not finished", report.pending),
+        ("error", report.problems),
+    ]:
+        for line in lines:
+            print(f"{label}: {line}", file=sys.stderr)
     return 1 if report.problems else 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 
@@ -20,6 +21,15 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         return f"| {' | '.join(map(text, cells))} |"
 
     return "\n".join([line(heading), "|" + "---|" * len(heading), *map(line, rows)])
+
+
+def items(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {text(line)}" for line in lines)
+
+
+def tally(counts: Counter[str]) -> str:
+    parts = (f"{count} {outcome}" for outcome, count in counts.most_common())
+    return f"{', '.join(parts) or 'No results'}."
 
 
 def number(value: float | None) -> str:

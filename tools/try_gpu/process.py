@@ -9,12 +9,13 @@ import shlex
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 PASSED = "passed"
+HEARTBEAT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,13 @@ class Step:
         return records
 
 
-def execute(name: str, command: Sequence[str], limit: float, log: Path) -> Step:
+def execute(
+    name: str,
+    command: Sequence[str],
+    limit: float,
+    log: Path,
+    heartbeat: Callable[[], None],
+) -> Step:
     """Leaves the command and all that it printed in files that start with `log`."""
     Path(f"{log}.command").write_text(shlex.join(command) + "\n", encoding="utf-8")
     files = Path(f"{log}.out"), Path(f"{log}.err")
@@ -58,16 +65,23 @@ def execute(name: str, command: Sequence[str], limit: float, log: Path) -> Step:
             )
         except OSError as error:
             return Step(name, f"did not start: {error}")
-    outcome = wait(child, limit)
+    outcome = wait(child, limit, heartbeat)
     printed = (file.read_text(encoding="utf-8", errors="replace") for file in files)
     return Step(name, outcome, time.monotonic() - started, *printed)
 
 
-def wait(child: subprocess.Popen[bytes], limit: float) -> str:
+def wait(
+    child: subprocess.Popen[bytes], limit: float, heartbeat: Callable[[], None]
+) -> str:
+    end = time.monotonic() + limit
     try:
-        status = child.wait(limit)
-    except subprocess.TimeoutExpired:
-        return f"timed out after {limit:.0f} s"
+        while (status := child.poll()) is None:
+            if (left := end - time.monotonic()) <= 0:
+                return f"timed out after {limit:.0f} s"
+            try:
+                child.wait(min(left, HEARTBEAT_SECONDS))
+            except subprocess.TimeoutExpired:
+                heartbeat()
     finally:
         if child.returncode is None:
             # The whole group, since nvcc and the sanitizer have children.

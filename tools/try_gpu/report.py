@@ -17,6 +17,9 @@ class Report:
     logs: Path
     blocks: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    # The section that is running, and those after it.
+    pending: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     finished: bool = False
 
@@ -36,17 +39,36 @@ class Report:
         self.problems.append(what)
         self.say(f"**Problem:** {markdown.text(what)}", markdown.block(evidence))
 
+    def skip(self, what: str, why: str) -> None:
+        """Something was not tried. It is listed at the top too, and is no failure."""
+        self.skipped.append(f"{what}: {why}")
+        self.say(f"**Skipped:** {markdown.text(self.skipped[-1])}")
+
+    def verdict(self) -> list[str]:
+        if not self.finished:
+            headline = "The run did not finish."
+        elif self.problems:
+            headline = "Something failed."
+        elif self.skipped:
+            headline = "Nothing failed, but not everything was tried."
+        else:
+            headline = "Every step passed, and nothing was skipped."
+        blocks = [f"**{headline}**"]
+        for title, lines in [
+            ("Problems", self.problems),
+            ("Skipped", self.skipped),
+            ("Not finished", self.pending),
+        ]:
+            blocks += [f"**{title}:**", markdown.items(lines)] if lines else []
+        return blocks
+
     def render(self) -> str:
-        verdict = [] if self.finished else ["**The run did not finish.**"]
-        if self.problems:
-            items = (f"- {markdown.text(problem)}" for problem in self.problems)
-            verdict += ["**Problems:**", "\n".join(items)]
         steps = [
             (step.name, step.outcome, f"{step.seconds:.1f}") for step in self.steps
         ]
         blocks = [
             "# omnatomic on a GPU",
-            *(verdict or ["**Every step that ran passed.**"]),
+            *self.verdict(),
             *self.blocks,
             "## Steps",
             markdown.table(["Step", "Outcome", "Seconds"], steps),

@@ -19,6 +19,15 @@ from .report import Report
 # How much of a failed step's output the summary quotes.
 TAIL_LINES = 12
 TAIL_COLUMNS = 300
+# What the Python sections import, and how to bring each.
+MODULES = {
+    "omnatomic": "--wheel",
+    "torch": "--python",
+    "numpy": "--python",
+    "pytest": "docs/try-gpu.md",
+    "torch_geometric": "docs/try-gpu.md",
+}
+FIND = "import sys; from importlib.util import find_spec; print(*filter(find_spec, sys.argv[1:]))"
 
 
 @dataclass
@@ -37,23 +46,48 @@ class Run:
     devices: list[Device] = field(default_factory=list)
     # What a section leaves for a later one, by the section's name and the device.
     rows: dict[tuple[str, Device], list[Any]] = field(default_factory=dict)
+    # Those of MODULES that the Python has.
+    modules: list[str] = field(default_factory=list)
+
+    def find_modules(self) -> None:
+        command = [self.python, "-c", FIND, *MODULES]
+        self.modules = self.step("Python's modules", command, limit=20).stdout.split()
+
+    def lacks(self, *modules: str) -> str | None:
+        """Why a step that imports these cannot run, if it cannot."""
+        missing = [
+            f"{name} (see {MODULES[name]})"
+            for name in modules
+            if name not in self.modules
+        ]
+        return f"this Python does not have {', '.join(missing)}" if missing else None
 
     def step(self, name: str, command: Sequence[object], limit: float) -> Step:
-        """Runs a command for at most `limit` seconds, and reports it if it fails."""
+        """Runs a command for at most `limit` seconds, and reports it if it fails.
+
+        A command that cannot do its work says why in a line of JSON: `{"absent": REASON}`.
+        """
         limit = min(limit, self.deadline - time.monotonic())
         print(name, end=": ", file=sys.stderr, flush=True)
         if limit < 1:
-            step = Step(name, "was not run, for lack of time")
+            step = self.skipped(name, "no time was left (see --minutes)")
         else:
             slug = re.sub(r"\W+", "-", name)
             log = self.report.logs / f"{len(self.report.steps):03}-{slug}"
-            step = execute(name, [str(word) for word in command], limit, log)
+            words = [str(word) for word in command]
+            self.report.save()
+            step = execute(name, words, limit, log, self.report.save)
+            if not step.passed:
+                self.report.problem(f"{name} {step.outcome}", tail(step))
+            elif absent := [row["absent"] for row in step.records() if "absent" in row]:
+                step = self.skipped(name, absent[0])
         print(f"{step.outcome} ({step.seconds:.1f} s)", file=sys.stderr)
         self.report.steps.append(step)
-        if not step.passed:
-            self.report.problem(f"{name} {step.outcome}", tail(step))
-        self.report.save()
         return step
+
+    def skipped(self, name: str, why: str) -> Step:
+        self.report.skip(name, why)
+        return Step(name, "skipped")
 
     def omnatomic(self, command: str, device: Device, *flags: object) -> list[object]:
         return [self.program, command, "--device", device.id, "--json", *flags]

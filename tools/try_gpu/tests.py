@@ -1,9 +1,19 @@
 """What a rehearsal on emulated devices cannot show: `python -m unittest try_gpu.tests`."""
 
+import os
+import signal
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
 import unittest
+from pathlib import Path
 
-from . import devices, markdown
-from .sections import cells
+from . import devices, markdown, schedule
+from .sections import SECTIONS, cells
+
+TRY_GPU = Path(__file__).parents[1] / "try-gpu"
 
 LISTING = """\
 cpu       x86_64 (16 threads)
@@ -32,6 +42,15 @@ class Tests(unittest.TestCase):
         self.assertEqual(devices.choose(found, ["cuda:1"])[0].sm, 75)
         self.assertRaises(LookupError, devices.choose, found[1:2], [])
 
+    def test_results_come_before_speed_and_the_first_device_before_others(self) -> None:
+        chosen = devices.choose(devices.parse(LISTING), ["cuda", "vulkan"])
+        names = [job.name for job in schedule.jobs(SECTIONS, chosen)]
+        urgent = ["check on cuda:0", "tests on cuda:0", "pyg on cuda:0"]
+        self.assertEqual(names[:5], [*urgent, "check on vulkan:0", "scatter on cuda:0"])
+        self.assertLess(
+            names.index("sweep on cuda:0"), names.index("scatter on vulkan:0")
+        )
+
     def test_a_verdict_needs_a_clear_majority_of_enough_samples(self) -> None:
         def judge(wins: int, losses: int, cell: str = "u32_add") -> str:
             ours = [98.0] * wins + [96.0] * losses
@@ -46,3 +65,67 @@ class Tests(unittest.TestCase):
     def test_a_drivers_words_cannot_break_a_table(self) -> None:
         row = markdown.table(["a"], [["x|y\n<f32>"]]).splitlines()[-1]
         self.assertEqual(row, r"| x\|y \<f32\> |")
+
+
+class WholeRuns(unittest.TestCase):
+    """With a script as the program, and a Python that has none of the packages."""
+
+    def start(self, check: str, *flags: str) -> "subprocess.Popen[str]":
+        """`check` is the shell's code for `omnatomic check`."""
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.out = Path(folder.name)
+        program = self.out / "omnatomic"
+        cases = f"devices) echo 'cuda:0 A card';; check) {check};;"
+        program.write_text(f"#!/bin/sh\ncase $1 in {cases} esac\n")
+        program.chmod(0o755)
+        python = self.out / "python"
+        python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -S "$@"\n')
+        python.chmod(0o755)
+        paths = [f"--out={self.out}", f"--program={program}", f"--python={python}"]
+        return subprocess.Popen(
+            [sys.executable, TRY_GPU, *paths, *flags],
+            env=os.environ | {"TMPDIR": folder.name},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def summary(self) -> str:
+        return next(self.out.glob("*.md")).read_text(encoding="utf-8")
+
+    def archived(self, ending: str) -> bytes:
+        for path in self.out.glob("*.tar.gz"):
+            with tarfile.open(path) as archive:
+                for name in archive.getnames():
+                    if name.endswith(ending) and (file := archive.extractfile(name)):
+                        return file.read()
+        return b""
+
+    def test_what_is_skipped_is_listed_at_the_top(self) -> None:
+        rows = """echo '{"checks": [{"status": "unsupported"}]}'"""
+        with self.start(rows, "--only", "check", "tests", "pyg", "python") as process:
+            printed = process.communicate()[1]
+        top = self.summary().partition("## Machine")[0]
+        self.assertEqual(process.returncode, 0)
+        self.assertIn("Nothing failed, but not everything was tried.", top)
+        for line in [
+            "2 rows of check on cuda:0: the device lacks a feature",
+            "the package's tests on cuda:0: this Python does not have omnatomic",
+            "captured models on cuda:0: this Python does not have omnatomic",
+            "the Python package on cuda:0: ",
+            "sweep: not named by --only",
+        ]:
+            self.assertIn(line, top)
+            self.assertIn(line, printed)
+
+    def test_a_kill_loses_nothing_that_was_printed(self) -> None:
+        # The step outlives the kill, and ends when it sees its parent gone.
+        hang = "echo so far; while kill -0 $PPID; do sleep 0.2; done"
+        with self.start(hang, "--only", "check", "sweep") as process:
+            while process.poll() is None and not self.archived("atomics.out"):
+                time.sleep(0.2)
+            process.send_signal(signal.SIGKILL)
+        self.assertEqual(self.archived("atomics.out"), b"so far\n")
+        self.assertIn("The run did not finish.", self.summary())
+        self.assertIn("- check on cuda:0\n- sweep on cuda:0", self.summary())

@@ -80,12 +80,12 @@ fn every_section_has_its_figures() {
     let summary = rehearsal.expect(
         0,
         &[
-            "Every step that ran passed",
+            "Nothing failed, but not everything was tried",
             "| check on vulkan:0, scatter | passed |",
             "| hist256 | 1,000 | 256 | 1 | atomics |",
             "| width | atomics | subgroup | tiles | vector | auto | auto chose |",
             "relabelled as 8.4",
-            "this Python does not have omnatomic",
+            "- the package's tests on cuda:0: this Python does not have omnatomic",
             "| racecheck | strategies | passed | 0 errors |",
         ],
     );
@@ -106,8 +106,8 @@ fn the_program_alone_is_enough() {
     rehearsal.command.env("PATH", "").env("CUDA_HOME", "none");
     let expected = [
         "## Scatter workloads: cuda:0",
-        "PyTorch or NumPy is not installed",
-        "compute-sanitizer is not installed",
+        "- pytorch on cuda:0: this Python does not have torch",
+        "- sanitizer on cuda:0: compute-sanitizer is not installed",
     ];
     rehearsal.expect(0, &expected);
 }

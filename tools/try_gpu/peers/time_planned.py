@@ -7,7 +7,6 @@ PROGRAM, that makes the plan. Without, the Python package does, and its gradient
 from __future__ import annotations
 
 import importlib
-import importlib.util
 import json
 import subprocess
 import sys
@@ -73,9 +72,6 @@ def by_package(given: Layer, wait: Callable[[], None]) -> tuple[float, Any]:
 
 def main(name: str, edges: str, folder: str, *program: str) -> None:
     device, setting, wait = prepare(name)
-    if not program and not importlib.util.find_spec("omnatomic"):
-        print(json.dumps({"absent": "this Python does not have omnatomic"}))
-        return
 
     def compare(graph: str, width: int) -> dict[str, object]:
         given = Layer(*(array.to(device) for array in layer(graph, int(edges), width)))

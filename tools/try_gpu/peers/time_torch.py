@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np  # type: ignore[import-not-found, unused-ignore]
 import torch  # type: ignore[import-not-found, unused-ignore]
@@ -51,13 +51,18 @@ def median_ms(way: Callable[[], object], wait: Callable[[], object]) -> float:
     return statistics.median(seconds() for _ in range(runs)) * 1e3
 
 
+def absent(reason: str) -> NoReturn:
+    """Ends the script, which `try-gpu` then lists as skipped."""
+    print(json.dumps({"absent": reason}))
+    sys.exit()
+
+
 def prepare(name: str) -> tuple[Any, str, Callable[[], None]]:
     """The device, a description of it, and a wait for it. With no such device, the script ends."""
     device = torch.device(name)
     on_gpu = device.type == "cuda"
     if on_gpu and not torch.cuda.is_available():
-        print(json.dumps({"absent": f"PyTorch {torch.__version__} finds no GPU"}))
-        sys.exit()
+        absent(f"PyTorch {torch.__version__} finds no GPU")
     where = torch.cuda.get_device_name(device) if on_gpu else name
 
     def wait() -> None:

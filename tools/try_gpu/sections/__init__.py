@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..devices import Device
 from ..run import Run
-from . import cells, check, planned, pytorch, sanitizer, scatter, sweep
+from . import cells, check, package, planned, pyg, pytorch, sanitizer, scatter, sweep
 
 
 def each(devices: list[Device]) -> list[Device]:
@@ -22,6 +22,10 @@ def cuda(devices: list[Device]) -> list[Device]:
     return [device for device in devices if device.is_cuda]
 
 
+def first_for_torch(devices: list[Device]) -> list[Device]:
+    return [device for device in devices if device.kind != "vulkan"][:1]
+
+
 @dataclass(frozen=True)
 class Section:
     name: str
@@ -31,15 +35,27 @@ class Section:
     devices: Callable[[list[Device]], list[Device]]
     # Its share of the time on each, against the other sections.
     weight: float
+    # It runs on every device before any section that is not.
+    is_urgent: bool = False
 
 
 SECTIONS = [
-    Section("check", "Conformance", check.section, each, 4),
+    Section("check", "Conformance", check.section, each, 6, is_urgent=True),
+    Section(
+        "tests",
+        "The package's tests",
+        package.section,
+        first_for_torch,
+        6,
+        is_urgent=True,
+    ),
+    Section("pyg", "PyG models", pyg.section, first_for_torch, 4, is_urgent=True),
     Section("scatter", "Scatter workloads", scatter.section, each, 3),
     Section("pytorch", "Beside PyTorch", pytorch.section, first, 2),
-    Section("planned", "Plans", planned.section, each, 2),
     Section("python", "The Python package", planned.package, cuda, 1),
-    Section("sweep", "Forced strategies", sweep.section, each, 1),
-    Section("cells", "Single atomics", cells.section, each, 2),
+    Section("training", "Training steps", pyg.speed, first_for_torch, 1),
+    Section("planned", "Plans", planned.section, each, 2),
     Section("sanitizer", "compute-sanitizer", sanitizer.section, cuda, 3),
+    Section("cells", "Single atomics", cells.section, each, 2),
+    Section("sweep", "Forced strategies", sweep.section, each, 1),
 ]

@@ -33,17 +33,20 @@ AGGREGATED_OVER_BUILTIN = 5.0
 
 def build_peers(run: Run, device: Device) -> Path | None:
     if not (nvcc := cuda_tool("nvcc")):
-        run.report.say("The peers are left out: nvcc is not installed.")
+        run.report.skip(f"the peers on {device.id}", "nvcc is not installed")
         return None
     # PTX for an older chip runs on a card that this nvcc has not heard of.
-    known = run.step("nvcc, its chips", [nvcc, "--list-gpu-arch"], limit=10).stdout
+    known = run.step("nvcc, its chips", [nvcc, "--list-gpu-arch"], limit=10)
+    if not known.passed:
+        return None
     older = [
-        sm for sm in map(int, re.findall(r"compute_(\d+)", known)) if sm <= device.sm
+        sm
+        for sm in map(int, re.findall(r"compute_(\d+)", known.stdout))
+        if sm <= device.sm
     ]
     if not older:
-        run.report.say(
-            f"The peers are left out: this nvcc does not build for sm_{device.sm}."
-        )
+        why = f"this nvcc does not build for sm_{device.sm}"
+        run.report.skip(f"the peers on {device.id}", why)
         return None
     ptx = run.report.logs / f"peers.sm_{max(older)}.ptx"
     command = [

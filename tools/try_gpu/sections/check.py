@@ -10,6 +10,10 @@ from ..run import Run
 
 # The archive has the rest.
 MOST_REASONS = 20
+UNJUDGED = {
+    "unsupported": "the device lacks a feature",
+    "inconclusive": "the device never made the interleaving that they look for",
+}
 
 
 def parts(run: Run) -> dict[str, list[str]]:
@@ -31,11 +35,13 @@ def section(run: Run, device: Device) -> None:
         ).records():
             checks += report["checks"]
     counts = Counter(check["status"] for check in checks)
-    tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
     excepted = sum(1 for check in checks if check.get("exceptions"))
     run.report.say(
-        f"{tally or 'No results'}. {excepted} needed a listed hardware exception."
+        f"{markdown.tally(counts)} {excepted} needed a listed hardware exception."
     )
+    for status, why in UNJUDGED.items():
+        if counts[status]:
+            run.report.skip(f"{counts[status]} rows of check on {device.id}", why)
 
     subjects: dict[tuple[str, str], dict[str, None]] = {}
     for check in sorted(checks, key=lambda check: check["status"] != "failed"):

@@ -11,13 +11,13 @@ TITLE = "Gather, scale and sum, beside the CSR product"
 
 
 def measure(run: Run, device: Device, name: str, program: list[object]) -> None:
-    if obstacle := pytorch.obstacle(run):
-        run.report.say(f"Left out: {obstacle}.")
+    name = f"{name} on {device.id}"
+    if obstacle := pytorch.obstacle(run) or (not program and run.lacks("omnatomic")):
+        run.report.skip(name, obstacle)
         return
     target, edges = pytorch.torch_device(run, device), 300 if run.small else 2_300_000
     command = [run.python, WORKER, target, edges, run.scratch, *program]
-    step = run.step(f"{name} on {device.id}", command, limit=90)
-    pytorch.compare(run, TITLE, step.records())
+    pytorch.compare(run, TITLE, run.step(name, command, limit=90).records())
 
 
 def section(run: Run, device: Device) -> None:

@@ -14,7 +14,6 @@ from ..run import Run
 WORKER = Path(__file__).parents[1] / "peers/time_torch.py"
 # The saved workloads take nearly a gibibyte.
 ROOM = 2 << 30
-FIND = "from importlib.util import find_spec; print(all(map(find_spec, ['torch', 'numpy'])))"
 OPERATIONS = {
     "sum": "Sum, beside the faster of `index_add_` and `scatter_add_`",
     "max": "Max, beside `scatter_reduce_`",
@@ -26,10 +25,7 @@ def obstacle(run: Run) -> str | None:
     """Why PyTorch cannot be timed, if it cannot."""
     if shutil.disk_usage(run.scratch).free < ROOM:
         return "the temporary folder has too little room for the data (set TMPDIR)"
-    found = run.step("look for PyTorch", [run.python, "-c", FIND], limit=10).stdout
-    return (
-        None if "True" in found else "PyTorch or NumPy is not installed (see --python)"
-    )
+    return run.lacks("torch", "numpy")
 
 
 def torch_device(run: Run, device: Device) -> str:
@@ -38,11 +34,8 @@ def torch_device(run: Run, device: Device) -> str:
     return run.torch_device or named
 
 
-def compare(run: Run, title: str, records: list[Any]) -> bool:
-    """Reports a worker's times. Returns False if it found something absent."""
-    if absent := [record["absent"] for record in records if "absent" in record]:
-        run.report.say(f"Left out: {markdown.text(absent[0])}.")
-        return False
+def compare(run: Run, title: str, records: list[Any]) -> None:
+    """Reports a worker's times."""
     lines, ratios = [], []
     for record in records:
         ours, theirs = record["ours"], record["ms"]
@@ -59,13 +52,12 @@ def compare(run: Run, title: str, records: list[Any]) -> bool:
                 ["Workload", "omnatomic, ms", "PyTorch, ms", "Speed-up"], lines
             ),
         )
-    return True
 
 
 def section(run: Run, device: Device) -> None:
     rows = {row["workload"]: row for row in run.rows.get(("scatter", device), [])}
     if not any(run.scratch.glob("*.npy")):
-        run.report.say(f"Left out: {obstacle(run) or 'no workload ran'}.")
+        run.report.skip(f"pytorch on {device.id}", obstacle(run) or "no workload ran")
         return
     target = torch_device(run, device)
     # Deterministic mode is slowest with the fewest bins, so those go last.
@@ -73,9 +65,7 @@ def section(run: Run, device: Device) -> None:
     workloads = [f"{name}={rows[name]['bins']}" for name in names]
     for operation, title in OPERATIONS.items():
         command = [run.python, WORKER, operation, target, run.scratch, *workloads]
-        records = run.step(f"PyTorch, {operation}", command, limit=60).records()
-        for record in records:
-            if "workload" in record:
-                record["ours"] = rows[record["workload"]][f"{operation}_ms"]
-        if not compare(run, title, records):
-            return
+        timed = run.step(f"PyTorch, {operation}", command, limit=60).records()
+        for record in timed:
+            record["ours"] = rows[record["workload"]][f"{operation}_ms"]
+        compare(run, title, timed)

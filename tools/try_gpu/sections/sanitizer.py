@@ -15,7 +15,9 @@ FLAGS = ["--error-exitcode", "9", "--report-api-errors", "no", "--print-limit", 
 
 def section(run: Run, device: Device) -> None:
     if not (sanitizer := cuda_tool("compute-sanitizer")):
-        run.report.say("Left out: compute-sanitizer is not installed.")
+        run.report.skip(
+            f"sanitizer on {device.id}", "compute-sanitizer is not installed"
+        )
         return
     # Every strategy, and enough items for the planner to take a sample.
     size = ["--items", 16 if run.small else 40_000, "--repeat", 1]
