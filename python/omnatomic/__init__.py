@@ -8,6 +8,7 @@ Importing this package does not import PyTorch. The modules `torch_scatter`, `py
 `distributed` do, and are imported by name.
 """
 
+from . import _registration
 from ._functions import scatter, segment, softmax
 from ._native import __version__, empty_cache
 from ._plan import Plan
@@ -23,3 +24,5 @@ __all__ = [
     "set_num_threads",
     "softmax",
 ]
+
+_registration.register_with_torch()

@@ -11,14 +11,14 @@ class Reduction(NamedTuple):
     native: str
     #: The result's dtype, unless it is that of the values.
     dtype: str | None = None
-    #: What an empty bin holds, unless it is the engine's default.
-    empty: int | None = None
+    #: The result's dtype for `bool` or signed integers, and for unsigned ones, if it is wider.
+    widened: tuple[str, str] | None = None
 
 
 REDUCTIONS = {
-    "sum": Reduction("sum"),
-    "mean": Reduction("mean"),
-    "prod": Reduction("prod", empty=1),
+    "sum": Reduction("sum", widened=("int64", "uint64")),
+    "mean": Reduction("mean", widened=("float64", "float64")),
+    "prod": Reduction("prod", widened=("int64", "uint64")),
     "min": Reduction("minimum"),
     "max": Reduction("maximum"),
     "nanmin": Reduction("min"),
@@ -28,7 +28,7 @@ REDUCTIONS = {
     "nanargmin": Reduction("argmin", "int64"),
     "nanargmax": Reduction("argmax", "int64"),
     "any": Reduction("maximum", "bool"),
-    "all": Reduction("minimum", "bool", empty=1),
+    "all": Reduction("minimum", "bool"),
     "count": Reduction("count", "int64"),
     "var": Reduction("var"),
     "std": Reduction("std"),
@@ -60,10 +60,19 @@ class Call(NamedTuple):
     ignore: int | None = None
     fill: float | None = None
     correction: float = 0.0
+    #: The dtype of the results, unless each has its default.
+    dtype: str | None = None
 
     def but(self, **changes: Any) -> "Call":
         """`_replace`, in a form that each supported PyTorch can trace."""
         return Call(*[changes.get(name, value) for name, value in zip(_FIELDS, self, strict=True)])
+
+    def result_dtype(self, name: str, letter: str) -> str | None:
+        """One result's dtype, unless it is that of the values, whose kind has NumPy's `letter`."""
+        reduction = REDUCTIONS[name]
+        if self.dtype is None and reduction.widened and letter in "biu":
+            return reduction.widened[letter == "u"]
+        return self.dtype or reduction.dtype
 
     def shape(self, name: str, size: int) -> list[int]:
         """The shape of one result."""

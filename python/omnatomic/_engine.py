@@ -1,6 +1,9 @@
 """Runs a call on the Rust engine, for arrays and tensors alike."""
 
-from collections.abc import Sequence
+import contextlib
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from . import _native
@@ -10,15 +13,37 @@ from ._call import REDUCTIONS, Call
 PLANS = "_omnatomic_plans"
 #: More than any address space holds. Past it, NumPy's and PyTorch's own errors name no cause.
 MOST_BINS = 2**48
+#: The plans that one array keeps: enough for both directions of three numbers of rows.
+MOST_PLANS = 6
+#: A call into `out` with fewer values than this ends soon enough, and Ctrl-C waits for it.
+FEWEST_INTERRUPTED = 2**24
 
 
-class Plans(dict[object, _native.Plan]):
+class Plans:
     """The engine's plans of a *frozen* array: a private copy, which never changes.
 
     They hang on the array because an operator can take only tensors. Where PyTorch hands over a
     copy, the plan is made again, so no result depends on them. A frozen index only ever meets
     its own source.
     """
+
+    def __init__(self) -> None:
+        self._recent: OrderedDict[object, _native.Plan] = OrderedDict()
+        #: A CUDA graph reads the memory of these whenever it is replayed.
+        self._captured: dict[object, _native.Plan] = {}
+
+    def get(self, key: object, make: Callable[[], _native.Plan], captured: bool) -> _native.Plan:
+        """The plan of `key`, made if it is not kept. The one unused for longest makes room."""
+        plan = self._captured.get(key) or self._recent.get(key) or make()
+        if captured:
+            self._captured[key] = plan
+        self._recent[key] = plan
+        # Another thread may be making room too.
+        with contextlib.suppress(KeyError):
+            self._recent.move_to_end(key)
+            if len(self._recent) > MOST_PLANS:
+                self._recent.popitem(last=False)
+        return plan
 
     def __reduce__(self) -> tuple[type["Plans"], tuple[()]]:
         return Plans, ()
@@ -37,6 +62,12 @@ class Memory(Protocol):
 
     def is_on_gpu(self, array: Any, /) -> bool: ...
 
+    def is_captured(self, array: Any, /) -> bool:
+        """Whether work on it would now go into a CUDA graph."""
+
+    def letter(self, array: Any, /) -> str:
+        """NumPy's letter for the kind of its dtype."""
+
     def empty(self, like: Any, shape: Sequence[int], dtype: str | None, /) -> Any:
         """A contiguous array, by default of the same dtype."""
 
@@ -54,13 +85,12 @@ def needed_bins(memory: Memory, index: Any, ignore: int | None) -> int:
 def planned(
     memory: Memory, index: Any, size: int, ignore: int | None, source: Any = None, rows: int = 0
 ) -> _native.Plan:
-    plans = getattr(index, PLANS, {})
-    if size not in plans:
-        plans[size] = _native.Plan(memory.lend(index), size, ignore)
-    if source is not None and (size, rows) not in plans:
-        plans[size, rows] = plans[size].with_sources(memory.lend(source), rows)
-    plan: _native.Plan = plans[size if source is None else (size, rows)]
-    return plan
+    plans: Plans = getattr(index, PLANS, None) or Plans()
+    captured = memory.is_captured(index)
+    plan = plans.get(size, lambda: _native.Plan(memory.lend(index), size, ignore), captured)
+    if source is None:
+        return plan
+    return plans.get((size, rows), lambda: plan.with_sources(memory.lend(source), rows), captured)
 
 
 def size_of(memory: Memory, call: Call) -> int:
@@ -74,64 +104,79 @@ def reduce(memory: Memory, call: Call) -> list[Any]:
     if size > MOST_BINS:
         raise ValueError(f"the result would have {size} bins: expected at most 2^48")
     for name in call.reduce.split(","):
-        outputs.append(memory.empty(call.src, call.shape(name, size), REDUCTIONS[name].dtype))
-    _run(memory, call, size, outputs, None)
+        dtype = call.result_dtype(name, memory.letter(call.src))
+        outputs.append(memory.empty(call.src, call.shape(name, size), dtype))
+    _run(memory, call, size, outputs, None, True)
     return outputs
 
 
 def reduce_into(memory: Memory, call: Call, out: Any, include_self: bool) -> None:
-    """An error leaves `out` as it was."""
+    """An error leaves `out` as it was, and so does Ctrl-C."""
     src, bins, source, weight = (
         memory.copy(array) if array is not None and memory.may_overlap(array, out) else array
         for array in call[:4]
     )
     call = Call(src, bins, source, weight, *call[4:])
-    size, backup = size_of(memory, call), None
-    # With no plan the engine checks each index as it writes. Take the cheaper guard against that.
-    if not call.by_offsets and not hasattr(bins, PLANS):
-        if out.nbytes < bins.nbytes or memory.is_on_gpu(out):
-            backup = memory.copy(out)
-        else:
-            index, values = memory.lend(bins), memory.lend(src)
-            _native.run(index, size, values, None, call.dim, [], None, False, call.ignore, None, 0)
+    size = size_of(memory, call)
     overwrites = not include_self and (call.fill is not None or call.reduce == "softmax")
+    values = math.prod(src.shape if source is None else [*source.shape, *src.shape[1:]])
+    # The engine leaves `out` alone after its own errors, but not when it is interrupted.
+    is_long = values >= FEWEST_INTERRUPTED and not memory.is_on_gpu(out)
+    backup = memory.copy(out) if is_long else None
     try:
-        _run(memory, call, size, [out], None if overwrites else include_self)
-    except (IndexError, MemoryError):
-        if backup is not None:
-            out[...] = backup
+        _run(memory, call, size, [out], None if overwrites else include_self, is_long)
+    except BaseException:
+        if is_long:
+            # An `out` that cannot be written has not been.
+            with contextlib.suppress(ValueError, RuntimeError):
+                out[...] = backup
         raise
 
 
 def _run(
-    memory: Memory, call: Call, size: int, outputs: list[Any], include_self: bool | None
+    memory: Memory,
+    call: Call,
+    size: int,
+    outputs: list[Any],
+    include_self: bool | None,
+    interruptible: bool,
 ) -> None:
-    src, bins, source, weight, _, dim, by_offsets, names, exact, ignore, fill, correction = call
-    if source is not None or hasattr(bins, PLANS):
-        bins = planned(memory, bins, size, ignore, source, src.shape[dim])
-        if (plans := getattr(weight, PLANS, None)) is not None:
-            if bins not in plans:
-                plans[bins] = bins.with_weights(memory.lend(weight))
-            bins, weight = plans[bins], None
+    if call.source is not None or hasattr(call.bins, PLANS):
+        bins, weight = _plan_of(memory, call, size)
+        ignore = None  # the plan has left those items out
     else:
-        bins = memory.lend_index(bins, src)
-    if weight is not None:
-        weight = memory.lend(weight)
+        bins, weight = memory.lend_index(call.bins, call.src), call.weight
+        ignore = call.ignore
+    # The engine takes no weights without heads, which have nothing to scale.
+    is_void = weight is not None and weight.shape == (len(call.bins), 0) and 0 in call.src.shape[1:]
+    weight = None if weight is None or is_void else memory.lend(weight)
 
     # Results share a pass if they read the same values and have the same fill.
     passes: dict[tuple[bool, float | None], list[tuple[str, object]]] = {}
-    for name, out in zip(names.split(","), outputs, strict=True):
-        native, dtype, empty = REDUCTIONS[name]
-        if dtype == "bool" and call.weight is not None:
+    for name, out in zip(call.reduce.split(","), outputs, strict=True):
+        of_truths, fill = REDUCTIONS[name].dtype == "bool", call.fill
+        if of_truths and call.weight is not None:
             raise ValueError(f"{name} takes no weight")
-        key = dtype == "bool", (empty if fill is None and include_self is None else fill)
-        passes.setdefault(key, []).append((native, memory.lend(out)))
-    count = None if by_offsets else size
+        # The engine takes a minimum of `bool` for `all`, which is true of an empty bin.
+        if name in ("min", "nanmin") and fill is None and include_self is None:
+            fill = 0 if memory.letter(call.src) == "b" else None
+        passes.setdefault((of_truths, fill), []).append((REDUCTIONS[name].native, memory.lend(out)))
+    count = None if call.by_offsets else size
     for (of_truths, fill), results in passes.items():
-        values = memory.lend(src != 0 if of_truths else src)
-        _native.run(
-            bins, count, values, weight, dim, results, include_self, exact, ignore, fill, correction
-        )
+        values = memory.lend(call.src != 0 if of_truths else call.src)
+        options = include_self, call.exact, ignore, fill, call.correction, interruptible
+        _native.run(bins, count, values, weight, call.dim, results, *options)
+
+
+def _plan_of(memory: Memory, call: Call, size: int) -> tuple[object, Any]:
+    """A call's plan, and its weights unless they are frozen, and so part of the plan."""
+    plan = planned(memory, call.bins, size, call.ignore, call.source, call.src.shape[call.dim])
+    weight = call.weight
+    plans: Plans | None = getattr(weight, PLANS, None)
+    if plans is None:
+        return plan, weight
+    captured = memory.is_captured(weight)
+    return plans.get(plan, lambda: plan.with_weights(memory.lend(weight)), captured), None
 
 
 def edge_dot(

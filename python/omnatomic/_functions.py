@@ -25,6 +25,9 @@ def scatter(
 ) -> Array:
     """Reduces the items of `src` along `dim` into the bins that `index` names.
 
+    Sums and products of `bool` and integers are `int64`, or `uint64` if those are unsigned, and
+    their means are `float64`.
+
     Args:
         src: A NumPy array or a PyTorch tensor, of any strides. The result is of the same kind.
         index: Integers, one for each item. An index of several dimensions is broadcast against
@@ -33,7 +36,8 @@ def scatter(
         dim_size: The number of bins: by default that of `out`, or the greatest index plus one.
         reduce: `sum`, `mean`, `prod`, `count`, `var`, `std`, `logsumexp`, `any`, `all`; `min`,
             `max`, `argmin` and `argmax`, where NaN wins; or those four after `nan`, where it loses.
-        out: Receives the result, and is returned. An error leaves it as it was.
+        out: Receives the result, and is returned. Its dtype is the result's, and may be wider than
+            that of `src`. An error leaves it as it was.
         include_self: Whether the contents of `out` take part, as one more item in each bin. An
             empty bin keeps them either way.
         exact: Gives the true sum or mean, rounded once: the same bits for any order of the items
@@ -47,6 +51,7 @@ def scatter(
         IndexError: An index, or `dim`, is out of range.
         ValueError: A shape or an option is wrong.
         TypeError: A dtype or a device is wrong.
+        OverflowError: An integer result does not fit `out`.
     """
     kind = kind_of(src)
     src = kind.convert(src, "src")

@@ -35,6 +35,9 @@ class Kind(Memory, Protocol):
     def freeze(self, index: Any, /) -> Any:
         """A frozen copy as `int64`; only a copy, while PyTorch is tracing."""
 
+    def to_numpy(self, array: Any, /) -> "NDArray[Any]":
+        """Its values in the host's memory, copied only if they must be."""
+
     def promote(self, a: Any, b: Any, /) -> tuple[Any, Any]:
         """Both with the wider dtype under autocast, and otherwise as they are."""
 

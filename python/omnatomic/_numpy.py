@@ -33,6 +33,14 @@ def is_on_gpu(array: NDArray[Any]) -> bool:
     return False
 
 
+def is_captured(array: NDArray[Any]) -> bool:
+    return False
+
+
+def letter(array: NDArray[Any]) -> str:
+    return array.dtype.kind
+
+
 def empty(like: NDArray[Any], shape: Sequence[int], dtype: str | None) -> NDArray[Any]:
     return np.empty(shape, dtype or like.dtype)
 
@@ -62,6 +70,8 @@ def _as_array(value: Any, what: str) -> NDArray[Any]:
         raise TypeError(f"{what} is a masked array: leave items out with ignore_index")
     if getattr(value, "requires_grad", False):
         raise TypeError(f"{what} needs a gradient, so the values must be a tensor too")
+    if hasattr(value, "resolve_conj"):
+        value = value.resolve_conj().resolve_neg()
     # An empty list would become floats.
     is_empty_index = what != "src" and isinstance(value, (list, tuple)) and not value
     array = np.asarray(value, np.int64 if is_empty_index else None)
@@ -85,6 +95,10 @@ def is_integer(array: NDArray[Any]) -> bool:
 
 def freeze(index: NDArray[Any]) -> Frozen:
     return _with_plans(index.astype(np.int64), Plans())
+
+
+def to_numpy(array: NDArray[Any]) -> NDArray[Any]:
+    return array
 
 
 def promote(a: NDArray[Any], b: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

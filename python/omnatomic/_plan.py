@@ -4,15 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
-from . import _engine
+from . import _engine, _pickles
 from ._call import PADDING, Call, check_dim, check_fill, check_ignore, check_reduce, check_size
 from ._functions import finish
 from ._kinds import Array, Kind, kind_of
 
 if TYPE_CHECKING:
     from ._kinds import Indices
-
-PICKLE_VERSION = 1
 
 
 class Plan:
@@ -38,22 +36,27 @@ class Plan:
         ignore_index: int | None = None,
     ) -> None:
         kind, size, ignore = kind_of(index), check_size(dim_size), check_ignore(ignore_index)
+        index = kind.convert(index, "index")
         self._index = _frozen(kind, index, "index")
         self._source = None if source is None else _frozen(kind, source, "source")
         if self._source is not None and self._source.shape != self._index.shape:
             shape, items = list(self._source.shape), list(self._index.shape)
             raise ValueError(f"the shape of source is {shape}: expected {items}, like the index")
+        ignore = _as_frozen(ignore, kind.letter(index))
+        if hasattr(self._index, _engine.PLANS):
+            size = _engine.needed_bins(kind, self._index, ignore) if size is None else size
+            _engine.planned(kind, self._index, size, ignore)
+        self._size = size
         self._ignore = None if ignore is None else PADDING
         if ignore is not None:
             # The source gets the same mark, so that a backward pass can swap the two.
-            ignored = self._index == (ignore if ignore < 2**63 else ignore - 2**64)
+            ignored = self._index == ignore
+            if not hasattr(self._index, _engine.PLANS):
+                # Nothing has checked it yet, and a bad index must not pass for the mark.
+                self._index[self._index == PADDING] = PADDING + 1
             self._index[ignored] = PADDING
             if self._source is not None:
                 self._source[ignored] = PADDING
-        if hasattr(self._index, _engine.PLANS):
-            size = _engine.needed_bins(kind, self._index, self._ignore) if size is None else size
-            _engine.planned(kind, self._index, size, self._ignore)
-        self._size = size
 
     @property
     def dim_size(self) -> int:
@@ -70,21 +73,10 @@ class Plan:
         return f"Plan({len(self)} items, dim_size={self._size})"
 
     def __getstate__(self) -> dict[str, Any]:
-        # Copies, so that no reference to a frozen array gets out.
-        copy = kind_of(self._index).copy
-        return {
-            "version": PICKLE_VERSION,
-            "index": copy(self._index),
-            "dim_size": self._size,
-            "source": None if self._source is None else copy(self._source),
-            "ignore_index": self._ignore,
-        }
+        return _pickles.state_of(self._index, self._size, self._source, self._ignore)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        arguments = dict(state)
-        if (version := arguments.pop("version", None)) != PICKLE_VERSION:
-            raise ValueError(f"the pickled plan has version {version}: expected {PICKLE_VERSION}")
-        Plan.__init__(self, **arguments)
+        Plan.__init__(self, **_pickles.arguments_of(state))
 
     @overload
     def reduce(
@@ -233,6 +225,13 @@ class Plan:
             raise ValueError("a list of reductions has at least one, and takes no out")
         names = ",".join([check_reduce(name) for name in reduce])
         return tuple(kind.reduce(Call(*arrays, False, names, *options)))
+
+
+def _as_frozen(ignore: int | None, letter: str) -> int | None:
+    """The `int64` that an ignored index becomes, or `None` if no such index can equal it."""
+    if ignore is None or (ignore < 0 if letter == "u" else ignore >= 2**63):
+        return None
+    return ignore if ignore < 2**63 else ignore - 2**64
 
 
 def _frozen(kind: Kind, vector: Any, what: str) -> Any:

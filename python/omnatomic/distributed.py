@@ -7,10 +7,10 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from . import _functions, _native
-from ._call import check_dim, check_ignore, check_size
-from ._torch import convert
-from ._torch.memory import lend
+from . import _functions, _native, _torch
+from ._call import Call, check_dim, check_ignore, check_size
+from ._torch.bins import widened
+from ._torch.memory import lend, name_of, resolved
 
 __all__ = ["scatter"]
 
@@ -52,49 +52,65 @@ def scatter(
     Args:
         src: This rank's items, which may be none. The dtype and the other axes agree between ranks.
         index: A vector, with the bin of each.
-        reduce: `sum`, `mean` (not of integers), `count`, `prod`, `min`, `max`, `nanmin`, `nanmax`,
-            `any` or `all`.
+        reduce: `sum`, `mean`, `count`, `prod`, `min`, `max`, `nanmin`, `nanmax`, `any` or `all`.
         group: The process group; by default the whole world.
     """
     share: _Share | Exception
     try:
-        index, dim = convert(index, "index", src), check_dim(dim, src.shape)
-        share = _check(
-            src, index, dim, check_size(dim_size), reduce, exact, check_ignore(ignore_index)
-        )
+        index = _torch.convert(index, "index", src)
+        dim = check_dim(dim, src.shape)
+        ignore = check_ignore(ignore_index)
+        share = _check(src, index, dim, check_size(dim_size), reduce, exact, ignore)
     except (IndexError, TypeError, ValueError) as error:
         share = error
     shares = _exchange(share, group)
-    size, values = max(each.bins for each in shares), src.detach().movedim(dim, 0)
-    options: dict[str, Any] = {"dim_size": size, "ignore_index": ignore_index}
-    counts = _functions.scatter(index, index, reduce="count", **options)
+    size = max(each.bins for each in shares)
+    call = Call(src.movedim(dim, 0), index, None, None, size, 0, reduce=reduce, ignore=ignore)
+    counts = _own(call.but(src=index, reduce="count"))
     if reduce in _OF_PARTS:
-        part = _functions.scatter(values, index, reduce=reduce, **options)
-        parts, has_items = _all_gather(part, group), _all_gather(counts, group) > 0
-        bins = torch.arange(size, device=src.device).repeat(len(shares)).masked_fill(~has_items, -1)
-        result = _functions.scatter(parts, bins, dim_size=size, reduce=reduce, ignore_index=-1)
-        return result.movedim(0, dim)
+        return _of_parts(call, counts, group).movedim(0, dim)
 
     counts = _all_reduce(counts, group).view([size, *[1] * (src.ndim - 1)])
     if reduce == "count":
-        return counts.expand([size, *values.shape[1:]]).movedim(0, dim).contiguous()
+        return counts.expand([size, *call.src.shape[1:]]).movedim(0, dim).contiguous()
+    if reduce == "sum" and _is_integer(src):
+        part = _own(call)
+        # A back end has no `uint64`, whose sums have the bits of `int64`'s.
+        return _all_reduce(part.view(torch.int64), group).view(part.dtype).movedim(0, dim)
+
+    # Parts and gradients travel in double precision, so no number of ranks costs accuracy.
+    wide = torch.complex128 if src.is_complex() else torch.float64
     divisors = counts.clamp(min=1) if reduce == "mean" else torch.ones_like(counts)
-    if _is_integer(src):
-        part = _functions.scatter(values, index, **options).long()
-        return _all_reduce(part, group).to(src.dtype).movedim(0, dim)
+    known = None
+    if exact:
+        known = _exact(*_addends(call.src.detach(), index), divisors, shares, ignore, group)
+        if not (src.requires_grad and torch.is_grad_enabled()):
+            return known.movedim(0, dim)
+    part = _own(call.but(reduce="sum", dtype=name_of(wide)))
+    total: Tensor
+    if known is None:
+        total = _Total.apply(part, None, group) / divisors
+    else:
+        total = _Total.apply(part / divisors, known.to(wide), group)
+    return total.to(wide if _is_integer(src) else src.dtype).movedim(0, dim)
 
-    def sums() -> Tensor:
-        wide = src.movedim(dim, 0).to(torch.promote_types(src.dtype, torch.float32))
-        return _functions.scatter(wide, index, dim_size=size, ignore_index=ignore_index)
 
-    if not exact:
-        total: Tensor = _Total.apply(sums(), None, group)
-        total = total / divisors if reduce == "mean" else total
-        return total.to(src.dtype).movedim(0, dim)
-    result = _exact(values, index, divisors, shares, ignore_index, group)
-    if src.requires_grad and torch.is_grad_enabled():
-        result = _Total.apply((sums() / divisors).to(src.dtype), result, group)
-    return result.movedim(0, dim)
+def _own(call: Call) -> Tensor:
+    """This rank's part."""
+    part: Tensor = _torch.reduce(call)[0]
+    return part
+
+
+def _of_parts(call: Call, counts: Tensor, group: "dist.ProcessGroup | None") -> Tensor:
+    """Reduces the ranks' own results, but for those of bins in which a rank has no item."""
+    # One rank's product of halves may overflow where that of all does not.
+    widens = call.reduce == "prod" and call.src.is_floating_point()
+    part = _own(call.but(dtype=name_of(widened(call.src.dtype))) if widens else call)
+    parts = _all_gather(part, group)
+    bins = torch.arange(len(part), device=part.device).repeat(dist.get_world_size(group))
+    bins = bins.masked_fill(_all_gather(counts, group) == 0, -1)
+    result = _own(call.but(src=parts, bins=bins, ignore=-1))
+    return result.to(call.src.dtype) if widens else result
 
 
 def _is_integer(tensor: Tensor) -> bool:
@@ -102,7 +118,7 @@ def _is_integer(tensor: Tensor) -> bool:
 
 
 def _real(tensor: Tensor) -> Tensor:
-    tensor = tensor.resolve_conj().resolve_neg()
+    tensor = resolved(tensor)
     return torch.view_as_real(tensor) if tensor.is_complex() else tensor
 
 
@@ -119,23 +135,34 @@ def _check(
         raise TypeError(f"src is a {type(src).__name__}: expected a tensor")
     if reduce not in _TOTALS + _OF_PARTS:
         raise ValueError(f"reduce is {reduce!r}: expected one of {', '.join(_TOTALS + _OF_PARTS)}")
-    if reduce == "mean" and _is_integer(src):
-        raise TypeError(f"the dtype of src is {src.dtype}: a mean over ranks takes no integers")
     learns = src.requires_grad and torch.is_grad_enabled()
     if learns and reduce in _OF_PARTS:
         raise ValueError(f"{reduce} over ranks has no gradient: detach the values")
     if index.shape != (src.shape[dim],):
         raise ValueError(f"the shape of index is {list(index.shape)}: expected [{src.shape[dim]}]")
     # With no columns, this checks each index and option, and computes nothing.
-    hollow = src.detach().new_empty([len(index), 0])
+    hollow = src.movedim(dim, 0).unsqueeze(-1)[..., :0]
     options: dict[str, Any] = {"reduce": reduce, "exact": exact, "ignore_index": ignore}
     bins = len(_functions.scatter(hollow, index, dim_size=size, **options))
     row = [*src.shape[:dim], *src.shape[dim + 1 :]]
     terms = {"dtype": src.dtype, "other axes": row, "dim": dim, "dim_size": size}
     terms |= {"reduce": reduce, "exact": bool(exact), "need of a gradient": learns}
-    is_encoded = exact and not _is_integer(src)
-    magnitudes = _native.FixedPoint.range(lend(_real(src.detach().cpu()))) if is_encoded else []
-    return _Share(terms, bins, len(index), magnitudes)
+    if not exact or _is_integer(src) and reduce != "mean":
+        return _Share(terms, bins, len(index), [])
+    addends = _addends(src.detach().movedim(dim, 0), index)[0]
+    return _Share(terms, bins, len(addends), _native.FixedPoint.range(lend(_real(addends.cpu()))))
+
+
+def _addends(values: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+    """Floats with the same exact sums, and their bins. An integer of 64 bits takes two."""
+    if not _is_integer(values):
+        return values, index
+    if values.element_size() < 8:
+        return values.double(), index
+    bits = values.view(torch.int64)
+    high = bits >> 32 if values.dtype.is_signed else bits >> 32 & 0xFFFFFFFF
+    parts = high.double() * 2**32, (bits & 0xFFFFFFFF).double()
+    return torch.cat(parts), torch.cat([index, index])
 
 
 def _exchange(own: _Share | Exception, group: "dist.ProcessGroup | None") -> list[_Share]:

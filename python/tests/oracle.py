@@ -14,17 +14,11 @@ def _position(pick: Callable[[Array], Any]) -> Callable[[Array], Any]:
     return lambda values: 0 if np.isnan(values).all() else pick(values)
 
 
-def _mean(values: Array) -> Any:
-    if values.dtype.kind in "iu":
-        return sum(map(int, values)) // len(values)
-    return values.mean()
-
-
 #: For each name, the result of a bin that has items, and that of an empty one.
 RULES: dict[str, tuple[Callable[[Array], Any], float]] = {
-    "sum": (lambda values: values.sum(dtype=values.dtype), 0),
-    "mean": (_mean, 0),
-    "prod": (lambda values: values.prod(dtype=values.dtype), 1),
+    "sum": (np.sum, 0),
+    "mean": (np.mean, 0),
+    "prod": (np.prod, 1),
     "min": (np.min, 0),
     "max": (np.max, 0),
     "nanmin": (np.nanmin, 0),
@@ -51,7 +45,7 @@ def scatter(src: Array, index: Array, dim: int, size: int, name: str) -> Array:
     index = np.broadcast_to(index.reshape(index.shape + (1,) * (src.ndim - index.ndim)), src.shape)
     src, index = np.moveaxis(src, dim, -1), np.moveaxis(index, dim, -1)
     counts = "arg" in name or name == "count"
-    dtype = np.int64 if counts else bool if name in ("any", "all") else src.dtype
+    dtype = np.int64 if counts else np.asarray(rule(np.ones(1, src.dtype))).dtype
     out = np.full((*src.shape[:-1], size), empty, dtype)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)

@@ -13,6 +13,7 @@ from omnatomic import torch_scatter
 STAND_IN = "OMNATOMIC_STAND_IN" in os.environ
 pytestmark = pytest.mark.skipif(not (STAND_IN or torch.cuda.is_available()), reason="no card")
 needs_stand_in = pytest.mark.skipif(not STAND_IN, reason="it counts the driver's calls")
+needs_card = pytest.mark.skipif(STAND_IN, reason="it needs a real card, and PyTorch's CUDA")
 
 ITEMS, BINS, ROWS = 200, 9, 11
 
@@ -76,6 +77,32 @@ def test_an_exact_sum_has_the_cpus_bits(agree, dtype):
     agree(both, (torch.randn(ITEMS) * 5 ** torch.randn(ITEMS)).to(dtype), index(), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("reduce", ["sum", "mean", "prod"])
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int32])
+def test_integers_are_widened(agree, dtype, reduce):
+    def both(src, index):
+        return oa.scatter(src, index, reduce=reduce), oa.Plan(index).reduce(src, reduce)
+
+    agree(both, torch.randint(256, [ITEMS]).to(dtype), index())
+
+
+def test_a_wider_out(agree):
+    def mean(src, index):
+        return oa.scatter(src, index, reduce="mean", out=torch.ones(BINS, device=src.device))
+
+    agree(mean, torch.randn(ITEMS).bfloat16(), index(), rtol=1e-2)
+
+
+@pytest.mark.parametrize("reduce", ["var", "std"])
+def test_a_spread_far_from_zero(agree, reduce):
+    src = torch.randn(ITEMS) + 1e6
+    agree(lambda src, index: oa.scatter(src, index, reduce=reduce), src, index())
+
+
+def test_a_softmax_of_few_items_in_many_bins(agree):
+    agree(oa.softmax, torch.randn(ITEMS), index() * 2**28)
+
+
 def test_attention_on_a_plan(agree):
     def layer(x, target, source):
         plan = oa.Plan(target, BINS, source=source, ignore_index=0)
@@ -120,6 +147,9 @@ def test_bad_input_raises_and_leaves_out_alone(on_card):
         with pytest.raises(IndexError, match="index 2 at position 2 is out of range for 2 bins"):
             oa.scatter(src, bad, out=out)
         assert out.tolist() == [7, 7]
+        narrow = torch.tensor([200, 100, 7], dtype=torch.uint8, device=device)
+        with pytest.raises(OverflowError, match="uint8"):
+            oa.scatter(narrow, bad, out=narrow.roll(1))
         with pytest.raises(IndexError, match="source 2 at position 2"):
             oa.Plan(bad, source=bad).gather_reduce(out)
         with pytest.raises(ValueError, match="offset 0 at position 1 is below the one before, 1"):
@@ -180,3 +210,154 @@ def test_all_memory_is_pytorchs_and_only_an_unchecked_index_waits(on_card, stand
         monkeypatch.setattr(stand_in, "allocate", refuse)
         with pytest.raises(torch.OutOfMemoryError, match="no room"):
             plan.reduce(src)
+
+
+def step(function, src, index):
+    """A result and its gradient."""
+    result = function(src, index)
+    return result.detach(), torch.autograd.grad(result.sin().sum(), src)[0]
+
+
+def one_shot(reduce, dim):
+    return lambda src, index: oa.scatter(
+        src.movedim(0, dim), index, dim, dim_size=BINS, reduce=reduce
+    )
+
+
+#: What the manual says that a CUDA graph captures with no plan.
+CAPTURED = pytest.mark.parametrize("reduce", ["sum", "mean", "prod", "max"])
+
+
+@needs_stand_in
+@CAPTURED
+@pytest.mark.parametrize("dim", [0, 1])
+def test_a_one_shot_step_under_capture_makes_no_plan(on_card, stand_in, monkeypatch, reduce, dim):
+    arguments = one_shot(reduce, dim), (torch.rand(ITEMS, 3) + 0.5).requires_grad_(), index()
+    expected = step(*arguments)
+    with on_card():
+        step(*arguments)
+        monkeypatch.setattr(stand_in, "is_capturing", True)
+        torch.testing.assert_close(step(*arguments), expected, rtol=1e-4, atol=1e-4)
+
+
+@needs_stand_in
+def test_a_plan_keeps_what_a_capture_has_used(on_card, stand_in, monkeypatch):
+    with on_card():
+        plan = oa.Plan(torch.tensor([0, 0]), source=torch.tensor([1, 0]))
+        # The last call would have to make a plan, which raises, if that of two rows had gone.
+        calls = [(2, False), (2, True), *[(rows, False) for rows in range(3, 12)], (2, True)]
+        for rows, is_capturing in calls:
+            monkeypatch.setattr(stand_in, "is_capturing", is_capturing)
+            assert plan.gather_reduce(torch.arange(float(rows))).tolist() == [1]
+
+
+def captured(work):
+    """A graph of `work`, after a warm-up on a side stream, and the results that a replay writes."""
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        work()
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = work()
+    return graph, results
+
+
+def assert_same_step(got, function, src, index):
+    expected = step(function, src.detach().cpu().requires_grad_(), index.cpu())
+    torch.testing.assert_close(got, expected, rtol=1e-4, atol=1e-4, check_device=False)
+
+
+@needs_card
+@CAPTURED
+@pytest.mark.parametrize("dim", [0, 1])
+def test_a_replay_of_a_one_shot_step_reads_the_new_inputs(reduce, dim):
+    src, bins = torch.ones(ITEMS, 3, device="cuda", requires_grad=True), index().cuda()
+    graph, results = captured(lambda: step(one_shot(reduce, dim), src, bins))
+    for _ in range(2):
+        src.detach().uniform_(0.5, 1.5)
+        bins.copy_(index())
+        graph.replay()
+        assert_same_step(results, one_shot(reduce, dim), src, bins)
+
+
+def attention(plan, x):
+    return plan.gather_reduce(x, plan.softmax(plan.edge_dot(x[:BINS], x)), "mean")
+
+
+def plan_of(edges):
+    return oa.Plan(edges[0], BINS, source=edges[1])
+
+
+def planned_attention(x, edges):
+    return attention(plan_of(edges), x)
+
+
+def edges():
+    return torch.stack([index(), torch.randint(ROWS, [ITEMS])])
+
+
+@needs_card
+def test_a_replay_of_a_planned_step_reads_the_new_values():
+    x, ends = torch.randn(ROWS, 4, device="cuda", requires_grad=True), edges().cuda()
+    plan = plan_of(ends)
+    graph, results = captured(lambda: step(lambda x, _: attention(plan, x), x, ends))
+    for rows in range(ROWS + 1, ROWS + 9):
+        plan.gather_reduce(torch.ones(rows, 4, device="cuda"))
+        x.detach().normal_()
+        graph.replay()
+        assert_same_step(results, planned_attention, x, ends)
+
+
+@needs_card
+def test_a_bad_index_fails_a_replay(run_script):
+    """In another process, since the failure ends the CUDA context, as one of PyTorch's own does."""
+    script = """
+        import os, torch, omnatomic as oa
+        src, index = torch.ones(3, device="cuda"), torch.tensor([0, 1, 1], device="cuda")
+        oa.scatter(src, index, dim_size=2)
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            result = oa.scatter(src, index, dim_size=2)
+        graph.replay()
+        print(result.tolist(), flush=True)
+        index[2] = 2
+        try:
+            graph.replay()
+            torch.cuda.synchronize()
+        except RuntimeError:
+            print("failed", flush=True)
+        os._exit(0)
+    """
+    lines = run_script(script).splitlines()
+    assert (lines[0], lines[-1]) == ("[1.0, 2.0]", "failed")
+
+
+@needs_card
+def test_a_call_on_a_side_stream_comes_after_that_streams_work():
+    x, ends = torch.randn(ROWS, 4, device="cuda"), edges().cuda()
+    plan, late = plan_of(ends), torch.zeros_like(x, requires_grad=True)
+    step(lambda x, _: attention(plan, x), late, ends)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        # On any other stream, the calls would read zeros.
+        torch.cuda._sleep(200_000_000)
+        late.detach().copy_(x)
+        planned = step(lambda x, _: attention(plan, x), late, ends)
+        unplanned = oa.scatter(late.detach(), ends[0, :ROWS], dim_size=BINS)
+    torch.cuda.synchronize()
+    assert_same_step(planned, planned_attention, x, ends)
+    expected = x.new_zeros(BINS, 4).index_add(0, ends[0, :ROWS], x)
+    torch.testing.assert_close(unplanned, expected)
+
+
+@needs_card
+def test_a_second_card():
+    if torch.cuda.device_count() < 2:
+        pytest.skip("it needs two cards")
+    x, ends = torch.randn(ROWS, 4, device="cuda:1", requires_grad=True), edges().to("cuda:1")
+    results = step(planned_attention, x, ends)
+    assert {each.device for each in results} == {x.device} and torch.cuda.current_device() == 0
+    assert_same_step(results, planned_attention, x, ends)
+    with pytest.raises(TypeError, match=r"is on \w+:1: expected \w+:0"):
+        plan_of(ends).gather_reduce(x.to("cuda:0"))

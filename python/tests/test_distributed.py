@@ -11,6 +11,7 @@ import oracle
 import pytest
 import torch
 import torch.distributed as dist
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 import omnatomic as oa
@@ -40,10 +41,16 @@ def check_group(rank: int, ranks: int, group: Any) -> bytes:
     for name in NAMES:
         expected = oracle.scatter(tame.T, index.numpy(), 1, BINS, name)
         oracle.assert_same(spread(torch.tensor(tame), 1, reduce=name), expected)
-    small = torch.tensor(rng.integers(-9999, 9999, ITEMS), dtype=torch.int16)
-    for name in ["sum", "max"]:
-        expected = oracle.scatter(small.numpy(), index.numpy(), 0, 11, name)
-        oracle.assert_same(spread(small, reduce=name, dim_size=11), expected)
+    for dtype in ["bool", "uint8", "int16"]:
+        small = rng.integers(-9999, 9999, ITEMS).astype(dtype)
+        for name in ["sum", "mean", "prod", "max"]:
+            expected = oracle.scatter(small, index.numpy(), 0, 11, name)
+            oracle.assert_same(spread(torch.tensor(small), reduce=name, dim_size=11), expected)
+    for dtype in ["int64", "uint64"]:
+        large = np.frombuffer(rng.bytes(8 * ITEMS), dtype)
+        bins = [large[index == bin].tolist() for bin in range(BINS)]
+        means = [sum(items) / max(len(items), 1) for items in bins]
+        assert spread(torch.tensor(large), reduce="mean", exact=True).tolist() == means
 
     true = [[math.fsum(column[index == bin]) for column in wild.T] for bin in range(BINS)]
     np.testing.assert_array_equal(spread(torch.tensor(wild), exact=True), true)
@@ -63,6 +70,19 @@ def check_group(rank: int, ranks: int, group: Any) -> bytes:
     return spread(torch.tensor(wild[:, 0])).numpy().tobytes()
 
 
+def check_what_no_rank_could_hold(rank: int) -> None:
+    """Each rank's own result is beyond the dtype, and that of all three is not."""
+    pair = torch.tensor([0, 0])
+    assert distributed.scatter(torch.full([2], 2.0**127), pair, reduce="mean").item() == 2.0**127
+    factors = torch.full([2], [2**10, 2**-14, 2**4][rank], dtype=torch.float16)
+    assert distributed.scatter(factors, pair, reduce="prod").item() == 1
+    for exact in [False, True]:
+        src = torch.ones(2, dtype=torch.float16, requires_grad=True)
+        mean = distributed.scatter(src, pair, reduce="mean", exact=exact)
+        mean.backward(torch.tensor([60_000], dtype=torch.float16))
+        assert src.grad.tolist() == [30_000, 30_000]
+
+
 def run_rank(rank: int, store: Path) -> None:
     timeout = datetime.timedelta(seconds=120)
     dist.init_process_group("gloo", store.as_uri(), timeout, world_size=3, rank=rank)
@@ -72,6 +92,10 @@ def run_rank(rank: int, store: Path) -> None:
     # The control: these values do round differently when they are dealt out differently.
     assert len(set(inexact)) == len(inexact)
 
+    check_what_no_rank_could_hold(rank)
+    with forward_ad.dual_level(), pytest.raises(TypeError, match="has a tangent"):
+        dual = forward_ad.make_dual(torch.ones(1), torch.ones(1))
+        distributed.scatter(dual, torch.tensor([0]), exact=True)
     with pytest.raises(IndexError, match="on rank 2, index 2 at position 1"):
         distributed.scatter(torch.ones(2), torch.tensor([0, rank]), dim_size=2)
     with pytest.raises(ValueError, match=r"ranks 0 and 1 differ in other axes: \[0\] and \[1\]"):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 import omnatomic as oa
 
@@ -52,6 +53,7 @@ CASES: list[tuple[Bad, type[Exception], str]] = [
     (lambda a, x: oa.scatter(x, None), TypeError, "object"),
     (lambda a, x: oa.Plan(a([0, 0, 0])).gather_reduce(x, a([1, 1, 1])), TypeError, "int64"),
 ]
+PLAN = oa.Plan(torch.tensor([0]))
 KINDS = pytest.mark.parametrize("make", [np.array, lambda data: torch.tensor(np.array(data))])
 
 
@@ -64,10 +66,11 @@ def test_bad_input(make: Make, call: Bad, error: type[Exception], words: str) ->
 
 @KINDS
 @pytest.mark.parametrize("bins", [2, 500])
-def test_an_error_leaves_out_as_it_was(make: Make, bins: int) -> None:
+@pytest.mark.parametrize("options", [{}, {"reduce": "max", "include_self": False, "fill": 9}])
+def test_an_error_leaves_out_as_it_was(make: Make, bins: int, options: dict[str, Any]) -> None:
     out = make(np.arange(bins, dtype=float))
     with pytest.raises(IndexError, match="position 100 "):
-        oa.scatter(make(np.ones(101)), make([0, 1] * 50 + [bins]), out=out)
+        oa.scatter(make(np.ones(101)), make([0, 1] * 50 + [bins]), out=out, **options)
     assert out.tolist() == list(range(bins))
 
 
@@ -105,8 +108,63 @@ def test_a_tensor_on_another_kind_of_device_is_refused() -> None:
 def test_a_gradient_is_not_dropped() -> None:
     with pytest.raises(TypeError, match="weight needs a gradient"):
         oa.Plan([0]).gather_reduce(np.ones(1), torch.ones(1, requires_grad=True))
-    with pytest.raises(TypeError, match="src has a tangent"):
-        torch.func.jvp(lambda x: oa.scatter(x, [0]), (torch.ones(1),), (torch.ones(1),))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: oa.scatter(x, torch.tensor([0])),
+        lambda x: oa.scatter(x, torch.tensor([0]), out=torch.zeros(1)),
+        lambda x: oa.scatter(torch.ones(1), torch.tensor([0]), out=x.clone()),
+        lambda x: PLAN.reduce(x, ["sum", "max"])[0],
+        lambda x: PLAN.gather_reduce(torch.ones(1), x),
+        lambda x: PLAN.edge_dot(torch.ones(1, 1), x[None]),
+    ],
+)
+def test_a_tangent_is_not_dropped(call: Callable[[Any], Any]) -> None:
+    def jvp(function: Callable[[Any], Any]) -> Any:
+        return torch.func.jvp(function, (torch.ones(1),), (torch.ones(1),))[1]
+
+    with pytest.raises(TypeError, match="has a tangent"):
+        jvp(call)
+    with pytest.raises(TypeError, match="has a tangent"):
+        jvp(lambda x: jvp(lambda y: call(x) * y))
+
+
+def test_a_tangent_is_not_dropped_by_a_backward_pass() -> None:
+    x = torch.ones(1, requires_grad=True)
+    with forward_ad.dual_level(), pytest.raises(TypeError, match="has a tangent"):
+        grad = forward_ad.make_dual(torch.ones(1), torch.ones(1))
+        torch.autograd.grad(oa.scatter(x, [0]), x, grad)
+
+
+def test_values_with_no_tangent_may_be_scattered_under_jvp() -> None:
+    def scaled(y: Any) -> Any:
+        return oa.scatter(torch.ones(2), torch.tensor([0, 0])) * y
+
+    assert torch.func.jvp(scaled, (torch.ones(1),), (torch.ones(1),))[1].tolist() == [2]
+
+
+@KINDS
+@pytest.mark.parametrize(
+    ("index", "dtype", "ignored"),
+    [(-(2**63), "i8", -1), (-(2**63), "i8", 1), (2**64 - 1, "u8", -1), (-1, "i8", 2**64 - 1)],
+)
+def test_only_the_ignored_index_is_ignored(
+    make: Make, index: int, dtype: str, ignored: int
+) -> None:
+    with pytest.raises(IndexError, match="at position 1"):
+        oa.Plan(make(np.array([0, index], dtype)), 2, ignore_index=ignored)
+
+
+def test_a_traced_plan_ignores_only_the_ignored_index() -> None:
+    def total(index: Any) -> Any:
+        return oa.Plan(index, 1, ignore_index=-1).reduce(torch.ones(2))
+
+    compiled = torch.compile(total, fullgraph=True, backend="eager")
+    assert compiled(torch.tensor([0, -1])).tolist() == [1]
+    with pytest.raises(IndexError, match="at position 1"):
+        compiled(torch.tensor([0, -(2**63)]))
 
 
 def test_an_ignored_index_beyond_int64() -> None:

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch import Tensor
 from torch.autograd import gradcheck, gradgradcheck
+from torch.autograd.functional import jacobian
 from torch.testing import assert_close
 
 import omnatomic as oa
@@ -62,6 +63,30 @@ def test_into_out(name: str, include_self: bool) -> None:
     assert_close(reduce(x.clone().requires_grad_(), out), reduce(x, out))
 
 
+@pytest.mark.parametrize("name", [*NAMES, "softmax"])
+def test_batched_gradients(name: str) -> None:
+    plan = oa.Plan(INDEX, source=SOURCE, ignore_index=-1)
+
+    def layer(x: Tensor, weight: Tensor) -> Tensor:
+        one_shot = oa.scatter(weight, INDEX, ignore_index=-1, **finite(name))
+        planned = plan.gather_reduce(x, weight * plan.edge_dot(x[:4], x), **finite(name))
+        return planned * one_shot[:, None]
+
+    inputs = torch.randn(4, 2, dtype=torch.float64), torch.randn(7, dtype=torch.float64)
+    assert_close(jacobian(layer, inputs, vectorize=True), jacobian(layer, inputs))
+
+
+def test_no_heads() -> None:
+    plan = oa.Plan(INDEX, source=SOURCE, ignore_index=-1)
+    x = torch.ones(4, 0, 3, requires_grad=True)
+    assert plan.edge_dot(x.detach().numpy(), x.detach().numpy()).shape == (7, 0)
+    dots = plan.edge_dot(x, x)
+    for name in ["sum", "max"]:
+        result = plan.gather_reduce(x, dots, name)
+        assert (dots.shape, result.shape) == ((7, 0), x.shape)
+        assert torch.autograd.grad(result.sum(), x, retain_graph=True)[0].shape == x.shape
+
+
 def test_the_other_forms() -> None:
     plan = oa.Plan(INDEX, source=SOURCE, ignore_index=-1)
     check(plan.edge_dot, (4, 2, 3), (5, 2, 3))
@@ -111,6 +136,6 @@ def test_padding_may_hold_nan(name: str) -> None:
 
 def test_the_gradient_of_an_exact_sum_is_exact() -> None:
     plan, x = oa.Plan([0, 1, 2], source=[0, 0, 0]), torch.ones(1, requires_grad=True)
-    grad = torch.tensor([1e8, 1, -1e8])
+    grad = torch.tensor([1e30, 1, -1e30])
     assert torch.autograd.grad(plan.gather_reduce(x, exact=True), x, grad)[0].item() == 1
     assert torch.autograd.grad(plan.gather_reduce(x), x, grad)[0].item() == 0

@@ -1,5 +1,6 @@
 import math
 import tracemalloc
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ CASES = [
         for dtype in INTEGERS
     ],
     *[(name, "bool") for name in ["min", "max", "any", "all", "argmax", "count"]],
+    *[(name, "bool") for name in ["sum", "prod", "mean"]],
     *[(name, dtype) for name in ["sum", "mean"] for dtype in ["complex64", "complex128"]],
 ]
 
@@ -92,6 +94,8 @@ def test_large_inputs(rng: Generator, threads: int, width: int) -> None:
 def test_exact_sums_are_the_true_ones(rng: Generator, dtype: str) -> None:
     src = (rng.normal(size=200_000) * 2.0 ** rng.integers(-30, 30, 200_000)).astype(dtype)
     index = rng.integers(0, 7, len(src))
+    # These cancel, and take the rest of an inexact sum with them.
+    src[[0, -1]], index[[0, -1]] = [1e30, -1e30], 0
     expected = np.array([math.fsum(src[index == bin]) for bin in range(7)], dtype).tobytes()
     assert oa.scatter(src, index).tobytes() != expected
     for threads in [1, 3]:
@@ -108,6 +112,23 @@ def test_the_number_of_bins() -> None:
     assert oa.scatter(np.ones((2, 0)), [0, 3]).shape == (4, 0)
     assert oa.segment(np.ones(2), [0]).shape == (0,)
     assert (oa.Plan([4, 1]).dim_size, len(oa.Plan([4, 1]))) == (5, 2)
+
+
+def test_a_huge_empty_array(run_script: Callable[[str], str]) -> None:
+    """In another process, which the fixture gives up on if it hangs."""
+    script = """
+        import numpy as np, torch, omnatomic as oa
+        index = [0, 1, 0, 2, 1]
+        for src in [np.empty([2**31, 5, 0]), torch.empty(2**31, 5, 0, requires_grad=True)]:
+            for name in ["sum", "mean", "max", "std"]:
+                planned = oa.Plan(index).reduce(src, name, dim=1)
+                for result in [oa.scatter(src, index, 1, reduce=name), planned]:
+                    assert result.shape == (2**31, 3, 0)
+                    if torch.is_tensor(result):
+                        result.backward(torch.empty_like(result))
+        print(list(src.grad.shape))
+    """
+    assert run_script(script) == str([2**31, 5, 0])
 
 
 def test_fill_and_correction() -> None:

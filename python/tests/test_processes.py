@@ -1,9 +1,7 @@
-"""Imports, threads, forks and pickles."""
+"""Imports, threads and other processes."""
 
-import copy
 import multiprocessing
 import os
-import pickle
 import sys
 import threading
 from collections.abc import Callable
@@ -29,6 +27,13 @@ def test_pytorch_is_not_imported(run_script: Script) -> None:
         print(oa.Plan([0, 0]).reduce([1, 2]), "torch" in sys.modules)
     """
     assert run_script(script) == "[3] False"
+
+
+def test_a_broken_pytorch_does_not_stop_a_program_of_arrays(
+    run_script: Script, tmp_path: Path
+) -> None:
+    (tmp_path / "torch.py").write_text("class Tensor: ...")
+    assert run_script("import omnatomic as oa, torch; print(oa.scatter([1, 2], [0, 0]))") == "[3]"
 
 
 @linux
@@ -134,17 +139,26 @@ def test_data_loader_workers() -> None:
     assert [(got, plan.reduce([1, 2, 4]).tolist()) for got, plan in batches] == [(SUMS, [2, 5])] * 2
 
 
-@pytest.mark.parametrize("kind", [np.array, torch.tensor])
-def test_a_plan_is_pickled_and_copied(kind: Callable[[Any], Any]) -> None:
-    plan = oa.Plan(kind([1, 7, 1, 0]), 3, source=kind([0, -1, 1, 1]), ignore_index=7)
-    for same in [plan, pickle.loads(pickle.dumps(plan)), copy.deepcopy(plan)]:
-        assert same.gather_reduce(kind([1, 10])).tolist() == [10, 11, 0]
+@linux
+def test_a_forked_child_may_be_the_first_to_import_the_package(run_script: Script) -> None:
+    """GNU's OpenMP hangs in a child whose parent has used it."""
+    script = """
+        import os, signal, torch
+        torch.set_num_threads(2)
+        src, index = torch.zeros(1 << 20).exp(), torch.arange(1 << 20) % 2
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            import omnatomic as oa
+            oa.set_num_threads(2)
+            os._exit(oa.scatter(src, index).tolist() != [1 << 19] * 2)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run_script(script) == "0"
 
 
-def test_a_pickle_has_a_version() -> None:
-    first = {"version": 1, "index": [1, 1], "dim_size": 3, "source": [1, 0], "ignore_index": None}
-    plan = oa.Plan.__new__(oa.Plan)
-    plan.__setstate__(first)
-    assert plan.gather_reduce([1, 2]).tolist() == [0, 3, 0]
-    with pytest.raises(ValueError, match="version 2: expected 1"):
-        plan.__setstate__(first | {"version": 2})
+@pytest.mark.parametrize("method", ["spawn", pytest.param("forkserver", marks=linux)])
+def test_a_plan_of_tensors_crosses_to_a_new_worker_and_back(method: str) -> None:
+    plans = [oa.Plan(torch.tensor([1, 0, 1]), source=torch.tensor([0, 1, 1]))]
+    options = {"num_workers": 1, "multiprocessing_context": method, "timeout": 120}
+    (plan,) = torch.utils.data.DataLoader(plans, None, **options)
+    assert plan.gather_reduce(torch.tensor([1, 10])).tolist() == [10, 11]

@@ -1,6 +1,7 @@
 """Tensors, and the operators under PyTorch's own machinery."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,16 @@ def test_lazy_views_are_resolved() -> None:
     conjugate = torch.tensor([1 + 2j, 3j]).conj()
     assert oa.scatter(conjugate, [0, 0]).tolist() == [1 - 5j]
     assert oa.scatter(conjugate.imag, [0, 0]).tolist() == [-5]
+    assert oa.scatter(conjugate, [0, 0], out=torch.tensor([1j])).tolist() == [1 - 4j]
+    assert oa.Plan([0, 0]).gather_reduce(np.ones(2, "f4"), conjugate.imag).tolist() == [-5]
+
+
+@pytest.mark.parametrize("learns", [False, True])
+def test_out_may_be_a_lazy_view(learns: bool) -> None:
+    src, stored = torch.tensor([1 + 2j, 3j], requires_grad=learns), torch.tensor([1 + 1j, 2j])
+    assert oa.scatter(src, [0, 0], out=stored.conj()).tolist() == [2 + 4j, -2j]
+    assert oa.scatter(src.real, [1, 1], out=stored.conj().imag).tolist() == [4, -1]
+    assert stored.tolist() == [2 - 4j, 1j]
 
 
 def test_out_is_an_in_place_change() -> None:
@@ -97,6 +108,7 @@ def learned(*shape: int) -> Tensor:
         ),
         ("edge_dot", lambda: (learned(4, 3), learned(5, 3), INDEX, SOURCE, 1, None)),
         ("gather", lambda: (learned(3, 2), INDEX, 0, 3)),
+        ("bin_totals", lambda: (learned(6, 2), INDEX, None, 0, 3)),
         ("expand_offsets", lambda: (torch.tensor([1, 3, 5]), 6)),
     ],
 )
@@ -119,7 +131,10 @@ def everything(plan: oa.Plan, x: Tensor, items: Tensor, index: Tensor) -> Tensor
     return torch.stack(terms)
 
 
-@pytest.mark.parametrize(("backend", "dynamic"), [("aot_eager", True), ("inductor", False)])
+@pytest.mark.parametrize(
+    ("backend", "dynamic"),
+    [("aot_eager", True), pytest.param("inductor", False, marks=pytest.mark.slow)],
+)
 def test_compile_makes_one_graph(backend: str, dynamic: bool) -> None:
     torch.compiler.reset()
     compiled = torch.compile(everything, fullgraph=True, backend=backend, dynamic=dynamic)
@@ -154,6 +169,24 @@ def test_the_first_call_may_be_compiled(run_script: Callable[[str], str]) -> Non
         print(compiled(torch.tensor([1, 2, 4]), torch.tensor([0, 1, 0])).tolist())
     """
     assert run_script(script) == "[5, 2]"
+
+
+@pytest.mark.parametrize("imports", ["torch, omnatomic", "omnatomic, torch"])
+def test_an_exported_program_loads_in_a_new_process(
+    run_script: Callable[[str], str], tmp_path: Path, imports: str
+) -> None:
+    class Model(torch.nn.Module):
+        def forward(self, x: Tensor, index: Tensor) -> Tensor:
+            return oa.scatter(x, index, dim_size=4, reduce="mean")
+
+    path = tmp_path / "model.pt2"
+    torch.export.save(torch.export.export(Model(), (torch.ones(6), INDEX)), path)
+    script = f"""
+        import {imports}
+        model = torch.export.load({str(path)!r}).module()
+        print(model(torch.arange(6.0), torch.arange(6) % 2).tolist())
+    """
+    assert run_script(script) == "[2.0, 3.0, 0.0, 0.0]"
 
 
 def test_meta_tensors_give_shapes() -> None:

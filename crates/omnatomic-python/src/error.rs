@@ -2,7 +2,9 @@
 
 use omnatomic_scatter::Error;
 use pyo3::PyErr;
-use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{
+    PyIndexError, PyMemoryError, PyOverflowError, PyRuntimeError, PyTypeError, PyValueError,
+};
 
 pub(crate) fn raise(error: Error) -> PyErr {
     let text = error.to_string();
@@ -11,6 +13,7 @@ pub(crate) fn raise(error: Error) -> PyErr {
             PyIndexError::new_err(text)
         }
         Error::Dtype { .. } => PyTypeError::new_err(with_numpy_names(&text)),
+        Error::Overflow { .. } => PyOverflowError::new_err(with_numpy_names(&text)),
         Error::OutOfMemory { .. } | Error::Device(omnatomic_launch::Error::OutOfMemory(_)) => {
             PyMemoryError::new_err(text)
         }

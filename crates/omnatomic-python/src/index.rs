@@ -1,6 +1,7 @@
 //! Passes over an index that the engine does not make.
 
 use crate::array::Array;
+use crate::interrupt::checkpoint;
 use crate::threads;
 use omnatomic_scatter::{Dtype, Element};
 use pyo3::prelude::*;
@@ -11,8 +12,12 @@ const PIECE: usize = 1 << 16;
 
 /// One more than the greatest index that is not ignored, or `None` if the index is not contiguous.
 #[pyfunction]
-pub(crate) fn needed_bins(py: Python<'_>, index: Array, ignored: Option<i128>) -> Option<u128> {
-    threads::detach(py, index.team, || match index.dtype() {
+pub(crate) fn needed_bins(
+    py: Python<'_>,
+    index: Array,
+    ignored: Option<i128>,
+) -> PyResult<Option<u128>> {
+    threads::detach(py, index.team, true, || match index.dtype() {
         Dtype::I8 => bins_of::<i8>(&index, ignored),
         Dtype::I16 => bins_of::<i16>(&index, ignored),
         Dtype::I32 => bins_of::<i32>(&index, ignored),
@@ -36,6 +41,7 @@ where
     );
     let (found, greatest) = (AtomicBool::new(false), AtomicU64::new(0));
     threads::fork(index.len().div_ceil(PIECE), &|nth| {
+        checkpoint();
         let piece = index[nth * PIECE..].iter().take(PIECE).copied();
         let own = match ignored {
             None => piece.max(),
@@ -54,12 +60,12 @@ where
 pub(crate) fn same_integers(py: Python<'_>, a: Array, b: Array) -> PyResult<bool> {
     let (team, a, b) = (a.team, a.integers()?, b.integers()?);
     let same = AtomicBool::new(a.len() == b.len());
-    threads::detach(py, team, || {
+    threads::detach(py, team, false, || {
         threads::fork(a.len().div_ceil(PIECE), &|nth| {
             if same.load(Relaxed) && a.chunks(PIECE).nth(nth) != b.chunks(PIECE).nth(nth) {
                 same.store(false, Relaxed);
             }
         });
-    });
+    })?;
     Ok(same.into_inner())
 }

@@ -48,7 +48,7 @@ impl Plan {
         problem: Problem,
         options: Options,
     ) -> PyResult<Self> {
-        let plan = detach(py, array.team, || problem.plan(&options));
+        let plan = detach(py, array.team, true, || problem.plan(&options))?;
         Ok(Self(Place::Host(plan.map_err(raise)?)))
     }
 
@@ -128,7 +128,7 @@ impl Plan {
             by_row.view()?,
             out.view_mut()?,
         );
-        detach(py, by_bin.team, || plan.dot(&a, &b, &mut out)).map_err(raise)?;
+        detach(py, by_bin.team, true, || plan.dot(&a, &b, &mut out))?.map_err(raise)?;
         Ok(())
     }
 }

@@ -12,11 +12,11 @@ use omnatomic_scatter::{
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use std::cell::RefCell;
+use std::cell::Cell;
 
 thread_local! {
     /// It keeps scratch memory from one call to the next.
-    static SCATTER: RefCell<Scatter> = RefCell::default();
+    static SCATTER: Cell<Option<Scatter>> = const { Cell::new(None) };
 }
 
 #[pyfunction]
@@ -62,7 +62,8 @@ pub(crate) fn ignoring(index: Option<i128>) -> Options {
     index.map_or(Options::new(), |index| Options::new().ignore_index(index))
 }
 
-/// `bins` is a [`Plan`], an index with a `size`, or offsets with none.
+/// `bins` is a [`Plan`], an index with a `size`, or offsets with none. If the call is
+/// `interruptible`, Ctrl-C may leave anything in the outputs.
 #[pyfunction]
 #[allow(
     clippy::too_many_arguments,
@@ -80,6 +81,7 @@ pub(crate) fn run(
     ignored: Option<i128>,
     fill: Option<Number>,
     correction: f64,
+    interruptible: bool,
 ) -> PyResult<()> {
     let options = ignoring(ignored).exact(exact).correction(correction);
     let options = options.initial(match include_self {
@@ -123,8 +125,14 @@ pub(crate) fn run(
         .iter_mut()
         .map(|(name, out)| Ok((operation(name)?, out.view_mut()?)));
     let mut outputs = outputs.collect::<PyResult<Vec<_>>>()?;
-    let work = || SCATTER.with_borrow_mut(|scatter| scatter.run(&problem, &mut outputs, &options));
-    detach(bins.py(), values.team, work).map_err(raise)?;
+    let work = || {
+        // Taken out, so that an interrupted call drops its scratch, and a signal's handler has its own.
+        let mut scatter = SCATTER.take().unwrap_or_default();
+        let result = scatter.run(&problem, &mut outputs, &options);
+        SCATTER.set(Some(scatter));
+        result
+    };
+    detach(bins.py(), values.team, interruptible, work)?.map_err(raise)?;
     Ok(())
 }
 

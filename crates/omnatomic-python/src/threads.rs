@@ -3,12 +3,13 @@
 //! PyTorch's OpenMP workers spin between operators, and a second pool would fight them for cores. So
 //! tensors run on those workers. Arrays run on a pool that is started on demand, anew in a forked child.
 
+use crate::interrupt::{self, Watch, checkpoint};
 use omnatomic_scatter::HostThreads;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::cell::Cell;
 use std::ffi::{c_uint, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -35,7 +36,7 @@ pub(crate) fn install() {
     HostThreads {
         count,
         fork,
-        checkpoint: || {},
+        checkpoint,
     }
     .install();
 }
@@ -44,10 +45,14 @@ pub(crate) fn install() {
 pub(crate) fn detach<R: Send>(
     py: Python<'_>,
     team: Option<usize>,
+    interruptible: bool,
     work: impl FnOnce() -> R + Send,
-) -> R {
-    TEAM.set(team);
-    py.detach(work)
+) -> PyResult<R> {
+    // A signal's handler may make a call within another.
+    let outer = TEAM.replace(team);
+    let result = py.detach(|| interrupt::run(interruptible, work));
+    TEAM.set(outer);
+    result
 }
 
 fn count() -> usize {
@@ -60,15 +65,22 @@ fn count() -> usize {
 
 /// Runs `task` on each number below `tasks`.
 pub(crate) fn fork(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
-    let (next, panic, threads) = (AtomicUsize::new(0), Mutex::new(None), count());
+    let next = AtomicUsize::new(0);
+    let working = AtomicUsize::new(0);
+    let panic = Mutex::new(None);
+    let threads = count();
+    let watch = Watch::current();
     let work = || {
         let outer = IN_TASK.replace(true);
+        working.fetch_add(1, Relaxed);
         let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
         // A panic must not unwind into OpenMP.
-        let all = AssertUnwindSafe(|| numbers.take_while(|&nth| nth < tasks).for_each(task));
-        if let (Err(payload), Ok(mut panic)) = (catch_unwind(all), panic.lock()) {
+        let all = watch.cover(|| numbers.take_while(|&nth| nth < tasks).for_each(task));
+        if let (Err(payload), Ok(mut panic)) = (all, panic.lock()) {
             *panic = Some(payload);
         }
+        working.fetch_sub(1, Relaxed);
+        interrupt::wait_while(|| working.load(Relaxed) > 0);
         IN_TASK.set(outer);
     };
     match (threads.min(tasks), TEAM.get(), OPENMP.load(Relaxed)) {
@@ -141,9 +153,23 @@ pub(crate) fn set_num_threads(count: usize) {
 #[pyfunction]
 pub(crate) fn use_openmp(address: usize) {
     // GNU's OpenMP hangs in the child of a process that has used it.
-    if FORKS.load(Relaxed) == 0 {
+    if FORKS.load(Relaxed) == 0 && !is_forked() {
         OPENMP.store(address, Relaxed);
     }
+}
+
+/// Whether Linux says that this process was forked and has run no new program since. No hook of ours
+/// sees a fork that came before the import.
+fn is_forked() -> bool {
+    /// `PF_FORKNOEXEC`, in the seventh field after the program's name.
+    const FORKED: u64 = 0x40;
+    let flags = || {
+        let status = std::fs::read("/proc/self/stat").ok()?;
+        let fields = status.rsplit(|&byte| byte == b')').next()?;
+        let flags = str::from_utf8(fields).ok()?.split_whitespace().nth(6)?;
+        flags.parse::<u64>().ok()
+    };
+    flags().is_some_and(|flags| flags & FORKED != 0)
 }
 
 #[pyfunction]

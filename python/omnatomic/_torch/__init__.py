@@ -4,23 +4,26 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from .. import _numpy
-from .._call import PADDING, Call
+from .._call import PADDING, REDUCTIONS, Call
 from .._engine import PLANS
 from . import gradients
-from .bins import Bins
+from .bins import Bins, widened
 from .memory import (
     copy,
     empty,
     frozen,
+    is_captured,
     is_integer,
     is_on_gpu,
     lend,
     lend_index,
+    letter,
     may_overlap,
+    name_of,
     needed_bins,
     wrong_device,
 )
@@ -29,10 +32,12 @@ from .operators import ops
 __all__ = [
     "copy",
     "empty",
+    "is_captured",
     "is_integer",
     "is_on_gpu",
     "lend",
     "lend_index",
+    "letter",
     "may_overlap",
     "needed_bins",
 ]
@@ -44,9 +49,6 @@ def convert(value: Any, what: str, beside: Tensor | None = None) -> Tensor:
     if isinstance(value, Tensor):
         if not (value.is_cpu or value.is_cuda or value.is_meta):
             raise wrong_device(value)
-        # PyTorch would give a custom operator's result a tangent of 0, and say nothing.
-        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(value).tangent is not None:
-            raise TypeError(f"{what} has a tangent: forward-mode derivatives are not supported")
         return value
     array = _numpy.convert(value, what)
     tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
@@ -68,6 +70,10 @@ def freeze(index: Tensor) -> Tensor:
     with torch.inference_mode(False):
         own = torch.empty(index.shape, dtype=torch.int64, device=index.device).copy_(index)
     return own if own.is_meta or type(own) is not Tensor else frozen(own)
+
+
+def to_numpy(tensor: Tensor) -> NDArray[Any]:
+    return (torch.zeros_like(tensor, device="cpu") if tensor.is_meta else tensor.cpu()).numpy()
 
 
 def promote(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
@@ -96,22 +102,27 @@ def reduce_into(call: Call, out: Tensor, include_self: bool) -> None:
     if learns and torch.is_grad_enabled() and (out.is_floating_point() or out.is_complex()):
         out.copy_(_differentiable_into(call, out, include_self))
     else:
-        weight = None if weight is None else weight.detach()
-        ops.reduce_into(out, include_self, *call.but(src=src.detach(), weight=weight))
+        ops.reduce_into(out, include_self, *call)
 
 
 def _differentiable_into(call: Call, out: Tensor, include_self: bool) -> Tensor:
+    if REDUCTIONS[call.reduce].dtype:
+        call = call.but(
+            src=call.src.detach(), weight=None if call.weight is None else call.weight.detach()
+        )
+    adds = include_self and call.reduce == "sum" and not call.exact
+    # A sum of halves is rounded only once `out` has joined it.
+    dtype = widened(out.dtype) if adds and out.dtype == call.src.dtype else out.dtype
+    call = call.but(dtype=name_of(dtype))
     # It also checks the arguments, in the caller's own terms.
     result: Tensor = ops.reduce(*call)
-    if out.dtype != result.dtype:
-        raise TypeError(f"the dtype of out is {out.dtype}: expected {result.dtype}")
     if out.shape != result.shape:
         raise ValueError(f"the shape of out is {list(out.shape)}: expected {list(result.shape)}")
     if call.fill is not None or call.reduce == "softmax":
         if include_self:
             raise ValueError("with a fill, and for a softmax, out needs include_self=False")
         return result
-    if include_self and call.reduce == "sum" and not call.exact:
+    if adds:
         return out + result
     bins = Bins(call, out.shape[call.dim])
     if include_self:
@@ -129,9 +140,18 @@ def _with_self(call: Call, bins: Bins, out: Tensor) -> Tensor:
         index = torch.cat([index, own])
     else:
         index = torch.cat([index, bins.along_dim(own).expand(out.shape)], dim)
-    items = torch.cat([bins.scale(bins.rows(call.src), call.weight), out], dim)
-    options = call.reduce, call.exact, PADDING, None, call.correction
-    result: Tensor = ops.reduce(items, index, None, None, out.shape[dim], dim, False, *options)
+    weight = None if call.weight is None else call.weight.to(out.real.dtype)
+    items = torch.cat([bins.scale(bins.rows(call.src.to(out.dtype)), weight), out], dim)
+    whole = call.but(
+        src=items,
+        bins=index,
+        source=None,
+        weight=None,
+        size=out.shape[dim],
+        by_offsets=False,
+        ignore=PADDING,
+    )
+    result: Tensor = ops.reduce(*whole)
     return result
 
 

@@ -6,7 +6,13 @@ import torch
 from torch import Tensor
 
 from .._call import Call
+from .memory import is_on_gpu
 from .operators import ops
+
+
+def widened(dtype: torch.dtype) -> torch.dtype:
+    """What values are added and divided in: halves have too little range and precision."""
+    return torch.promote_types(dtype, torch.float32)
 
 
 class Bins:
@@ -32,12 +38,23 @@ class Bins:
     def reduce(self, items: Tensor, name: str = "sum") -> Tensor:
         return self._reduce(items, self.index, None, None, self.size, name)
 
+    def reduce_many(self, items: Tensor, names: str, correction: float = 0.0) -> list[Tensor]:
+        call = Call(items, self.index, None, None, self.size, self.dim, False, names)
+        return list(ops.reduce_many(*call.but(ignore=self.ignore, correction=correction)))
+
     def counts(self) -> Tensor:
-        if self.index.ndim > 1:
-            return self.reduce(self.index, "count")
-        arrays = self.index, self.index, None, None
-        call = Call(*arrays, self.size, 0, reduce="count", ignore=self.ignore)
+        src, name = self.index, "count"
+        if is_on_gpu(src):
+            # There a count sorts the index, which a CUDA graph cannot capture.
+            src, name = torch.ones_like(src, dtype=torch.int64), "sum"
+        dim = self.dim if src.ndim > 1 else 0
+        call = Call(src, self.index, None, None, self.size, dim, reduce=name, ignore=self.ignore)
         return self.along_dim(ops.reduce(*call))
+
+    def totals(self, items: Tensor) -> Tensor:
+        """`reduce` and then `spread`, in memory that does not grow with the number of bins."""
+        totals: Tensor = ops.bin_totals(items, self.index, self.size, self.dim, self.ignore)
+        return totals
 
     def spread(self, by_bin: Tensor) -> Tensor:
         """Each item gets its bin's value, and an ignored one 0."""
@@ -65,7 +82,7 @@ class Bins:
     @staticmethod
     def by_head(items: Tensor, weight: Tensor) -> Tensor:
         heads = math.prod(weight.shape[1:])
-        return items.reshape([items.shape[0], heads, math.prod(items.shape[1:]) // heads])
+        return items.reshape([items.shape[0], heads, math.prod(items.shape[1:]) // max(heads, 1)])
 
     def to_rows(self, items: Tensor, weight: Tensor | None) -> Tensor:
         """The adjoint of `rows` and then `scale`."""
@@ -88,6 +105,6 @@ class Bins:
         size: int | None,
         name: str,
     ) -> Tensor:
-        options = name, self.exact and name == "sum", self.ignore, None, 0.0
+        options = name, self.exact and name == "sum", self.ignore, None, 0.0, None
         result: Tensor = ops.reduce(src, index, source, weight, size, self.dim, False, *options)
         return result

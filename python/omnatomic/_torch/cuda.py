@@ -19,7 +19,9 @@ class Card:
         self.device, self.current = device, torch.cuda.current_stream(device)
         self.name = f"{'hip' if torch.version.hip else 'cuda'}:{device.index}"
         self.stream: int = self.current.cuda_stream
-        self.is_capturing = torch.cuda.is_current_stream_capturing()
+        # PyTorch answers for the current device, which need not be the tensor's.
+        with torch.cuda.device(device):
+            self.is_capturing = torch.cuda.is_current_stream_capturing()
 
     def allocate(self, size: int) -> tuple[Tensor, int]:
         memory = torch.empty(size, dtype=torch.uint8, device=self.device)

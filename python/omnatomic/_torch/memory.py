@@ -13,8 +13,8 @@ from . import cuda
 
 #: NumPy's letter for the kind, or `B` for bfloat, and the size.
 _DTYPES = {
-    getattr(torch, f"{name}{8 * size}"): (ord(letter), size)
-    for name, letter, sizes in [
+    getattr(torch, f"{name}{8 * size}"): (kind, size)
+    for name, kind, sizes in [
         ("int", "i", [1, 2, 4, 8]),
         ("uint", "u", [1, 2, 4, 8]),
         ("float", "f", [2, 4, 8]),
@@ -22,7 +22,7 @@ _DTYPES = {
         ("complex", "c", [8, 16]),
     ]
     for size in sizes
-} | {torch.bool: (ord("b"), 1)}
+} | {torch.bool: ("b", 1)}
 
 # A PyTorch without OpenMP has no such symbol, and then the engine starts threads of its own.
 with contextlib.suppress(OSError, AttributeError):
@@ -34,11 +34,17 @@ def wrong_device(tensor: Tensor) -> TypeError:
     return TypeError(f"a tensor is on {tensor.device}: expected the CPU or CUDA")
 
 
+def resolved(tensor: Tensor) -> Tensor:
+    """A copy, if its memory holds the conjugates or the negatives of its values."""
+    return tensor.resolve_conj().resolve_neg()
+
+
 def lend(tensor: Tensor) -> object:
     if tensor.layout != torch.strided:
         raise TypeError(f"a tensor's layout is {tensor.layout}: expected a dense one")
     if (dtype := _DTYPES.get(tensor.dtype)) is None:
         raise TypeError(f"the dtype {tensor.dtype} is not supported")
+    tensor = resolved(tensor)
     if cuda.holds(tensor):
         tensor = tensor.contiguous()
         address, card = cuda.address(tensor), cuda.Card(tensor.device)
@@ -47,7 +53,7 @@ def lend(tensor: Tensor) -> object:
     else:
         raise wrong_device(tensor)
     settings = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
-    return tensor, address, *dtype, tensor.shape, tensor.stride(), *settings, card
+    return tensor, address, ord(dtype[0]), dtype[1], tensor.shape, tensor.stride(), *settings, card
 
 
 def lend_index(index: Tensor, values: Tensor) -> object:
@@ -82,12 +88,25 @@ def is_on_gpu(tensor: Tensor) -> bool:
     return cuda.holds(tensor)
 
 
+def is_captured(tensor: Tensor) -> bool:
+    return cuda.holds(tensor) and cuda.Card(tensor.device).is_capturing
+
+
+def letter(tensor: Tensor) -> str:
+    # `lend` will refuse any other dtype.
+    return _DTYPES.get(tensor.dtype, ("V", 0))[0]
+
+
 def empty(like: Tensor, shape: Sequence[int], dtype: str | None) -> Tensor:
     return torch.empty(shape, dtype=dtype_of(like, dtype), device=like.device)
 
 
 def dtype_of(like: Tensor, name: str | None) -> torch.dtype:
     return getattr(torch, name) if name else like.dtype
+
+
+def name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def copy(tensor: Tensor) -> Tensor:

@@ -7,18 +7,23 @@ import torch
 from torch import Tensor
 
 from .. import _engine
-from .._call import REDUCTIONS, Call
+from .._call import Call
 from . import memory
 
 ops: Any = torch.ops.omnatomic
+#: For the kernels that `torch.library` has no function to register.
+library = torch.library.Library("omnatomic", "IMPL")
 
 #: The fields of a `Call`.
 _CALL = (
     "Tensor src, Tensor bins, Tensor? source, Tensor? weight, SymInt? size, int dim, "
-    "bool by_offsets, str reduce, bool exact, int? ignore, Scalar? fill, float correction"
+    "bool by_offsets, str reduce, bool exact, int? ignore, Scalar? fill, float correction, "
+    "str? dtype"
 )
 # A call may wait for its stream, so the compiler must leave it out of its own CUDA graphs.
 _TAGS = [t for n in ["pt2_compliant_tag", "cudagraph_unsafe"] if (t := getattr(torch.Tag, n, None))]
+#: A table of so many bins costs less than finding those that are used.
+_FEW_BINS = 1 << 16
 
 
 def _define(schema: str, kernel: Callable[..., object], fake: Callable[..., object]) -> None:
@@ -34,15 +39,37 @@ def _fake_results(call: Call) -> list[Tensor]:
     if size is None:
         size = 0 if call.reduce == "softmax" else torch.library.get_ctx().new_dynamic_size()
     src, names = call.src, call.reduce.split(",")
-    dtypes = [memory.dtype_of(src, REDUCTIONS[name].dtype) for name in names]
+    dtypes = [memory.dtype_of(src, call.result_dtype(name, memory.letter(src))) for name in names]
     return [src.new_empty(call.shape(n, size), dtype=d) for n, d in zip(names, dtypes, strict=True)]
 
 
-_define(
-    f"reduce({_CALL}) -> Tensor",
-    lambda *call: _engine.reduce(memory, Call(*call))[0],
-    lambda *call: _fake_results(Call(*call))[0],
-)
+def _without_empty_bins(call: Call) -> Call:
+    """For a result by items: renumbers the bins if they far outnumber the items, to save memory."""
+    size = _engine.size_of(memory, call)
+    call = call.but(size=size)
+    is_sparse = size > max(4 * call.bins.numel(), _FEW_BINS)
+    if not is_sparse or memory.letter(call.bins) != "i" or memory.is_captured(call.bins):
+        return call
+    index = call.bins.long()
+    is_bad = (index < 0) | (index >= size)
+    ignored = torch.zeros_like(is_bad) if call.ignore is None else index == call.ignore
+    if (is_bad & ~ignored).any():
+        return call  # for the engine to name it
+    used, numbers = index.unique(return_inverse=True)
+    return call.but(bins=numbers.masked_fill(ignored, -1), size=len(used), ignore=-1)
+
+
+def _reduce(*arguments: Any) -> Tensor:
+    call = Call(*arguments)
+    # On the CPU the engine does this itself.
+    if call.reduce == "softmax" and memory.is_on_gpu(call.bins):
+        is_bare = not (call.by_offsets or hasattr(call.bins, _engine.PLANS))
+        call = _without_empty_bins(call) if is_bare and call.source is None else call
+    result: Tensor = _engine.reduce(memory, call)[0]
+    return result
+
+
+_define(f"reduce({_CALL}) -> Tensor", _reduce, lambda *call: _fake_results(Call(*call))[0])
 _define(
     f"reduce_many({_CALL}) -> Tensor[]",
     lambda *call: _engine.reduce(memory, Call(*call)),
@@ -51,7 +78,7 @@ _define(
 
 
 def _reduce_into(out: Tensor, include_self: bool, *call: Any) -> None:
-    dense = out.contiguous() if memory.is_on_gpu(out) else out
+    dense = memory.resolved(out.contiguous() if memory.is_on_gpu(out) else out)
     _engine.reduce_into(memory, Call(*call), dense, include_self)
     if dense is not out:
         out.copy_(dense)
@@ -62,6 +89,9 @@ def _reduce_into(out: Tensor, include_self: bool, *call: Any) -> None:
 _define(
     f"reduce_into(Tensor(a!) out, bool include_self, {_CALL}) -> ()", _reduce_into, lambda *_: None
 )
+# PyTorch's own handling of these lazy views fails for an operator that returns nothing.
+library.impl("reduce_into", torch.library.fallthrough_kernel, "Conjugate")
+library.impl("reduce_into", torch.library.fallthrough_kernel, "Negative")
 _define(
     "edge_dot(Tensor a, Tensor b, Tensor index, Tensor? source, SymInt heads, int? ignore)"
     " -> Tensor",
@@ -91,6 +121,21 @@ def _gather(src: Tensor, index: Tensor, dim: int, ignore: int | None) -> Tensor:
 
 
 _define("gather(Tensor src, Tensor index, int dim, int? ignore) -> Tensor", _gather, _fake_gather)
+
+
+def _bin_totals(
+    src: Tensor, index: Tensor, size: int | None, dim: int, ignore: int | None
+) -> Tensor:
+    """Each item gets the sum of its bin, and an ignored one 0. It is its own adjoint."""
+    call = _without_empty_bins(Call(src, index, None, None, size, dim, ignore=ignore))
+    return _gather(_engine.reduce(memory, call)[0], call.bins, dim, call.ignore)
+
+
+_define(
+    "bin_totals(Tensor src, Tensor index, SymInt? size, int dim, int? ignore) -> Tensor",
+    _bin_totals,
+    lambda src, *_: src.new_empty(src.shape),
+)
 
 
 def _expand_offsets(offsets: Tensor, items: int) -> Tensor:
