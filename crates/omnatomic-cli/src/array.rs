@@ -36,6 +36,9 @@ pub(crate) struct Array {
 impl Array {
     /// The size of such an array, unless that overflows.
     pub(crate) fn bytes_for(dtype: Dtype, shape: &[usize]) -> Option<usize> {
+        if shape.contains(&0) {
+            return Some(0);
+        }
         shape
             .iter()
             .try_fold(dtype.size(), |bytes, &len| bytes.checked_mul(len))

@@ -1,9 +1,11 @@
 //! Paths on the command line, treated as a shell user expects.
 
+use crate::interrupts::Hold;
 use anyhow::{Context, Result, bail, ensure};
 use atomic_write_file::AtomicWriteFile;
+use same_file::Handle;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 /// Whether it stands for standard input or output.
@@ -48,35 +50,91 @@ pub(crate) fn is_standard_output(path: &Path) -> bool {
     is_dash(path)
 }
 
-/// Writes a file whole or not at all. Until it is whole it has no name, where the system allows
-/// that, so an interrupt leaves nothing behind.
-pub(crate) fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+/// Whether the output would replace or change the file that `input` is read from, by any name.
+pub(crate) fn overwrites(output: &Path, input: &Path) -> bool {
+    let regular_file = |path: &Path, dash: fn() -> io::Result<Handle>| {
+        // Opening a named pipe would disturb its other end.
+        let handle = match is_dash(path) {
+            true => dash(),
+            false => Handle::from_path(path.is_file().then_some(path)?),
+        };
+        let is_file = |handle: &Handle| handle.as_file().metadata().is_ok_and(|it| it.is_file());
+        handle.ok().filter(is_file)
+    };
+    let output = regular_file(output, Handle::stdout);
+    output.is_some() && output == regular_file(input, Handle::stdin)
+}
+
+/// Writes a file whole or not at all: after an error or an interrupt it is as it was, with nothing
+/// beside it. Interrupts are still held when this returns.
+pub(crate) fn replace(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<Hold> {
     let write = || {
         if is_standard_output(path) {
             let mut stdout = io::stdout().lock();
-            let result = fill(&mut stdout).and_then(|()| Ok(stdout.flush()?));
-            // As for text, a reader that has gone away is no error.
-            let gone = |error: &anyhow::Error| {
-                error
-                    .downcast_ref()
-                    .is_some_and(|error: &io::Error| error.kind() == ErrorKind::BrokenPipe)
-            };
-            return result.or_else(|error| if gone(&error) { Ok(()) } else { Err(error) });
+            fill(&mut stdout)?;
+            stdout.flush()?;
+            return Ok(Hold::start());
         }
         if let Ok(old) = fs::metadata(path) {
             ensure!(!old.permissions().readonly(), "it is write-protected");
             let mut file = File::options().write(true).open(path)?;
             if !old.is_file() {
                 // Renaming over a pipe or a device would destroy it.
-                return fill(&mut file);
+                fill(&mut file)?;
+                return Ok(Hold::start());
             }
         }
+        let hold = Hold::start();
         // A symbolic link stays, and its target is replaced.
-        let mut file = AtomicWriteFile::open(target(path)?)?;
-        fill(&mut file)?;
-        Ok(file.commit()?)
+        write_and_rename(&target(path)?, &hold, fill)?;
+        Ok(hold)
     };
     write().with_context(|| format!("cannot write {}", name(path, "to standard output")))
+}
+
+fn write_and_rename(
+    path: &Path,
+    hold: &Hold,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let mut file = AtomicWriteFile::open(path)?;
+    fill(&mut Interruptible {
+        file: &mut file,
+        hold,
+    })?;
+    // The slow part of a commit, while it can still be given up.
+    file.sync_all()?;
+    ensure!(!hold.is_interrupted(), "interrupted");
+    let new = Handle::from_file(file.try_clone()?)?;
+    match file.commit() {
+        // Only the folder's sync has failed, which follows the rename.
+        Err(_) if Handle::from_path(path).is_ok_and(|now| now == new) => Ok(()),
+        committed => Ok(committed?),
+    }
+}
+
+/// Writes a piece at a time, so that an interrupt need not wait for gigabytes.
+struct Interruptible<'a> {
+    file: &'a mut AtomicWriteFile,
+    hold: &'a Hold,
+}
+
+impl Write for Interruptible<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        const PIECE_BYTES: usize = 16 << 20;
+        if self.hold.is_interrupted() {
+            // Not of the kind `Interrupted`, which callers retry.
+            return Err(io::Error::other("interrupted"));
+        }
+        self.file.write(&bytes[..bytes.len().min(PIECE_BYTES)])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
 }
 
 /// Where a chain of symbolic links ends, even if no file is there yet.

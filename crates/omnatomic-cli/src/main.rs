@@ -7,6 +7,7 @@ mod demo;
 mod devices;
 mod engine;
 mod files;
+mod interrupts;
 mod npy;
 mod output;
 mod peers;

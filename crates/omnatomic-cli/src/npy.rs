@@ -2,6 +2,7 @@
 
 use crate::array::{Array, Dtype};
 use crate::files;
+use crate::interrupts::Hold;
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
 use std::io::{Read, Write};
@@ -122,7 +123,7 @@ fn to_row_major(mut array: Array) -> Result<Array> {
 }
 
 /// Writes the file whole or not at all.
-pub(crate) fn write(path: &Path, array: &Array) -> Result<()> {
+pub(crate) fn write(path: &Path, array: &Array) -> Result<Hold> {
     files::replace(path, |file| write_to(file, array))
 }
 

@@ -340,10 +340,8 @@ mod tests {
         assert!(message(beside(str::to_owned)).contains("has no kernel named"));
     }
 
-    #[test]
-    fn every_cell_runs_on_an_emulated_vulkan_device() {
-        if let Some(device) = omnatomic_testing::vulkan().filter(|device| device.info().emulated) {
-            check(&device);
-        }
+    #[omnatomic_testing::test_with(vulkan)]
+    fn every_cell_runs_on_vulkan() {
+        check(&omnatomic_testing::vulkan().unwrap());
     }
 }

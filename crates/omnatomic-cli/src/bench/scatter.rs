@@ -4,7 +4,7 @@ use super::workloads::{Name, Workload};
 use crate::array::{Array, Dtype};
 use crate::engine::{self, Engine, Task};
 use crate::peers::{self, Items};
-use crate::{npy, output};
+use crate::{files, npy, output};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use omnatomic_scatter::{Arg, Operation, Options, Reduction};
@@ -143,8 +143,19 @@ fn row(args: &Args, engine: &Engine, name: Name) -> Result<Row> {
         peers,
     };
     if let Some(directory) = &args.save {
-        npy::write(&directory.join(format!("{name}.index.npy")), index)?;
-        npy::write(&directory.join(format!("{name}.values.npy")), values)?;
+        for (part, array) in [("index", index), ("values", values)] {
+            let path = directory.join(format!("{name}.{part}.npy"));
+            let is_input = args
+                .graph
+                .as_ref()
+                .is_some_and(|graph| files::overwrites(&path, graph));
+            ensure!(
+                !is_input,
+                "--save would overwrite --graph, {}",
+                path.display()
+            );
+            npy::write(&path, array)?;
+        }
     }
     Ok(row)
 }

@@ -4,13 +4,14 @@
 use super::table::{self, REPEAT};
 use crate::array::{Array, Dtype};
 use crate::engine::{self, Engine, Task};
-use crate::{output, peers};
+use crate::{files, output, peers};
 use anyhow::{Context, Result, ensure};
 use omnatomic_scatter::{Options, Reduction, Strategy};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Exp1, StandardNormal};
 use std::f32::consts::PI;
+use std::io::Write;
 
 const PARTICLES: usize = 1 << 22;
 const SIDE: usize = 768;
@@ -64,7 +65,7 @@ pub(super) fn run() -> Result<()> {
             row(&device, &method, ms, "equals the loop")?;
         }
     }
-    draw(grid.as_ref()).with_context(|| format!("cannot write {PICTURE}"))?;
+    files::replace(PICTURE.as_ref(), |file| draw(grid.as_ref(), file))?;
     output::line(format_args!("\nWrote {PICTURE}"))
 }
 
@@ -94,13 +95,13 @@ fn cell(rng: &mut Xoshiro256PlusPlus) -> i32 {
     }
 }
 
-fn draw(grid: &[f32]) -> Result<()> {
+fn draw(grid: &[f32], file: &mut dyn Write) -> Result<()> {
     let brightest = grid.iter().copied().fold(1.0, f32::max).ln_1p();
     let colour = |mass: &f32| {
         [1.1, 1.0, 0.6].map(|gamma| ((mass.ln_1p() / brightest).powf(gamma) * 255.0) as u8)
     };
     let pixels: Vec<u8> = grid.iter().flat_map(colour).collect();
-    let mut encoder = png::Encoder::new(std::fs::File::create(PICTURE)?, SIDE as u32, SIDE as u32);
+    let mut encoder = png::Encoder::new(file, SIDE as u32, SIDE as u32);
     encoder.set_color(png::ColorType::Rgb);
     let mut writer = encoder.write_header()?;
     writer.write_image_data(&pixels)?;

@@ -42,13 +42,14 @@ pub(crate) struct Args {
         allow_negative_numbers = true
     )]
     pub(super) dim: isize,
-    /// Where the result goes, whole or not at all. For any file, - is standard input or output
+    /// Where the result goes, whole or not at all. It may be no input but --into. For any file, - is standard input or output
     #[arg(long, value_name = "O.npy")]
     pub(super) out: PathBuf,
     /// The number of bins [default: the rows of --into, or the greatest index plus one]
     #[arg(long, value_name = "N")]
     pub(super) bins: Option<usize>,
-    /// Initial values. Without them, a bin that receives nothing holds 0, or -1 for a position
+    /// Initial values, of the values' dtype or a wider one, which the result then has. Without them, a
+    /// bin that receives nothing holds 0, or -1 for a position
     #[arg(long, value_name = "INIT.npy")]
     pub(super) into: Option<PathBuf>,
     /// Keep an initial value only in a bin that receives nothing
@@ -109,11 +110,13 @@ pub(crate) struct Args {
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Reduce {
     #[default]
+    /// Integers and bool give int64, or uint64 if unsigned
     Sum,
+    /// With the dtype of a sum. An empty bin holds 1
     Prod,
-    /// Rounds down for integers
+    /// Integers and bool give float64. An integer --into rounds down
     Mean,
-    /// Skips NaN
+    /// Skips NaN. Of bool it is "all", and an empty bin holds true
     Min,
     /// Skips NaN
     Max,

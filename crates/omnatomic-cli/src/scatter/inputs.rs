@@ -17,29 +17,16 @@ pub(super) struct Inputs {
     sources: Option<Array>,
     weights: Option<Array>,
     pub(super) initial: Option<Array>,
-    /// The dtype in which the result is saved. With --bf16 it is not the one in which it is made.
+    /// The dtype of the result.
+    dtype: Dtype,
+    /// The dtype in which it is saved, which differs only with --bf16.
     pub(super) stored: Dtype,
     dim: usize,
 }
 
 impl Inputs {
     pub(super) fn read(args: &Args) -> Result<Self> {
-        let paths = [
-            &args.index,
-            &args.offsets,
-            &args.values,
-            &args.source,
-            &args.weights,
-            &args.into,
-        ];
-        let piped = paths
-            .into_iter()
-            .flatten()
-            .filter(|path| files::is_dash(path));
-        ensure!(
-            piped.count() <= 1,
-            "only one file can come from standard input"
-        );
+        check_paths(args)?;
         let is_bare_count = args.operation() == Operation::Count && args.index.is_some();
         ensure!(
             args.values.is_some() || is_bare_count,
@@ -72,22 +59,32 @@ impl Inputs {
             grouping.shape = vec![len];
         }
 
-        let stored = args
-            .operation()
-            .dtype(values.as_ref().unwrap_or(&grouping).dtype);
+        let saved = values.as_ref().unwrap_or(&grouping).dtype;
         for array in [&mut values, &mut weights]
             .into_iter()
             .flatten()
             .filter(|_| args.bf16)
         {
-            let fits = matches!(array.dtype, Dtype::I16 | Dtype::U16 | Dtype::Bf16);
             ensure!(
-                fits,
+                can_be_bf16(array.dtype),
                 "--bf16 needs values and weights saved as 16-bit integers, not {}",
                 array.dtype
             );
             array.dtype = Dtype::Bf16;
         }
+        let initial = read(&args.into)?;
+        let default = args
+            .operation()
+            .dtype(values.as_ref().unwrap_or(&grouping).dtype);
+        let stored = match (&initial, default) {
+            (Some(initial), _) => initial.dtype,
+            (None, Dtype::Bf16) => saved,
+            (None, _) => default,
+        };
+        let dtype = match args.bf16 && default == Dtype::Bf16 && can_be_bf16(stored) {
+            true => Dtype::Bf16,
+            false => stored,
+        };
         let sources = args
             .source
             .as_deref()
@@ -97,7 +94,8 @@ impl Inputs {
             values,
             sources: sources.transpose()?,
             weights,
-            initial: read(&args.into)?,
+            initial,
+            dtype,
             stored,
             dim,
         })
@@ -136,10 +134,8 @@ impl Inputs {
             planned: args.plan,
             options: args.options(),
         };
-        let (dtype, shape) = (
-            task.operation.dtype(values.dtype),
-            task.problem().shape(task.operation)?,
-        );
+        let dtype = self.dtype;
+        let shape = task.problem().shape(task.operation)?;
         if let Some(initial) = &self.initial {
             self.check_initial(args, initial, &shape)?;
             return Ok((task, Array::zeros(dtype, &shape)?));
@@ -184,12 +180,9 @@ impl Inputs {
             args.into.as_deref().unwrap_or(Path::new("-")),
             "from standard input",
         );
-        ensure!(
-            initial.dtype == self.stored,
-            "--into {name} holds {}, but the result is {}",
-            initial.dtype,
-            self.stored
-        );
+        let values = self.values.as_ref().unwrap_or(&self.grouping).dtype;
+        let suits = args.operation().check_dtype(values, self.dtype);
+        suits.with_context(|| format!("--into {name} cannot take the result"))?;
         if let (Some(bins), Some(&rows)) = (args.bins, initial.shape.get(self.dim)) {
             ensure!(
                 bins == rows,
@@ -208,6 +201,36 @@ impl Inputs {
         );
         Ok(())
     }
+}
+
+fn can_be_bf16(dtype: Dtype) -> bool {
+    matches!(dtype, Dtype::I16 | Dtype::U16 | Dtype::Bf16)
+}
+
+fn check_paths(args: &Args) -> Result<()> {
+    let inputs = [
+        ("--index", &args.index),
+        ("--offsets", &args.offsets),
+        ("--values", &args.values),
+        ("--source", &args.source),
+        ("--weights", &args.weights),
+        ("--into", &args.into),
+    ];
+    let mut piped = 0;
+    for (flag, path) in inputs {
+        let Some(path) = path else { continue };
+        piped += usize::from(files::is_dash(path));
+        // Standard output is written in place, so it cannot update a file whole or not at all.
+        let is_update = flag == "--into" && !files::is_standard_output(&args.out);
+        ensure!(
+            is_update || !files::overwrites(&args.out, path),
+            "--out {} is the same file as {flag} {}, which would be lost",
+            args.out.display(),
+            path.display()
+        );
+    }
+    ensure!(piped <= 1, "only one file can come from standard input");
+    Ok(())
 }
 
 fn read_integers(path: &Path, what: &str) -> Result<Array> {

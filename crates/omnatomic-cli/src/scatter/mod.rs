@@ -50,11 +50,18 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             "{items} items into {bins} bins on {device} ({strategy}) in {median_ms:.3} ms{plan}"
         )
     };
+    // The result is written, so nothing may fail now: a retry would add to --into twice.
     if files::is_standard_output(&args.out) {
         // The result is there, and must stay a whole file.
-        return Ok(writeln!(io::stderr(), "{text}")?);
+        let _ = writeln!(io::stderr(), "{text}");
+    } else if let Err(error) = output::line(text) {
+        let _ = writeln!(
+            io::stderr(),
+            "warning: the result is saved, but not its report: {}",
+            crate::describe(&error)
+        );
     }
-    output::line(text)
+    Ok(())
 }
 
 fn scatter(args: &Args) -> Result<Summary> {
@@ -107,8 +114,7 @@ fn scatter(args: &Args) -> Result<Summary> {
         },
         width: (0..by_item.len())
             .filter(|&axis| axis != task.dim)
-            .map(|axis| by_item[axis])
-            .product(),
+            .fold(1, |width, axis| by_item[axis].saturating_mul(width)),
         threads: report.threads,
         scratch_bytes: report.scratch_bytes,
         simd: matches!(engine, Engine::Cpu).then(omnatomic_scatter::simd),
@@ -119,6 +125,6 @@ fn scatter(args: &Args) -> Result<Summary> {
     if let Some(initial) = &inputs.initial {
         out.shape.clone_from(&initial.shape);
     }
-    npy::write(&args.out, &out)?;
+    npy::write(&args.out, &out)?.conclude();
     Ok(summary)
 }
