@@ -64,6 +64,14 @@ impl Row for Job {
         if let Some(reason) = self.absent {
             return Ok(self.unsupported(reason));
         }
+        // The other rows run operations in an ordered form too, but no result depends on that.
+        let needs_orderings = ["Locked", "ordering", "waiting"]
+            .iter()
+            .any(|row| self.subject.starts_with(row));
+        let device = &match needs_orderings {
+            true => device.clone(),
+            false => device.clone().despite_dropped_orderings(),
+        };
         // SAFETY: the job's entry and the builds come from the same kernels.
         let prepare = |images: &[Image]| unsafe { device.kernel(images, self.entry) };
         let candidates: Vec<Option<Build>> = match device.info().target {

@@ -79,6 +79,7 @@ fn check(args: &Args, name: &str) -> Result<Report> {
     if let Some(fault) = device.info().known_fault() {
         eprintln!("note: {name}: {fault}");
     }
+    let device = device.despite_known_fault();
     let suite = Suite::new(&device).only(args.only.as_deref().unwrap_or_default());
     let suite = args.skip.iter().fold(suite, |suite, text| suite.skip(text));
     let bar = output::progress(suite.steps());

@@ -15,7 +15,7 @@ use std::time::Duration;
 /// An open device. Clones share it, and calls from several threads take turns.
 #[derive(Clone)]
 pub struct Device {
-    info: Arc<Info>,
+    pub(crate) info: Arc<Info>,
     pub(crate) timeout: Duration,
     pub(crate) own_stream: Handle,
     /// Whether its streams and addresses mean anything to other libraries.
@@ -96,6 +96,22 @@ impl Device {
         if let crate::Target::SpirV { features } = &mut Arc::make_mut(&mut self.info).target {
             features.remove(feature);
         }
+        self
+    }
+
+    /// Runs kernels on a driver that is known to give wrong results, for the suite that finds them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn despite_known_fault(mut self) -> Self {
+        Arc::make_mut(&mut self.info).under_test = true;
+        self
+    }
+
+    /// Runs kernels whose orderings the driver drops, for the rows of that suite that judge only values.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn despite_dropped_orderings(mut self) -> Self {
+        Arc::make_mut(&mut self.info).drops_orderings = false;
         self
     }
 

@@ -20,6 +20,8 @@ pub struct Info {
     pub limits: Limits,
     /// Whether the driver accepts an atomic's ordering, and then ignores it.
     pub(crate) drops_orderings: bool,
+    /// Whether kernels run despite a [known fault](Self::known_fault).
+    pub(crate) under_test: bool,
 }
 
 impl Info {
@@ -33,6 +35,7 @@ impl Info {
             target,
             limits: Limits::default(),
             drops_orderings: false,
+            under_test: false,
         }
     }
 
@@ -126,6 +129,23 @@ impl Limits {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_driver_with_a_known_fault_runs_kernels_only_to_be_tested() {
+        let info = Info {
+            driver: "llvmpipe Mesa 22.3.6 (LLVM 15.0.6)".into(),
+            ..crate::cpu::info()
+        };
+        let mut device = crate::cpu::open();
+        device.info = info.into();
+        // SAFETY: it is the CPU, which needs no image.
+        let prepare = |device: &crate::Device| unsafe {
+            device.kernel(&[], omnatomic_kernels::scatter::clear())
+        };
+        let refusal = prepare(&device).unwrap_err().to_string();
+        assert!(refusal.contains("gives wrong results"), "{refusal}");
+        prepare(&device.despite_known_fault()).unwrap();
+    }
 
     #[test]
     fn only_an_old_lavapipe_has_a_known_fault() {

@@ -46,6 +46,11 @@ impl Device {
     /// kernel of its name in them. What one `kernel!` makes, and the images built from it, agree.
     pub unsafe fn kernel(&self, images: &[Image], entry: Entry) -> Result<Kernel> {
         let (info, name) = (self.info(), entry.name);
+        if let Some(fault) = info.known_fault().filter(|_| !info.under_test) {
+            return Err(Error::Unsupported(format!(
+                "{fault}. Use a newer Mesa, or another device"
+            )));
+        }
         if entry.params_bytes > MAX_PARAMS_BYTES || !entry.params_bytes.is_multiple_of(4) {
             return Err(Error::Invalid(format!(
                 "the parameters of {name} must be whole 32-bit words, up to {MAX_PARAMS_BYTES} bytes"
