@@ -171,11 +171,9 @@ fn scatter_takes_the_crossovers_that_tune_prints() {
     input.same_bits("--tuning least_values=1000", "auto", "tiles");
 }
 
-#[test]
+#[omnatomic_testing::test_with(data)]
 fn a_real_graph_gives_the_cpus_results() {
-    let Some(path) = data("github-graph.dst.npy") else {
-        return;
-    };
+    let path = data("github-graph.dst.npy");
     let to = load::<i32>(&path);
     let from = load::<i32>(&path.with_file_name("github-graph.src.npy"));
     // Small whole numbers add without rounding, so the order cannot matter.
@@ -189,11 +187,9 @@ fn a_real_graph_gives_the_cpus_results() {
     Input::new(&from, &weights).same_bits("--exact", "auto", "subgroup");
 }
 
-#[test]
+#[omnatomic_testing::test_with(data)]
 fn a_planned_layer_over_a_real_graph_is_the_cpus() {
-    let Some(path) = data("github-graph.dst.npy") else {
-        return;
-    };
+    let path = data("github-graph.dst.npy");
     let to = load::<i32>(&path);
     let input = Input::new(
         &to,
@@ -219,11 +215,9 @@ fn a_planned_layer_over_a_real_graph_is_the_cpus() {
     }
 }
 
-#[test]
+#[omnatomic_testing::test_with(data)]
 fn lidar_points_give_the_cpus_results() {
-    let Some(path) = data("autzen.points.npy") else {
-        return;
-    };
+    let path = data("autzen.points.npy");
     let points = load::<f32>(&path);
     let cell = |point: &[f32]| (point[1].abs() / 64.0) as i32 * 32 + (point[0].abs() / 64.0) as i32;
     let cells: Vec<i32> = points.chunks(3).map(cell).collect();
@@ -240,12 +234,10 @@ fn lidar_points_give_the_cpus_results() {
     }
 }
 
-#[test]
+#[omnatomic_testing::test_with(data)]
 fn exact_row_sums_of_real_matrices_are_the_cpus_and_the_true_ones() {
     for matrix in ["rajat19", "bcsstk13"] {
-        let Some(rows) = data(&format!("{matrix}.rows.npy")) else {
-            return;
-        };
+        let rows = data(&format!("{matrix}.rows.npy"));
         let beside = |part| load::<f64>(&rows.with_file_name(format!("{matrix}.{part}.npy")));
         let input = Input::new(&load::<i64>(&rows), &beside("values"));
         for (asked, ran) in [

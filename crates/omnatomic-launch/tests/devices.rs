@@ -230,9 +230,9 @@ fn a_panic_in_a_kernel_is_an_error() {
     assert!(!device.is_lost());
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn an_image_is_refused_by_the_name_of_the_feature_that_is_missing() {
-    let Some(device) = vulkan() else { return };
+    let device = vulkan().unwrap();
     let Target::SpirV { features } = &device.info().target else {
         panic!("{device:?} is not Vulkan")
     };
@@ -258,9 +258,9 @@ fn an_image_is_refused_by_the_name_of_the_feature_that_is_missing() {
     }
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn a_busy_vulkan_device_times_out_and_can_be_dropped() {
-    let Some(device) = vulkan() else { return };
+    let device = vulkan().unwrap();
     let (device, words) = (device.with_timeout(Duration::ZERO), 1 << 23);
     let (kernel, buffer) = (
         prepare(&device, scatter::clear()).unwrap(),

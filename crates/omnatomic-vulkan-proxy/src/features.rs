@@ -37,7 +37,7 @@ pub(crate) unsafe fn hide(chain: Chain<'_>, name: &str) {
 
 /// # Safety
 /// The chain is valid.
-unsafe fn amend<T: vk::TaggedStructure>(mut link: Chain<'_>, change: fn(&mut T)) {
+pub(crate) unsafe fn amend<T: vk::TaggedStructure>(mut link: Chain<'_>, change: fn(&mut T)) {
     // SAFETY: each link starts with its type and the next link.
     unsafe {
         while !link.is_null() {

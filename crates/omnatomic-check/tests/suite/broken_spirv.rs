@@ -61,7 +61,7 @@ fn assert_mutant_caught(
     opcode: u32,
     rewrite: impl Fn(&[u32], u32) -> Vec<Vec<u32>>,
 ) {
-    let Some(device) = vulkan() else { return };
+    let device = vulkan().unwrap();
     let mut mutant = build(name);
     let Image::SpirV(module) = mutant.image else {
         unreachable!()
@@ -77,7 +77,7 @@ fn becomes(opcode: u32) -> impl Fn(&[u32], u32) -> Vec<Vec<u32>> {
     move |operands, _| vec![[&[opcode], operands].concat()]
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn a_swapped_opcode_is_caught() {
     assert_mutant_caught(
         ["base", "u32 shared", "or", " left "],
@@ -86,7 +86,7 @@ fn a_swapped_opcode_is_caught() {
     );
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn a_signed_compare_made_unsigned_is_caught() {
     assert_mutant_caught(
         ["int64_shared", "i64 shared", "min", " left "],
@@ -95,7 +95,7 @@ fn a_signed_compare_made_unsigned_is_caught() {
     );
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn a_wrong_mask_is_caught() {
     assert_mutant_caught(
         ["narrow", "Packed<u16> global", "swap", " left "],
@@ -107,7 +107,7 @@ fn a_wrong_mask_is_caught() {
     );
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn an_update_that_is_not_atomic_is_caught() {
     assert_mutant_caught(
         ["int64_shared", "i64 shared", "add", "contending steps"],

@@ -38,9 +38,9 @@ fn the_cpu_passes_with_no_exceptions() {
     );
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn vulkan_passes_all_that_it_has() {
-    let Some(device) = vulkan() else { return };
+    let device = vulkan().unwrap();
     let report = Suite::new(&device).run();
     assert!(report.passed, "{report}");
     for check in &report.checks {
@@ -51,9 +51,9 @@ fn vulkan_passes_all_that_it_has() {
     }
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn the_base_image_needs_no_optional_feature() {
-    let Some(device) = vulkan() else { return };
+    let device = vulkan().unwrap();
     let Target::SpirV { features } = device.info().target.clone() else {
         unreachable!()
     };

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 
 use omnatomic_launch::{Device, Entry, Error, Image};
-use omnatomic_testing::vulkan_tool;
+use omnatomic_testing::{test_with, vulkan_tool};
 
 use crate::process::Process;
 
@@ -17,13 +17,12 @@ const FLOAT_ADDS: [&str; 2] = ["shaderBufferFloat32AtomicAdd", "Float64AtomicAdd
 const ENTRY_POINT: u32 = 15;
 
 /// `mesa` is the variable that names a folder of Mesa's libraries.
-fn on_chip(mesa: &str, family: &str) -> Option<Process> {
-    let libraries = vulkan_tool(mesa)?;
-    let process = Process::on(&libraries.join("libvulkan_radeon.so"))
+fn on_chip(mesa: &str, family: &str) -> Process {
+    let libraries = vulkan_tool(mesa);
+    Process::on(&libraries.join("libvulkan_radeon.so"))
         .with("LD_LIBRARY_PATH", libraries)
         .with("RADV_FORCE_FAMILY", family)
-        .with("RADV_DEBUG", "nocache");
-    Some(process)
+        .with("RADV_DEBUG", "nocache")
 }
 
 fn committed() -> Vec<(String, Vec<u32>)> {
@@ -75,9 +74,7 @@ fn compile(device: &Device, file: &str, module: &[u32]) -> Result<(), Error> {
 
 /// Only an image that needs one of the features that the chip `lacks` may be left out.
 fn assert_compiles(mesa: &str, family: &str, lacks: &[&str]) {
-    let Some(process) = on_chip(mesa, family) else {
-        return;
-    };
+    let process = on_chip(mesa, family);
     let body = |device: Device| {
         for (file, module) in committed() {
             match compile(&device, &file, &module) {
@@ -95,23 +92,23 @@ fn assert_compiles(mesa: &str, family: &str, lacks: &[&str]) {
     });
 }
 
-#[test]
+#[test_with(vulkan_tools)]
 fn debian_12s_driver_compiles_every_kernel_for_gcn_5() {
     assert_compiles("OLD_MESA", "vega10", &FLOAT_ADDS);
 }
 
-#[test]
+#[test_with(vulkan_tools)]
 fn debian_12s_driver_compiles_every_kernel_for_rdna_2() {
     assert_compiles("OLD_MESA", "navi21", &FLOAT_ADDS);
 }
 
-#[test]
+#[test_with(vulkan_tools)]
 fn a_newer_driver_compiles_every_kernel_for_rdna_3() {
     assert_compiles("NEW_MESA", "navi31", &FLOAT_ADDS[1..]);
 }
 
 /// Finds lanes with `OpGroupNonUniformBallotFindLSB`, which is valid SPIR-V, in place of `FindILsb`.
-#[test]
+#[test_with(vulkan_tools)]
 fn an_instruction_that_aco_lacks_is_caught() {
     const ID_BOUND: usize = 3;
     const EXTENDED: u32 = 12;
@@ -119,9 +116,7 @@ fn an_instruction_that_aco_lacks_is_caught() {
     const CONSTRUCT: u32 = 80;
     const BALLOT: u32 = 339;
     const BALLOT_FIND_LSB: u32 = 343;
-    let Some(process) = on_chip("OLD_MESA", "navi21") else {
-        return;
-    };
+    let process = on_chip("OLD_MESA", "navi21");
     let body = |device: Device| {
         let (file, mut module) = committed()
             .into_iter()

@@ -2,6 +2,7 @@
 //! shows that it would object.
 
 mod amd;
+mod lengths;
 mod other_cards;
 mod process;
 mod validation;

@@ -1,8 +1,9 @@
 //! The suite on lavapipe in the guise of other cards: smaller ones, real ones and dying ones.
 
-use omnatomic_check::{Report, Status, Suite};
+use omnatomic_check::{Check, Report, Status, Suite};
 use omnatomic_launch::{Device, Error};
-use omnatomic_vulkan_proxy::{DISCRETE, HIDE, LOST_AFTER};
+use omnatomic_testing::test_with;
+use omnatomic_vulkan_proxy::{DISCRETE, HIDE, LOST_AFTER, MOLTENVK};
 
 use crate::process::Process;
 use crate::validation::validated;
@@ -25,7 +26,7 @@ fn assert_status(report: &Report, subject: &str, test: &str, lacks: Option<&str>
     );
 }
 
-#[test]
+#[test_with(vulkan_tools)]
 fn buffer_atomics_are_checked_where_workgroup_memory_lacks_them() {
     validated(
         &["shaderSharedInt64Atomics", "shaderSharedFloat32AtomicAdd"],
@@ -49,7 +50,7 @@ fn buffer_atomics_are_checked_where_workgroup_memory_lacks_them() {
     );
 }
 
-#[test]
+#[test_with(vulkan_tools)]
 fn a_card_with_no_optional_feature_runs_all_of_32_bits() {
     let hidden = [
         "shaderInt8",
@@ -72,11 +73,9 @@ fn a_card_with_no_optional_feature_runs_all_of_32_bits() {
     });
 }
 
-#[test]
+#[test_with(vulkan_tools)]
 fn the_sizes_that_a_real_card_gets_pass_too() {
-    let Some(process) = Process::on_lavapipe() else {
-        return;
-    };
+    let process = Process::on_lavapipe();
     let body = |device: Device| {
         assert!(!device.info().emulated);
         for rows in [
@@ -95,12 +94,31 @@ fn the_sizes_that_a_real_card_gets_pass_too() {
     process.with(DISCRETE, "1").run(body, |_| {});
 }
 
-/// The other tests run this row with null descriptors, where it passes.
-#[test]
-fn a_byte_in_place_of_an_empty_buffer_is_caught_where_ranges_are_rounded_up() {
-    let Some(process) = Process::on_lavapipe() else {
-        return;
+#[test_with(vulkan_tools)]
+fn moltenvk_is_refused_the_kernels_that_need_orderings_and_no_others() {
+    let process = Process::on_lavapipe();
+    let body = |device: Device| {
+        for rows in ["Locked", "ordering global", "ordering shared", "waiting"] {
+            let report = Suite::new(&device).only(rows).run();
+            let is_refused = |check: &Check| matches!(&check.status, Status::Unsupported { reason } if reason.contains("MoltenVK"));
+            assert!(
+                !report.checks.is_empty() && report.checks.iter().all(is_refused),
+                "{report}"
+            );
+        }
+        let report = Suite::new(&device).only("u32 shared").run();
+        assert_status(&report, "u32 shared", "add", None);
+        // These kernels have barriers.
+        let report = Suite::new(&device).only("scatter sum tiles").run();
+        assert_status(&report, "scatter sum tiles", "f32", None);
     };
+    process.with(MOLTENVK, "1").run(body, |_| {});
+}
+
+/// The other tests run this row with null descriptors, where it passes.
+#[test_with(vulkan_tools)]
+fn a_byte_in_place_of_an_empty_buffer_is_caught_where_ranges_are_rounded_up() {
+    let process = Process::on_lavapipe();
     let body = |device: Device| print!("{}", Suite::new(&device).only("buffers").run());
     process.with(HIDE, "nullDescriptor").run(body, |printed| {
         assert!(
@@ -111,9 +129,7 @@ fn a_byte_in_place_of_an_empty_buffer_is_caught_where_ranges_are_rounded_up() {
 }
 
 fn assert_one_failure(rows: &str, waits: &str) {
-    let Some(process) = Process::on_lavapipe() else {
-        return;
-    };
+    let process = Process::on_lavapipe();
     let body = |device: Device| {
         let report = Suite::new(&device).only(rows).run();
         let (last, earlier) = report.checks.split_last().unwrap();
@@ -130,12 +146,12 @@ fn assert_one_failure(rows: &str, waits: &str) {
     process.with(LOST_AFTER, waits).run(body, |_| {});
 }
 
-#[test]
+#[test_with(vulkan_tools)]
 fn a_device_lost_in_a_kernel_row_is_one_failure() {
     assert_one_failure("32", "200");
 }
 
-#[test]
+#[test_with(vulkan_tools)]
 fn a_device_lost_in_a_scatter_row_is_one_failure() {
     assert_one_failure("scatter", "200");
 }

@@ -18,13 +18,10 @@ pub(crate) struct Process(Command);
 
 impl Process {
     /// On the driver that `VK_DRIVER_FILES` names.
-    pub(crate) fn on_lavapipe() -> Option<Self> {
-        omnatomic_testing::vulkan()?;
-        let manifest = fs::read(vulkan_tool("VK_DRIVER_FILES")?).unwrap();
+    pub(crate) fn on_lavapipe() -> Self {
+        let manifest = fs::read(vulkan_tool("VK_DRIVER_FILES")).unwrap();
         let manifest: Value = serde_json::from_slice(&manifest).unwrap();
-        Some(Self::on(Path::new(
-            manifest["ICD"]["library_path"].as_str().unwrap(),
-        )))
+        Self::on(Path::new(manifest["ICD"]["library_path"].as_str().unwrap()))
     }
 
     /// On the driver in this library, through the proxy.

@@ -3,7 +3,7 @@
 use omnatomic_check::Suite;
 use omnatomic_kernels::scatter::{IMAGES, clear};
 use omnatomic_launch::Device;
-use omnatomic_testing::vulkan_tool;
+use omnatomic_testing::{test_with, vulkan_tool};
 use omnatomic_vulkan_proxy::HIDE;
 
 use crate::process::Process;
@@ -11,9 +11,9 @@ use crate::process::Process;
 /// The layers announce this, so their absence cannot pass for their silence.
 const ENABLED: &str = "ENABLE_SYNCHRONIZATION_VALIDATION";
 
-fn under_layers(hidden: &[&str]) -> Option<Process> {
-    let layers = vulkan_tool("VULKAN_LAYERS")?;
-    let process = Process::on_lavapipe()?
+fn under_layers(hidden: &[&str]) -> Process {
+    let layers = vulkan_tool("VULKAN_LAYERS");
+    Process::on_lavapipe()
         .with(HIDE, hidden.join(","))
         .with(
             "VK_LAYER_PATH",
@@ -27,8 +27,7 @@ fn under_layers(hidden: &[&str]) -> Option<Process> {
         .with(
             "VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER",
             "WARNING-vkGetDeviceProcAddr-device",
-        );
-    Some(process)
+        )
 }
 
 fn complaints(printed: &str) -> Vec<&str> {
@@ -40,15 +39,13 @@ fn complaints(printed: &str) -> Vec<&str> {
 
 /// Runs `body` on a device that lacks the `hidden` features, and requires the layers' silence.
 pub(crate) fn validated(hidden: &[&str], body: impl FnOnce(Device)) {
-    let Some(process) = under_layers(hidden) else {
-        return;
-    };
+    let process = under_layers(hidden);
     process.run(body, |printed| {
         assert!(complaints(printed).is_empty(), "{printed}")
     });
 }
 
-#[test]
+#[test_with(vulkan_tools)]
 fn the_layers_have_no_complaint_about_the_suite() {
     validated(&[], |device| {
         let report = Suite::new(&device).run();
@@ -56,11 +53,9 @@ fn the_layers_have_no_complaint_about_the_suite() {
     });
 }
 
-#[test]
+#[test_with(vulkan_tools)]
 fn the_layers_catch_a_layout_too_small_for_its_kernel() {
-    let Some(process) = under_layers(&[]) else {
-        return;
-    };
+    let process = under_layers(&[]);
     let body = |device: Device| {
         let mut entry = clear();
         entry.params_bytes = 4;

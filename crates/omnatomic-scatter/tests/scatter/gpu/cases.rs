@@ -82,9 +82,9 @@ fn cells_that_find_their_slot_in_a_tile_taken_still_arrive() {
     }
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn the_strategy_follows_the_contention() {
-    let Some(device) = vulkan() else { return };
+    let device = vulkan().unwrap();
     let (rng, items, bins) = (&mut Rng::with_seed(1), 200_000, 1 << 16);
     let hot = Vec::from_iter((0..items).map(|_| {
         if rng.u8(..10) > 0 {
@@ -194,9 +194,9 @@ fn subnormals_survive_extremes_and_exact_sums() {
     }
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn long_sums_do_not_stall() {
-    let Some(device) = vulkan() else { return };
+    let device = vulkan().unwrap();
     let items = (1 << 24) + 2;
     let (sums, _) = reduce(
         &device,
@@ -220,9 +220,9 @@ fn long_sums_do_not_stall() {
     assert_eq!(sums, [bf16::from_f32(100_000.0)]);
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn what_a_device_lacks_is_named_or_done_without() {
-    let Some(device) = vulkan() else { return };
+    let device = vulkan().unwrap();
     let without = |feature| device.clone().without_feature(feature);
     let error = reduce(
         &without("shaderFloat64"),
@@ -296,12 +296,12 @@ fn one_result_feeds_the_next_scatter_without_leaving_the_device() {
     }
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn an_output_may_be_larger_than_the_largest_buffer() {
     // That is lavapipe's own limit, and the least that Vulkan allows.
-    let Some(device) = vulkan().map(|device| device.with_limits(Default::default())) else {
-        return;
-    };
+    let device = vulkan()
+        .map(|device| device.with_limits(Default::default()))
+        .unwrap();
     let (mut gpu, first_past) = (GpuScatter::new(&device).unwrap(), 1 << 24);
     let (index, values) = (
         gpu.upload(&[first_past, first_past - 1, first_past])
@@ -359,9 +359,9 @@ fn a_bin_that_receives_nothing_keeps_its_bits() {
     }
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn a_product_that_takes_several_launches_has_every_factor_once() {
-    let Some(device) = vulkan() else { return };
+    let device = vulkan().unwrap();
     let rng = &mut Rng::with_seed(1);
     let index = oracle::indices(rng, 20_000, 50);
     let values = Vec::from_iter((0..3 * index.len()).map(|_| rng.u32(..) | 1));

@@ -8,6 +8,8 @@ mod planned;
 mod planner;
 mod properties;
 mod specialised;
+#[cfg(target_os = "linux")]
+mod streams;
 
 use omnatomic_ptx_interpreter::{Interpreter, Schedule};
 use omnatomic_scatter::gpu::{Device, GpuScatter};

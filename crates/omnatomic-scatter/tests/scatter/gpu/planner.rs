@@ -57,9 +57,9 @@ fn a_bin_with_a_small_share_of_the_items_goes_through_tiles() {
     }
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn retry_loops_are_spared_sooner_than_instructions() {
-    let Some(device) = vulkan() else { return };
+    let device = vulkan().unwrap();
     let looping = device
         .clone()
         .without_feature("shaderBufferFloat32AtomicAdd");
@@ -86,9 +86,9 @@ fn sorted_rows_are_combined_at_any_width() {
     }
 }
 
-#[test]
+#[omnatomic_testing::test_with(vulkan)]
 fn a_tuning_moves_the_crossovers() {
-    let Some(device) = vulkan() else { return };
+    let device = vulkan().unwrap();
     let (gpu, index) = (
         &mut GpuScatter::new(&device).unwrap(),
         with_hot_bin(10_000, 50),
