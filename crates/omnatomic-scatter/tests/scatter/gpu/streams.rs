@@ -58,7 +58,7 @@ fn scratch_from_another_stream_is_used_after_its_zeroing() {
             }
             let index = gpu.upload(&[0, 1, 1]).unwrap();
             let values = gpu.upload(&[1_u32, 1, 2]).unwrap();
-            let mut sums = gpu.zeroed(2).unwrap();
+            let mut sums = gpu.zeroed::<u32>(2).unwrap();
             let plan = DevicePlan::new(&gpu, &index, 2).unwrap();
             let problem = DeviceProblem::by_plan(&plan, &values);
             // Now the zeroing has run, whether or not anything waited for it.
