@@ -53,6 +53,10 @@ def test_the_default(
         assert (result.tolist(), np.asarray(result).dtype) == (expected, wide)
 
 
+def test_no_items_are_widened() -> None:
+    assert oa.segment(np.zeros(0, "int32"), [0, 0], reduce="prod").tolist() == [1]
+
+
 def test_tracing_gives_the_same_dtypes() -> None:
     src = torch.empty(2, dtype=torch.uint8, device="meta")
     results = oa.Plan(src, 1).reduce(src, ["sum", "mean", "max"])

@@ -23,6 +23,8 @@ macro_rules! with_type {
 pub(crate) fn convert(from: Dtype, values: &[u8], to: Dtype, out: &mut [u8]) {
     use Dtype::{Bf16, Bool, F16, F32, F64, I64, U8, U64};
     match (from, to) {
+        // No bytes need not be aligned.
+        _ if values.is_empty() => {}
         _ if from == to => out.copy_from_slice(values),
         (F16, F32) => f16::widen_all(cast_slice(values), cast_slice_mut(out)),
         (Bf16, F32) => each(values, out, bf16::widen),
