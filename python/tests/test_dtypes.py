@@ -120,6 +120,11 @@ def test_a_wider_out_has_gradients(name: str, include_self: bool) -> None:
     assert_close(outcome(torch.bfloat16), outcome(torch.float32))
 
 
+def test_values_that_learn_may_give_their_positions_to_out() -> None:
+    src, out = torch.tensor([1.0, 2], requires_grad=True), torch.tensor([7, 7])
+    assert oa.scatter(src, [0, 0], reduce="argmax", out=out, include_self=False).tolist() == [1, 7]
+
+
 def test_autocast_may_narrow_the_values_alone() -> None:
     x = torch.tensor([[1.0], [3]], requires_grad=True)
     with torch.autocast("cpu", torch.bfloat16):

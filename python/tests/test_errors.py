@@ -131,6 +131,15 @@ def test_a_tangent_is_not_dropped(call: Callable[[Any], Any]) -> None:
         jvp(lambda x: jvp(lambda y: call(x) * y))
 
 
+@pytest.mark.parametrize("into", [False, True])
+def test_an_outer_transforms_gradient_is_not_dropped(into: bool) -> None:
+    def inner(y: Any, x: Any) -> Any:
+        return (oa.scatter(x * 1, torch.tensor([0]), out=torch.zeros(1) if into else None) * y)[0]
+
+    with pytest.raises((TypeError, RuntimeError), match="no gradient|functorch"):
+        torch.func.grad(lambda x: torch.func.grad(inner)(torch.ones(1), x)[0])(torch.ones(1))
+
+
 def test_a_tangent_is_not_dropped_by_a_backward_pass() -> None:
     x = torch.ones(1, requires_grad=True)
     with forward_ad.dual_level(), pytest.raises(TypeError, match="has a tangent"):

@@ -97,19 +97,19 @@ def reduce(call: Call) -> list[Any]:
 
 def reduce_into(call: Call, out: Tensor, include_self: bool) -> None:
     _check_ignore(call)
+    if REDUCTIONS[call.reduce].dtype:
+        # Counts, positions and truths have no gradient.
+        weight = None if call.weight is None else call.weight.detach()
+        call = call.but(src=call.src.detach(), weight=weight)
     src, weight = call.src, call.weight
     learns = src.requires_grad or out.requires_grad or weight is not None and weight.requires_grad
-    if learns and torch.is_grad_enabled() and (out.is_floating_point() or out.is_complex()):
+    if learns and torch.is_grad_enabled():
         out.copy_(_differentiable_into(call, out, include_self))
     else:
         ops.reduce_into(out, include_self, *call)
 
 
 def _differentiable_into(call: Call, out: Tensor, include_self: bool) -> Tensor:
-    if REDUCTIONS[call.reduce].dtype:
-        call = call.but(
-            src=call.src.detach(), weight=None if call.weight is None else call.weight.detach()
-        )
     adds = include_self and call.reduce == "sum" and not call.exact
     # A sum of halves is rounded only once `out` has joined it.
     dtype = widened(out.dtype) if adds and out.dtype == call.src.dtype else out.dtype

@@ -204,6 +204,14 @@ def _totals_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return ops.bin_totals(grad, ctx.saved_tensors[0], *ctx.options), None, None, None, None
 
 
+def _into(keyset: Any, *arguments: Any) -> None:
+    """An outer transform, or an exported program, may want a gradient where the call saw none."""
+    if torch.is_grad_enabled() and any(getattr(each, "requires_grad", False) for each in arguments):
+        raise TypeError("this scatter into out has no gradient: its inputs needed none at the call")
+    with torch._C._AutoDispatchBelowAutograd():
+        ops.reduce_into.default.redispatch(keyset & torch._C._after_autograd_keyset, *arguments)
+
+
 def _register(name: str, kernel: Callable[..., object]) -> None:
     """Makes `kernel` an operator's autograd kernel, behind a check for forward-mode derivatives.
 
@@ -234,6 +242,4 @@ def register() -> None:
     ]
     for name, backward, save in table:
         _register(name, make_autograd_impl(getattr(ops, name).default, Info(backward, save)))
-    # It is called only where no gradient is wanted.
-    into = make_autograd_impl(ops.reduce_into.default, Info(None, None))
-    _register("reduce_into", torch.no_grad()(into))
+    _register("reduce_into", _into)

@@ -47,8 +47,9 @@ def _without_empty_bins(call: Call) -> Call:
     """For a result by items: renumbers the bins if they far outnumber the items, to save memory."""
     size = _engine.size_of(memory, call)
     call = call.but(size=size)
-    is_sparse = size > max(4 * call.bins.numel(), _FEW_BINS)
-    if not is_sparse or memory.letter(call.bins) != "i" or memory.is_captured(call.bins):
+    is_sparse = size > max(4 * call.bins.numel(), _FEW_BINS) and memory.letter(call.bins) == "i"
+    # A plan has memory for each bin already, and a capture cannot wait for the numbers.
+    if not is_sparse or hasattr(call.bins, _engine.PLANS) or memory.is_captured(call.bins):
         return call
     index = call.bins.long()
     is_bad = (index < 0) | (index >= size)
@@ -62,9 +63,8 @@ def _without_empty_bins(call: Call) -> Call:
 def _reduce(*arguments: Any) -> Tensor:
     call = Call(*arguments)
     # On the CPU the engine does this itself.
-    if call.reduce == "softmax" and memory.is_on_gpu(call.bins):
-        is_bare = not (call.by_offsets or hasattr(call.bins, _engine.PLANS))
-        call = _without_empty_bins(call) if is_bare and call.source is None else call
+    if call.reduce == "softmax" and memory.is_on_gpu(call.bins) and not call.by_offsets:
+        call = _without_empty_bins(call)
     result: Tensor = _engine.reduce(memory, call)[0]
     return result
 
