@@ -220,3 +220,34 @@ def test_its_conventions_without_it() -> None:
         ours.scatter(src, torch.tensor([0]), reduce="median")
     with pytest.raises(ValueError, match=r"position \[1, 1\]"):
         ours.segment_csr(torch.ones(2, 3), torch.tensor([[0, 1, 3], [2, 1, 3]]))
+
+
+@pytest.mark.parametrize("items", [100_000, pytest.param(30_000_000, marks=pytest.mark.large)])
+@pytest.mark.parametrize(("centre", "spread"), [(0.1, 0.0), (1000.1, 0.01)])
+def test_float32_is_accurate_at_any_count(items: int, centre: float, spread: float) -> None:
+    src = (centre + spread * torch.randn(items)).requires_grad_()
+    index = torch.zeros(items, dtype=torch.int64)
+    indptr = torch.tensor([0, items])
+    exact = src.detach().double().requires_grad_()
+    seen = [
+        (ours.scatter_sum(src, index), exact.sum(), 1e-5),
+        (ours.scatter_sum(src, index, out=torch.zeros(1)), exact.sum(), 1e-5),
+        (ours.segment_sum_csr(src, indptr), exact.sum(), 1e-5),
+        (ours.scatter_mean(src, index), exact.mean(), 1e-5),
+        (ours.scatter_mean(src, index, out=torch.zeros(1)), exact.mean(), 1e-5),
+        (ours.segment_mean_csr(src, indptr), exact.mean(), 1e-5),
+    ]
+    if spread:
+        seen.append((ours.scatter_std(src, index), exact.std(), 1e-4))
+        seen.append((ours.scatter_std(src, index, out=torch.zeros(1)), exact.std(), 1e-4))
+    for got, expected, tolerance in seen:
+        assert_close(got[0].double(), expected, rtol=tolerance, atol=0)
+        (grad,) = torch.autograd.grad(got, src)
+        (true,) = torch.autograd.grad(expected, exact)
+        assert (grad - true).abs().max() <= tolerance * true.abs().max()
+
+    # A gather's gradient is a sum.
+    one = torch.ones(1, requires_grad=True)
+    for gathered in [ours.gather_coo(one, index), ours.gather_csr(one, indptr)]:
+        (grad,) = torch.autograd.grad(gathered, one, src.detach())
+        assert_close(grad[0].double(), exact.detach().sum(), rtol=1e-5, atol=0)

@@ -17,11 +17,6 @@ from ._changes import is_transformed
 Map = Callable[[Tensor], Tensor]
 
 
-def wide(tensor: Tensor) -> Tensor:
-    """Halves as `float32`: they cannot hold a count or a long sum."""
-    return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
-
-
 def _is_plain(tensor: Tensor) -> bool:
     """False for the batch of gradients of a vectorised Jacobian, which only an operator takes."""
     return not (torch._C._functorch.is_legacy_batchedtensor(tensor) or is_transformed())
@@ -85,7 +80,8 @@ class Graph(Plan):
         def back(grad: Tensor) -> Tensor:
             share = grad
             if is_plain_mean:
-                share = wide(grad) / self.degrees.clamp(min=1).view(-1, *[1] * (grad.ndim - 1))
+                counts = self.degrees.clamp(min=1).view(-1, *[1] * (grad.ndim - 1))
+                share = memory.wide(grad) / counts
             return _reduce(Call(share, self._source, self._index, weight, rows, 0)).to(grad.dtype)
 
         return [_Linear.apply(x, there, back)]

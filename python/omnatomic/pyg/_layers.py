@@ -15,10 +15,9 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import add_self_loops, remove_self_loops
 
 from .._engine import PLANS
-from .._torch import cuda
-from .._torch.memory import frozen, is_on_gpu
+from .._torch.memory import frozen, is_captured, is_on_gpu, wide
 from . import _aggregations, _changes
-from ._graph import Graph, wide
+from ._graph import Graph
 from ._kept import has_come_back, kept
 
 #: With fewer values than this on all its edges, a graph takes longer to plan than a plan saves.
@@ -168,10 +167,6 @@ class Fused(nn.MessagePassing):
     def _aggregate(self, graph: Graph, x: Tensor, weight: Tensor | None = None) -> Tensor:
         module = self.aggr_module
         return _aggregations.finish(module, graph.aggregate(x, weight, _aggregations.names(module)))
-
-
-def is_captured(tensor: Tensor) -> bool:
-    return cuda.Card(tensor.device).is_capturing
 
 
 def _pair(x: Features) -> tuple[Tensor, Tensor | None]:

@@ -7,12 +7,8 @@ from torch import Tensor
 
 from .. import _functions
 from .._call import check_dim
+from .._torch.memory import wide
 from .._torch.operators import ops
-
-
-def wide(tensor: Tensor) -> Tensor:
-    """Halves as `float32`: they cannot hold a count or a long sum."""
-    return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
 
 
 def check_out(out: Tensor, result: Tensor) -> None:

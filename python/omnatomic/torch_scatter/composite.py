@@ -5,8 +5,9 @@ import math
 import torch
 from torch import Tensor
 
+from .._torch.memory import wide
 from .._torch.operators import ops
-from ._groups import Groups, check_out, wide
+from ._groups import Groups, check_out
 from .utils import broadcast
 
 
