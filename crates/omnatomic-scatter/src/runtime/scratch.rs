@@ -66,7 +66,8 @@ impl<'a> Room<'a> {
 
     /// Takes the place for `len` values off the front.
     pub(crate) fn uninit<A>(&mut self, len: usize) -> &'a mut [MaybeUninit<A>] {
-        const { assert!(align_of::<A>() <= ALIGN && size_of::<A>() > 0) };
+        const { assert!(align_of::<A>() <= ALIGN) };
+        assert!(size_of::<A>() > 0);
         if len == 0 {
             return &mut [];
         }

@@ -1,9 +1,9 @@
-//! Bad input gives an error that names the cause, and writes nothing outside the output.
+//! Bad input gives an error that names the cause, and writes nothing.
 
 use crate::{choices, vector};
 use omnatomic_scatter::{
-    Arg, Error, Index, Initial, Operation, Options, Plan, Problem, Reduction, Scatter, View,
-    ViewMut,
+    Accumulator, Arg, Error, Index, Initial, Operation, Options, Plan, Problem, Reduction, Scatter,
+    Strategy, Value, View, ViewMut,
 };
 
 fn refused<I: Index>(good: I, bad: I, shown: &str) {
@@ -32,12 +32,7 @@ fn refused<I: Index>(good: I, bad: I, shown: &str) {
                 error.to_string().starts_with(&start),
                 "{error} with {options:?}"
             );
-            assert!(
-                padded[..width]
-                    .iter()
-                    .chain(&padded[101 * width..])
-                    .all(|&x| x == 7.0)
-            );
+            assert!(padded.iter().all(|&x| x == 7.0), "{options:?}");
         }
     }
 }
@@ -283,6 +278,102 @@ fn a_planned_run_that_fails_has_written_nothing() {
     );
     says(
         plan.reduce(Reduction::Sum, &[true; 3], &mut [false; 2], &Options::new()),
-        "the dtype of the values is bool: expected a number type, for sum",
+        "a result does not fit bool: give a wider output",
     );
+}
+
+/// Each of these takes another way to the output: a plain loop, in place with a copy kept or the
+/// index checked first, a partition, or tables in scratch.
+#[test]
+fn a_bad_index_changes_no_output_on_any_path() {
+    fn untouched<T: Value + From<u8>>(reduction: Reduction, [items, bins, width]: [usize; 3]) {
+        let mut index = Vec::from_iter((0..items).map(|item| item * 7919 % bins));
+        index[items - 2] = bins;
+        let values = vec![T::from(2); items * width];
+        let old = Vec::from_iter((0..bins * width).map(|at| T::from(at as u8)));
+        let plain = Options::new().width(width);
+        let starts = [
+            plain,
+            plain.fill(3),
+            plain.initial(Initial::Include),
+            plain.initial(Initial::Exclude),
+        ];
+        for options in choices().flat_map(|strategy| starts.map(|start| start.strategy(strategy))) {
+            let mut out = old.clone();
+            let result = Scatter::new().reduce(reduction, &index, &values, &mut out, &options);
+            assert!(matches!(result, Err(Error::IndexOutOfRange { .. })));
+            assert!(out == old, "{reduction:?} with {options:?}");
+        }
+    }
+    for shape in [[20, 10, 1], [5000, 3, 1], [3000, 4000, 1], [500, 100, 6]] {
+        untouched::<f32>(Reduction::Sum, shape);
+        untouched::<f64>(Reduction::Sum, shape);
+        untouched::<i32>(Reduction::Sum, shape);
+        untouched::<f64>(Reduction::Prod, shape);
+        untouched::<u8>(Reduction::Max, shape);
+    }
+
+    let mut index = vec![1; 5000];
+    index[4999] = 2;
+    for strategy in choices() {
+        let options = Options::new().strategy(strategy);
+        let mut flags = [7u8; 2];
+        let or = |a, b| a | b;
+        let result = Scatter::new().fold(0, or, &index, &[8; 5000], &mut flags, &options);
+        assert!(result.is_err() && flags == [7; 2]);
+
+        let mut counts = [7i64; 2];
+        let problem = Problem::by_index(vector(&index), 2, vector(&index));
+        let outputs = &mut [(Operation::Count, ViewMut::new(&mut counts, &[2]).unwrap())];
+        assert!(Scatter::new().run(&problem, outputs, &options).is_err());
+        assert_eq!(counts, [7; 2]);
+    }
+}
+
+#[test]
+fn the_first_bad_index_is_found_when_threads_share_the_search() {
+    let mut index = vec![0u8; 1 << 21];
+    (index[600_000], index[2_000_000]) = (4, 5);
+    says(
+        crate::pool(4).install(|| Plan::ignoring(&index, 1, 9)),
+        "index 4 at position 600000 is out of range for 1 bins",
+    );
+}
+
+#[test]
+fn arrays_and_types_of_no_size_give_results_or_errors() {
+    let shape = [1 << 31, 5, 0];
+    let values = View::new::<f32>(&[], &shape).unwrap();
+    let sums =
+        |problem: Problem| crate::run(&problem.dim(1), Reduction::Sum, &[9f32], Options::new());
+    let index = [0, 1, 2, 1, 0];
+    let by_row = || Problem::by_index(vector(&index), 3, values.clone());
+    let by_element =
+        |bins| Problem::by_index(View::new(&index, &[1, 5, 1]).unwrap(), bins, values.clone());
+    let heads = View::new(&[1f32; 10], &[5, 2]).unwrap();
+    for problem in [by_row(), by_row().weights(heads), by_element(3)] {
+        assert_eq!(sums(problem).unwrap(), []);
+    }
+    says(
+        sums(by_element(2)),
+        "index 2 at position 2 is out of range for 2 bins",
+    );
+
+    let fold = |index: &[u8]| {
+        let options = Options::new().strategy(Strategy::Private);
+        Scatter::new().fold((), |(), ()| (), index, &[(); 2], &mut [(); 3], &options)
+    };
+    fold(&[0, 2]).unwrap();
+    says(
+        fold(&[0, 3]),
+        "index 3 at position 1 is out of range for 3 bins",
+    );
+    let mut units = Accumulator::fold((), |(), ()| (), 3, &Options::new()).unwrap();
+    units.for_each(0..3, |bin, sink| sink.add(bin, ())).unwrap();
+    units.finish(&mut [(); 3]).unwrap();
+
+    let no_heads = View::new::<f32>(&[], &[2, 0, 4]).unwrap();
+    let mut products = ViewMut::new::<f32>(&mut [], &[2, 0]).unwrap();
+    let plan = Plan::new(&[1, 0], 2).unwrap();
+    plan.dot(&no_heads, &no_heads, &mut products).unwrap();
 }

@@ -92,7 +92,7 @@ fn an_exact_sum_does_not_stall_at_two_to_the_24() {
 }
 
 #[test]
-fn halves_accumulate_in_f32() {
+fn halves_accumulate_in_a_wider_type() {
     let sums = reduce(
         Reduction::Sum,
         &vec![0; 100_000],
@@ -140,14 +140,14 @@ fn an_exact_sum_does_not_depend_on_order() {
 }
 
 #[test]
-fn empty_bins_hold_zero_or_minus_one() {
+fn empty_bins_hold_zero_one_or_minus_one() {
     assert_eq!(
         reduce(Reduction::Max, &[1], &[-5.0f32], &[9.0; 2], PLAIN),
         [0.0, -5.0]
     );
     assert_eq!(
         reduce(Reduction::Prod, &[1], &[-5.0f32], &[9.0; 2], PLAIN),
-        [0.0, -5.0]
+        [1.0, -5.0]
     );
     assert_eq!(
         reduce::<i32, f32>(Reduction::Mean, &[], &[], &[9.0; 2], PLAIN),

@@ -1,8 +1,12 @@
 //! Tests of the CPU engine, in one binary so that its generic code is compiled once.
 
+mod accuracy;
 mod bad_input;
 mod cases;
+mod dtypes;
 mod exact;
+#[cfg(target_os = "linux")]
+mod forked;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod meanings;

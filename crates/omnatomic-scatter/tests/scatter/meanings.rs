@@ -208,9 +208,9 @@ fn exponentials_are_shifted_by_each_bin_s_own_maximum() {
 fn bool_has_all_and_any() {
     let (index, values) = ([0, 0, 1, 1, 2, 2], [true, true, false, true, false, false]);
     for strategy in choices() {
-        let (mut all, mut any, options) = ([true; 4], [true; 4], PLAIN.strategy(strategy));
+        let (mut all, mut any, options) = ([false; 4], [true; 4], PLAIN.strategy(strategy));
         Scatter::new()
-            .reduce(Reduction::Min, &index, &values, &mut all, &options.fill(1))
+            .reduce(Reduction::Min, &index, &values, &mut all, &options)
             .unwrap();
         Scatter::new()
             .reduce(Reduction::Max, &index, &values, &mut any, &options)

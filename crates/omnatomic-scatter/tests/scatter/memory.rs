@@ -2,7 +2,8 @@
 
 use crate::pool;
 use omnatomic_scatter::{
-    Dtype, Operation, Options, Plan, Problem, Reduction, Scatter, View, ViewMut,
+    Dtype, Initial, Operation, Options, Plan, Problem, Reduction, Scatter, Strategy, Value, View,
+    ViewMut,
 };
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -128,7 +129,7 @@ fn rows_that_are_contiguous_are_read_where_they_lie() {
 #[test]
 fn many_small_slices_are_never_copied_all_at_once() {
     let (shape, bins) = ([3, 200, 500, 4], 10);
-    let values = Vec::from_iter(0..shape.iter().product::<usize>() as i32);
+    let values = Vec::from_iter(0..shape.iter().product::<usize>() as i64);
     let index = Vec::from_iter((0..500).map(|item| item * 7 % bins));
     let (mut got, mut expected) = (vec![9; 600 * bins * 4], vec![0; 600 * bins * 4]);
     for (at, value) in values.iter().enumerate() {
@@ -151,6 +152,62 @@ fn many_small_slices_are_never_copied_all_at_once() {
     });
     assert!(most < size_of_val(&values[..]) / 4, "{most}");
     assert!(got == expected);
+}
+
+#[test]
+fn a_softmax_takes_memory_by_its_items_however_many_bins_there_are() {
+    let far = 1 << 27;
+    let index = [far, 3, -1, far];
+    let values = [1.0f32, 5.0, 7.0, 1.0];
+    let by_vector = Problem::by_index(
+        crate::vector(&index),
+        far as usize + 1,
+        crate::vector(&values),
+    );
+    let [index, values] = [View::new(&index, &[1, 4]), View::new(&values, &[1, 4])];
+    let by_element = Problem::by_index(index.unwrap(), far as usize + 1, values.unwrap()).dim(1);
+    let with_sources = by_vector.clone().sources(crate::vector(&[0, 1, 2, 0]));
+    for problem in [by_vector, by_element, with_sources] {
+        let options = Options::new().ignore_index(-1);
+        let (shares, _, most) =
+            measure(|| crate::run(&problem, Operation::Softmax, &[9f32], options));
+        assert_eq!(shares.unwrap(), [0.5, 1.0, 0.0, 0.5]);
+        assert!(most < 100_000, "{most}");
+    }
+}
+
+#[test]
+fn a_wider_output_does_not_copy_the_values_and_a_small_update_not_the_output() {
+    let index = Vec::from_iter((0..ITEMS).map(|item| item % 10));
+    let bytes = vec![200u8; ITEMS];
+    for options in [Options::new(), Options::new().strategy(Strategy::Planned)] {
+        let mut sums = [0u64; 10];
+        let (_, _, most) = measure(|| {
+            Scatter::new().reduce_widening(Reduction::Sum, &index, &bytes, &mut sums, &options)
+        });
+        assert_eq!(sums, [2_000_000; 10]);
+        assert!(most < 6 * ITEMS, "{most}");
+    }
+
+    fn update<T: Value + From<u8>>() {
+        let mut totals = vec![T::from(1); 1 << 20];
+        let index = Vec::from_iter((0..1000).map(|item| item % 2 * 77_777));
+        let onto = Options::new().initial(Initial::Include);
+        let (_, _, most) = measure(|| {
+            Scatter::new()
+                .reduce(
+                    Reduction::Sum,
+                    &index,
+                    &[T::from(0); 1000],
+                    &mut totals,
+                    &onto,
+                )
+                .unwrap()
+        });
+        assert!(most < 100_000, "{most}");
+    }
+    update::<f32>();
+    update::<i32>();
 }
 
 #[test]

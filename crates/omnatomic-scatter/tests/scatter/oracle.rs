@@ -14,6 +14,10 @@ pub(crate) trait Naive: Value {
     /// A weight that keeps tame values tame.
     fn weight(rng: &mut Rng) -> Self;
     fn average(start: Self, values: &[Self], count: usize) -> Self;
+    /// The sum or product, or `None` if a result so large is an error. The others give `self`.
+    fn checked(self, _other: Self, _: Reduction) -> Option<Self> {
+        Some(self)
+    }
     /// `None` if either is NaN.
     fn order(self, other: Self) -> Option<Ordering>;
 }
@@ -40,6 +44,13 @@ macro_rules! integers {
                 let sum: i128 = values.iter().chain([&start]).map(|&x| i128::from(x)).sum();
                 let count = count as i128;
                 (sum / count - i128::from(sum % count < 0)) as Self
+            }
+            fn checked(self, other: Self, reduction: Reduction) -> Option<Self> {
+                match reduction {
+                    Reduction::Sum if Self::BITS < 64 => self.checked_add(other),
+                    Reduction::Prod if Self::BITS < 64 => self.checked_mul(other),
+                    _ => Some(self),
+                }
             }
             fn order(self, other: Self) -> Option<Ordering> {
                 Some(self.cmp(&other))
@@ -122,6 +133,34 @@ pub(crate) fn each_element<T: Copy, O: Copy>(
     }
 }
 
+/// 1 for a product, and otherwise 0.
+pub(crate) fn identity<T: Naive>(reduction: Reduction) -> T {
+    match reduction {
+        Reduction::Prod => T::product(&[]),
+        _ => T::default(),
+    }
+}
+
+/// The places of the values that must be left out for every sum or product to fit its type.
+pub(crate) fn too_large<T: Naive>(
+    reduction: Reduction,
+    (index, values, width): (&[usize], &[T], usize),
+    initial: Initial,
+    old: &[T],
+) -> Vec<usize> {
+    let mut totals = old.to_vec();
+    if initial != Initial::Include {
+        totals.fill(identity(reduction));
+    }
+    let overflows = |&at: &usize| {
+        let total = &mut totals[index[at / width] * width + at % width];
+        let next = total.checked(values[at], reduction);
+        *total = next.unwrap_or(*total);
+        next.is_none()
+    };
+    (0..values.len()).filter(overflows).collect()
+}
+
 pub(crate) fn reduce<T: Naive>(
     reduction: Reduction,
     input: (&[usize], &[T], usize),
@@ -129,7 +168,7 @@ pub(crate) fn reduce<T: Naive>(
     out: &mut [T],
 ) {
     if initial == Initial::Ignore {
-        out.fill(T::default());
+        out.fill(identity(reduction));
     }
     each_element(input, out, |items, mut values, old| {
         let own = (initial == Initial::Include).then_some(old);
@@ -208,8 +247,11 @@ pub(crate) fn draw<T: Naive>(
             T::wild(rng)
         }
     };
-    let [values, initial]: [Vec<T>; 2] =
+    let [mut values, initial]: [Vec<T>; 2] =
         [index.len(), bins].map(|rows| (0..rows * width).map(|_| value()).collect());
+    for at in too_large(reduction, (index, &values, width), start, &initial) {
+        values[at] = identity(reduction);
+    }
     let mut expected = initial.clone();
     reduce(reduction, (index, &values, width), start, &mut expected);
     [values, initial, expected]

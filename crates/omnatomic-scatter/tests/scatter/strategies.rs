@@ -4,9 +4,9 @@ use crate::{assert_same, oracle, pool};
 use omnatomic_scatter::{Arg, Initial, Options, Reduction, Report, Scatter, Strategy};
 
 /// A different value for each place, so that reading the wrong one changes a result.
-fn distinct(len: usize) -> Vec<u32> {
-    (1..=len as u32)
-        .map(|place| place.wrapping_mul(0x9e37_79b1))
+fn distinct(len: usize) -> Vec<u64> {
+    (1..=len as u64)
+        .map(|place| place.wrapping_mul(0x9e37_79b9_7f4a_7c15))
         .collect()
 }
 

@@ -28,7 +28,7 @@ fn calls_add_up_and_finishing_empties_the_accumulator() {
 
 #[test]
 fn tables_are_shared_when_copies_would_pass_the_limit() {
-    for (limit, strategy) in [(16_000, Strategy::Private), (15_999, Strategy::Partition)] {
+    for (limit, strategy) in [(32_000, Strategy::Private), (31_999, Strategy::Partition)] {
         let options = Options::new().scratch_limit(limit);
         let mut sums = Accumulator::new(Reduction::Sum, 1000, &options).unwrap();
         let report =
@@ -68,6 +68,30 @@ fn bad_values_are_reported_and_left_out() {
     let mut out = [9; 2];
     sums.finish(&mut out).unwrap();
     assert_eq!(out, [0, 997]);
+}
+
+#[test]
+fn a_row_that_is_wrong_about_its_length_is_refused() {
+    struct ClaimsTwo(std::ops::Range<u64>);
+    impl Iterator for ClaimsTwo {
+        type Item = u64;
+        fn next(&mut self) -> Option<u64> {
+            self.0.next()
+        }
+        fn size_hint(&self) -> (usize, Option<usize>) {
+            (2, Some(2))
+        }
+    }
+    impl ExactSizeIterator for ClaimsTwo {}
+
+    let mut sums = Accumulator::new(Reduction::Sum, 1, &Options::new().width(2)).unwrap();
+    for len in 1..=3 {
+        let result = sums.for_each(0..1, |_, sink| sink.add_row(0, ClaimsTwo(5..5 + len)));
+        assert_eq!(result.is_ok(), len == 2);
+    }
+    let mut out = [9; 2];
+    sums.finish(&mut out).unwrap();
+    assert_eq!(out, [5, 6]);
 }
 
 #[test]

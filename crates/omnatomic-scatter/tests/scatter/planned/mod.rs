@@ -7,7 +7,8 @@ use crate::properties::{REDUCTIONS, rounds};
 use crate::{assert_same, noise, run};
 use fastrand::Rng;
 use omnatomic_scatter::{
-    Arg, Initial, Operation, Options, Plan, Problem, Reduction, Value, View, ViewMut, bf16, f16,
+    Arg, Dtype, Initial, Operation, Options, Plan, Problem, Reduction, Value, View, ViewMut, bf16,
+    f16,
 };
 
 /// Every shape of panel, and several panels and blocks of columns.
@@ -137,6 +138,23 @@ impl Graph {
             .collect()
     }
 
+    /// Where in the values a message's element comes from.
+    fn origin(&self, at: usize) -> usize {
+        self.rows[at / self.width] * self.width + at % self.width
+    }
+
+    /// Replaces the values whose product with a weight does not fit their type.
+    fn keep_messages_in_range<T: Naive>(&self, values: &mut [T], weights: &[T]) {
+        let one = oracle::identity::<T>(Reduction::Prod);
+        let factors = self.messages(&vec![one; values.len()], weights);
+        for (at, factor) in factors.into_iter().enumerate() {
+            let value = &mut values[self.origin(at)];
+            if value.checked(factor, Reduction::Prod).is_none() {
+                *value = one;
+            }
+        }
+    }
+
     /// Runs with the weights in the call, and with them in the plan, which must give the same bits.
     fn run<T: Value, O: Value>(
         &self,
@@ -179,8 +197,10 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
             .chain(exact)
         {
             let mut graph = Graph::new(rng);
-            // A long product of the weights would leave the range of floats.
-            graph.heads *= usize::from(reduction != Reduction::Prod || graph.items.len() < 100);
+            // A product of many weights would leave the range of floats, and of a few that of `i32`.
+            let is_narrow = Dtype::of::<T>().is_integer() && size_of::<T>() < 8;
+            let may_multiply = graph.items.len() < 100 && !is_narrow;
+            graph.heads *= usize::from(reduction != Reduction::Prod || may_multiply);
             let arithmetic = matches!(
                 reduction,
                 Reduction::Sum | Reduction::Prod | Reduction::Mean
@@ -192,11 +212,23 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
                     T::wild(rng)
                 }
             };
-            let (values, old) = (
+            let (mut values, old) = (
                 graph.draw(graph.plan.rows(), &mut value),
                 graph.draw(graph.plan.bins(), value),
             );
             let (weights, mut expected) = (graph.weights(rng), old.clone());
+            graph.keep_messages_in_range(&mut values, &weights);
+            loop {
+                let messages = graph.messages(&values, &weights);
+                let input = (&graph.bins[..], &messages[..], graph.width);
+                let places = oracle::too_large(reduction, input, graph.initial, &old);
+                for &at in &places {
+                    values[graph.origin(at)] = oracle::identity(reduction);
+                }
+                if places.is_empty() {
+                    break;
+                }
+            }
             oracle::reduce(
                 reduction,
                 (&graph.bins, &graph.messages(&values, &weights), graph.width),
@@ -215,10 +247,11 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
             let graph = std::iter::repeat_with(|| Graph::new(rng))
                 .find(|graph| graph.initial != Initial::Include)
                 .unwrap();
-            let (values, weights) = (
+            let (mut values, weights) = (
                 graph.draw(graph.plan.rows(), || T::wild(rng)),
                 graph.weights(rng),
             );
+            graph.keep_messages_in_range(&mut values, &weights);
             let old = graph.draw(graph.plan.bins(), || rng.i64(..-1));
             let mut expected = old.clone();
             oracle::arg(

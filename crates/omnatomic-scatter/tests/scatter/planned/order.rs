@@ -169,7 +169,8 @@ fn every_level_of_vectors_gives_the_same_bits() {
         oracle::each_element((&index, &messages, width), &mut expected, |_, values, _| {
             let in_order =
                 |values: &mut dyn Iterator<Item = f32>| values.fold(0.0, |sum, x| sum + x);
-            // Segments of 256 items. Single values take turns at 16 lanes, which then add in pairs.
+            // Segments of 128 items, which add as `f64`. Single values take turns at 16 lanes, which
+            // then add in pairs.
             let segment = |values: &[f32]| {
                 let mut lanes: Vec<f32> = (0..if width == 1 { 16 } else { 1 })
                     .map(|lane| {
@@ -189,7 +190,7 @@ fn every_level_of_vectors_gives_the_same_bits() {
                 }
                 lanes[0]
             };
-            in_order(&mut values.chunks(256).map(segment))
+            values.chunks(128).map(segment).map(f64::from).sum::<f64>() as f32
         });
         assert_same(&got, &expected, &(width, omnatomic_scatter::simd()));
     }
@@ -199,10 +200,10 @@ fn every_level_of_vectors_gives_the_same_bits() {
 #[test]
 fn a_product_takes_its_items_in_turn_at_every_level() {
     let mut rng = Rng::with_seed(5);
-    let offsets = [0, 250, 260, 270, 500, 756, 1000];
-    let plan = Plan::from_offsets(&offsets, 1000).unwrap();
+    let offsets = [0, 125, 135, 145, 250, 378, 500];
+    let plan = Plan::from_offsets(&offsets, 500).unwrap();
     for width in 1..=5 {
-        let values = Vec::from_iter((0..1000 * width).map(|_| 0.9 + rng.f32() / 5.0));
+        let values = Vec::from_iter((0..500 * width).map(|_| 0.9 + rng.f32() / 5.0));
         let mut got = vec![0.0; 6 * width];
         plan.reduce(
             Reduction::Prod,

@@ -35,7 +35,7 @@ impl crate::view::Indices for Formula {
     fn ignored(&self) -> Option<i128> {
         None
     }
-    fn first_bad(&self, _: usize) -> Option<usize> {
+    fn first_bad(&self, _: Range<usize>, _: usize) -> Option<usize> {
         None
     }
 }
