@@ -22,6 +22,10 @@ macro_rules! in_f64 {
             (T::BITS == 64).then(|| bytemuck::cast_slice(values))
         }
 
+        fn as_singles<'a>(&self, values: &'a [T]) -> Option<&'a [f32]> {
+            (T::BITS == 32).then(|| bytemuck::cast_slice(values))
+        }
+
         #[inline(always)]
         fn encode(&self, values: &[T], _: impl Fn(usize) -> usize, cells: &mut [f64]) {
             T::as_doubles(values, cells);

@@ -1,5 +1,6 @@
 //! The operations that engines apply to cells.
 
+use crate::Dtype;
 use crate::runtime::filler::Filler;
 use crate::shared::{Shared, Update};
 use crate::value::Number;
@@ -12,7 +13,12 @@ pub(crate) trait Monoid: Sync {
     const SHORT_ROWS: bool = false;
     /// Whether the result is always the operand that [`beats`](Self::beats) the other.
     const SELECTS: bool = false;
+    /// Whether its cells are `f64`, and it has loops that [widen](Self::widen) `f32` values to them.
+    const WIDENS: bool = false;
 
+    fn widen(_single: f32) -> Self::Cell {
+        unreachable!("only a recipe that adds in `f64` offers its values unencoded")
+    }
     fn beats(&self, _a: Self::Cell, _b: Self::Cell) -> bool {
         true
     }
@@ -33,6 +39,11 @@ pub(crate) struct Add<N>(PhantomData<N>);
 impl<N: Number> Monoid for Add<N> {
     type Cell = N;
     const SHORT_ROWS: bool = true;
+    const WIDENS: bool = matches!(Dtype::of::<N>(), Dtype::F64);
+    #[inline(always)]
+    fn widen(single: f32) -> N {
+        N::from_double(single.into())
+    }
     #[inline(always)]
     fn identity(&self) -> N {
         N::NEUTRAL

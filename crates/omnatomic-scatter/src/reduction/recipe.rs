@@ -47,6 +47,11 @@ pub(crate) trait Recipe: Copy + Send + Sync + 'static {
         None
     }
 
+    /// The values themselves, where they are `f32` and the operation can [widen](Monoid::widen) them.
+    fn as_singles<'a>(&self, _values: &'a [Self::In]) -> Option<&'a [f32]> {
+        None
+    }
+
     /// Writes `lanes` cells for each value. `position` gives the item that the nth value is from.
     fn encode(
         &self,

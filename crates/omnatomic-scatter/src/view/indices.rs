@@ -143,11 +143,16 @@ impl<I: Index> Indices for IndexSlice<'_, I> {
         const STEP: usize = 256;
         let index = &self.index[items.clone()];
         let is_bad = |&index: &I| (index.bin() >= bins) & (Some(index) != self.ignored);
+        let narrow = self.as_u32().map(|all| &all[items.clone()]);
         let start = vectorized(
             #[inline(always)]
             || {
+                // Loops with no early exit can use vectors, and this one the fullest.
+                let greatest = narrow.map(|all| all.iter().fold(0, |most, &bin| bin.max(most)));
+                if greatest.is_some_and(|greatest| (greatest as usize) < bins.min(MOST_BINS)) {
+                    return None;
+                }
                 for (nth, some) in index.chunks(STEP).enumerate() {
-                    // A loop with no early exit can use vectors.
                     if some.iter().fold(false, |any, index| any | is_bad(index)) {
                         return Some(nth * STEP);
                     }

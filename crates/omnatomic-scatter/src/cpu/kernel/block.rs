@@ -33,6 +33,8 @@ pub(crate) struct Block<'a, A> {
     /// The table's row for each item. The kernel checks them.
     pub(crate) bins: &'a [u32],
     pub(crate) cells: &'a [A],
+    /// Stands in for `cells`, where the kernel widens each value as it goes. That spares a pass.
+    pub(crate) singles: Option<&'a [f32]>,
     /// Which row of `cells` each item has, if not each in turn. Only for rows above [`NARROW`].
     pub(crate) offsets: Option<&'a [u32]>,
     /// The input of a later block, to be fetched while this one keeps the core busy.
@@ -46,10 +48,24 @@ impl<'a, A> Block<'a, A> {
         Self {
             bins,
             cells,
+            singles: None,
             offsets: None,
             ahead: [Stream::NONE; 2],
             in_order: false,
         }
+    }
+
+    /// The same block, with its singles as its cells.
+    #[inline(always)]
+    pub(super) fn of_singles(&self) -> Option<Block<'a, f32>> {
+        Some(Block {
+            bins: self.bins,
+            cells: self.singles?,
+            singles: None,
+            offsets: self.offsets,
+            ahead: self.ahead,
+            in_order: self.in_order,
+        })
     }
 
     /// The row of `cells` that the nth item has.
@@ -78,13 +94,71 @@ impl Layout {
 
     /// The layout of a plain table.
     pub(crate) fn of<A>(table: &[A]) -> Self {
-        let bytes = size_of_val(table);
+        Self::of_bytes(size_of_val(table))
+    }
+
+    pub(crate) fn of_bytes(bytes: usize) -> Self {
         // The first test spares small calls the question to the system.
         if bytes > 128 << 10 && bytes > Caches::get().l2 / 2 {
             Self::Far
         } else {
             Self::Near
         }
+    }
+}
+
+/// What a loop's items hold.
+pub(super) trait Input<M: Monoid> {
+    type Value: Copy;
+    fn cell(value: Self::Value) -> M::Cell;
+    /// The value whose cell is the identity.
+    fn blank(op: &M) -> Self::Value;
+
+    #[inline(always)]
+    fn row<const N: usize>(values: &[Self::Value; N]) -> [M::Cell; N] {
+        let mut row = [Self::cell(values[0]); N];
+        for lane in 1..N {
+            row[lane] = Self::cell(values[lane]);
+        }
+        row
+    }
+}
+
+pub(super) struct Cells;
+
+impl<M: Monoid> Input<M> for Cells {
+    type Value = M::Cell;
+
+    #[inline(always)]
+    fn cell(value: M::Cell) -> M::Cell {
+        value
+    }
+
+    #[inline(always)]
+    fn blank(op: &M) -> M::Cell {
+        op.identity()
+    }
+
+    #[inline(always)]
+    fn row<const N: usize>(values: &[M::Cell; N]) -> [M::Cell; N] {
+        *values
+    }
+}
+
+/// For a sum of `f32` values in `f64` cells.
+pub(super) struct Singles;
+
+impl<M: Monoid> Input<M> for Singles {
+    type Value = f32;
+
+    #[inline(always)]
+    fn cell(value: f32) -> M::Cell {
+        M::widen(value)
+    }
+
+    #[inline(always)]
+    fn blank(_: &M) -> f32 {
+        -0.0
     }
 }
 

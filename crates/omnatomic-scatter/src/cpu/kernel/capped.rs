@@ -8,7 +8,7 @@
 //! in which few bins are crowded: it spares the passes over a table of `f64`, and half the cache.
 //! Where bins far outnumber items they share counts, which only makes some seem crowded too soon.
 
-use super::block::{Block, Layout, with_narrow_lanes};
+use super::block::{Block, Cells, Layout, with_narrow_lanes};
 use super::items::Items;
 use super::wide::{self, combine_rows};
 use crate::error::Checked;
@@ -85,7 +85,7 @@ impl Capped {
                 let count = &mut counts[((bin as u32).wrapping_mul(factor) >> shift) as usize];
                 if usize::from(*count) < MOST_IN_F32 {
                     *count += 1;
-                    combine_rows(&Add::default(), into, values);
+                    combine_rows::<_, Cells>(&Add::default(), into, values);
                 } else {
                     for (sum, &value) in rest.row(bin, into.len()).iter_mut().zip(values) {
                         *sum += f64::from(value);
@@ -105,7 +105,7 @@ impl Capped {
         let table = table.as_chunks_mut::<N>().0;
         let far = (layout == Layout::Far).then_some(table.as_ptr());
         let mut add = self.adder();
-        Items::<_, N>::of(&Add::<f32>::default(), block).each(
+        Items::<_, Cells, N>::of(&Add::<f32>::default(), block).each(
             far,
             #[inline(always)]
             |_, bin, row| table.get_mut(bin).map(|into| add(bin, into, row)),

@@ -1,6 +1,6 @@
 //! The loop for narrow rows of which many in a row go to one bin: a hot bin, or a long run.
 
-use super::block::{Layout, combine};
+use super::block::{Input, Layout, combine};
 use super::items::{GROUP, Items, Row};
 use crate::error::{BadIndex, Checked};
 use crate::reduction::Monoid;
@@ -15,8 +15,8 @@ const SPAN: usize = 256;
 /// Keeps the sum of one bin in vector registers, and moves on to another when a run of that one
 /// begins. The other items are listed without a branch, and then applied one by one.
 #[inline(always)]
-pub(super) fn dominant<M: Monoid, const N: usize>(
-    items: &Items<M, N>,
+pub(super) fn dominant<M: Monoid, I: Input<M>, const N: usize>(
+    items: &Items<M, I, N>,
     table: &mut [Row<M, N>],
     layout: Layout,
     mut current: u32,
@@ -37,12 +37,12 @@ pub(super) fn dominant<M: Monoid, const N: usize>(
                 index.advance(GROUP);
                 values.advance(GROUP);
             }
-            let mut left = sums.take(op, bins, rows, current);
+            let mut left = sums.take::<I>(op, bins, rows, current);
             // With a hot bin, four others in a row are rare enough for this to be predicted.
             if left >> (STEP - 4) == 0xf && bins[STEP - 1] == bins[STEP - 4] {
                 update(current, &sums.drain(op))?;
                 current = bins[STEP - 1];
-                left &= sums.take(op, bins, rows, current);
+                left &= sums.take::<I>(op, bins, rows, current);
             }
             for mask in left.to_le_bytes() {
                 let places = PLACES[usize::from(mask)] + first;
@@ -58,12 +58,12 @@ pub(super) fn dominant<M: Monoid, const N: usize>(
                 .for_each(|place| prefetch(start.wrapping_add(bins[place] as usize)));
         }
         for place in others {
-            update(bins[place], &rows[place])?;
+            update(bins[place], &I::row(&rows[place]))?;
         }
     }
     update(current, &sums.drain(op))?;
     let mut last = last_bins.iter().zip(last_rows);
-    last.try_for_each(|(&bin, row)| update(bin, row))
+    last.try_for_each(|(&bin, row)| update(bin, &I::row(row)))
 }
 
 /// Partial sums of one bin, side by side.
@@ -77,17 +77,23 @@ impl<M: Monoid, const N: usize> Sums<M, N> {
 
     /// Adds the rows that go to `bin`, and returns a mask of the others.
     #[inline(always)]
-    fn take(&mut self, op: &M, bins: &[u32; STEP], rows: &[Row<M, N>; STEP], bin: u32) -> u32 {
+    fn take<I: Input<M>>(
+        &mut self,
+        op: &M,
+        bins: &[u32; STEP],
+        rows: &[[I::Value; N]; STEP],
+        bin: u32,
+    ) -> u32 {
         let groups = bins.as_chunks::<GROUP>().0.iter();
         for (bins, rows) in groups.zip(rows.as_chunks::<GROUP>().0) {
             let mut kept = *rows;
             for (row, &other) in kept.iter_mut().zip(bins) {
                 for cell in row {
-                    *cell = if other == bin { *cell } else { op.identity() };
+                    *cell = if other == bin { *cell } else { I::blank(op) };
                 }
             }
             for (sum, row) in self.0.iter_mut().zip(&kept) {
-                combine(op, sum, row);
+                combine(op, sum, &I::row(row));
             }
         }
         differing(bins, bin)

@@ -1,6 +1,6 @@
 //! A block of narrow rows, and the plain way through it.
 
-use super::block::{Block, COPIES};
+use super::block::{Block, COPIES, Input};
 use crate::error::{BadIndex, Checked};
 use crate::reduction::Monoid;
 use crate::runtime::prefetch::{Stream, prefetch_far};
@@ -10,18 +10,18 @@ pub(super) type Row<M, const N: usize> = [<M as Monoid>::Cell; N];
 /// The items of one turn of an unrolled loop.
 pub(super) const GROUP: usize = COPIES;
 /// How many groups ahead a far table's rows are prefetched.
-const GROUPS_AHEAD: usize = 10;
+const GROUPS_AHEAD: usize = 24;
 
-pub(super) struct Items<'a, M: Monoid, const N: usize> {
+pub(super) struct Items<'a, M: Monoid, I: Input<M>, const N: usize> {
     pub(super) op: &'a M,
     pub(super) bins: &'a [u32],
-    pub(super) rows: &'a [Row<M, N>],
+    pub(super) rows: &'a [[I::Value; N]],
     pub(super) ahead: [Stream; 2],
 }
 
-impl<'a, M: Monoid, const N: usize> Items<'a, M, N> {
+impl<'a, M: Monoid, I: Input<M>, const N: usize> Items<'a, M, I, N> {
     #[inline(always)]
-    pub(super) fn of(op: &'a M, block: Block<'a, M::Cell>) -> Self {
+    pub(super) fn of(op: &'a M, block: Block<'a, I::Value>) -> Self {
         Self {
             op,
             bins: block.bins,
@@ -55,11 +55,11 @@ impl<'a, M: Monoid, const N: usize> Items<'a, M, N> {
                 }
             }
             for place in 0..GROUP {
-                update(place, bins[place] as usize, &rows[place]).ok_or(BadIndex)?;
+                update(place, bins[place] as usize, &I::row(&rows[place])).ok_or(BadIndex)?;
             }
         }
         for (&bin, row) in last_bins.iter().zip(last_rows) {
-            update(0, bin as usize, row).ok_or(BadIndex)?;
+            update(0, bin as usize, &I::row(row)).ok_or(BadIndex)?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The loop for extremes over a small table, where soon almost no item can win in any bin.
 
-use super::block::combine;
+use super::block::{Input, combine};
 use super::items::{GROUP, Items, Row};
 use crate::error::{BadIndex, Checked};
 use crate::reduction::Monoid;
@@ -17,8 +17,8 @@ pub(super) fn suits<M: Monoid>(rows: usize, lanes: usize) -> bool {
 /// Skips, with vector comparisons, the items that do not beat the table's worst cell. Stops early
 /// if too many do. Returns the number of items dealt with.
 #[inline(always)]
-pub(super) fn skip_losers<M: Monoid, const N: usize>(
-    items: &Items<M, N>,
+pub(super) fn skip_losers<M: Monoid, I: Input<M>, const N: usize>(
+    items: &Items<M, I, N>,
     table: &mut [Row<M, N>],
 ) -> Checked<usize> {
     let op = items.op;
@@ -49,7 +49,7 @@ pub(super) fn skip_losers<M: Monoid, const N: usize>(
         let may_win = rows
             .as_flattened()
             .iter()
-            .fold(false, |any, &cell| any | op.beats(cell, worst));
+            .fold(false, |any, &value| any | op.beats(I::cell(value), worst));
         let bad = bins.iter().fold(false, |any, &bin| any | (bin > last_row));
         if may_win | bad {
             patience -= 1;
@@ -57,7 +57,11 @@ pub(super) fn skip_losers<M: Monoid, const N: usize>(
                 break;
             }
             for (&bin, row) in bins.iter().zip(rows) {
-                combine(op, table.get_mut(bin as usize).ok_or(BadIndex)?, row);
+                combine(
+                    op,
+                    table.get_mut(bin as usize).ok_or(BadIndex)?,
+                    &I::row(row),
+                );
             }
         }
         done += STEP;

@@ -16,6 +16,7 @@ use crate::reduction::Monoid;
 use crate::runtime::filler::Filler;
 use crate::runtime::isa::{vectorized, widest};
 use crate::runtime::prefetch::prefetch;
+use block::{Cells, Input, Singles};
 
 pub(crate) type SharedApply<'a, A> = Box<dyn Fn(Block<A>) -> Checked + Sync + 'a>;
 
@@ -72,8 +73,12 @@ impl<M: Monoid> Kernels<M::Cell> for M {
                 if bin as usize >= rows {
                     return Err(BadIndex);
                 }
-                let row = &block.cells[block.offset(nth) * lanes..][..lanes];
-                for (lane, &cell) in row.iter().enumerate() {
+                let first = block.offset(nth) * lanes;
+                for lane in 0..lanes {
+                    let cell = match block.singles {
+                        Some(singles) => M::widen(singles[first + lane]),
+                        None => block.cells[first + lane],
+                    };
                     update(bin as usize * lanes + lane, cell);
                 }
             }
@@ -88,28 +93,44 @@ impl<M: Monoid> Kernels<M::Cell> for M {
         layout: Layout,
         block: Block<M::Cell>,
     ) -> Checked {
-        let wide = |table| {
-            widest(
-                #[inline(always)]
-                |_| wide::scatter(self, table, lanes, layout, block),
-            )
-        };
-        with_narrow_lanes!(
-            lanes,
-            N => if const { N == 1 || M::SHORT_ROWS } {
-                narrow::scatter::<M, N>(self, table, layout, block)
-            } else {
-                wide(table)
-            },
-            wide(table)
-        )
+        match block.of_singles() {
+            Some(block) if const { M::WIDENS } => {
+                scatter::<M, Singles>(self, table, lanes, layout, block)
+            }
+            _ => scatter::<M, Cells>(self, table, lanes, layout, block),
+        }
     }
+}
+
+#[inline(always)]
+fn scatter<M: Monoid, I: Input<M>>(
+    op: &M,
+    table: &mut [M::Cell],
+    lanes: usize,
+    layout: Layout,
+    block: Block<I::Value>,
+) -> Checked {
+    let wide = |table| {
+        widest(
+            #[inline(always)]
+            |_| wide::scatter::<M, I>(op, table, lanes, layout, block),
+        )
+    };
+    with_narrow_lanes!(
+        lanes,
+        N => if const { N == 1 || M::SHORT_ROWS } {
+            narrow::scatter::<M, I, N>(op, table, layout, block)
+        } else {
+            wide(table)
+        },
+        wide(table)
+    )
 }
 
 /// Combines two tables cell by cell.
 pub(crate) fn merge<M: Monoid>(op: &M, into: &mut [M::Cell], from: &[M::Cell]) {
     vectorized(
         #[inline(always)]
-        || wide::combine_rows(op, into, from),
+        || wide::combine_rows::<M, Cells>(op, into, from),
     );
 }

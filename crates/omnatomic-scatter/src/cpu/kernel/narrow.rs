@@ -4,7 +4,7 @@
 //! updates to different bins overlap. Each block is probed, and gets the loop that avoids the wait
 //! for its pattern, so the data may change character at any point. Every loop is right for any data.
 
-use super::block::{Block, COPIES, Layout, combine};
+use super::block::{Block, COPIES, Input, Layout, combine};
 use super::dominant::dominant;
 use super::items::{GROUP, Items, Row};
 use super::losers::{self, skip_losers};
@@ -47,14 +47,14 @@ fn probe(bins: &[u32]) -> Pattern {
     }
 }
 
-pub(super) fn scatter<M: Monoid, const N: usize>(
+pub(super) fn scatter<M: Monoid, I: Input<M>, const N: usize>(
     op: &M,
     table: &mut [M::Cell],
     layout: Layout,
-    block: Block<M::Cell>,
+    block: Block<I::Value>,
 ) -> Checked {
     let table = table.as_chunks_mut::<N>().0;
-    let mut items = Items::of(op, block);
+    let mut items = Items::<M, I, N>::of(op, block);
     if const { M::SELECTS && N == 1 }
         && losers::suits::<M>(table.len(), N)
         && table.len() <= items.bins.len()
@@ -87,7 +87,10 @@ pub(super) fn scatter<M: Monoid, const N: usize>(
 }
 
 #[inline(never)]
-fn near<M: Monoid, const N: usize>(items: Items<M, N>, table: &mut [Row<M, N>]) -> Checked {
+fn near<M: Monoid, I: Input<M>, const N: usize>(
+    items: Items<M, I, N>,
+    table: &mut [Row<M, N>],
+) -> Checked {
     let op = items.op;
     items.each(None, |_, bin, row| {
         table.get_mut(bin).map(|into| combine(op, into, row))
@@ -95,7 +98,10 @@ fn near<M: Monoid, const N: usize>(items: Items<M, N>, table: &mut [Row<M, N>]) 
 }
 
 #[inline(never)]
-fn far<M: Monoid, const N: usize>(items: Items<M, N>, table: &mut [Row<M, N>]) -> Checked {
+fn far<M: Monoid, I: Input<M>, const N: usize>(
+    items: Items<M, I, N>,
+    table: &mut [Row<M, N>],
+) -> Checked {
     let op = items.op;
     items.each(Some(table.as_ptr()), |_, bin, row| {
         table.get_mut(bin).map(|into| combine(op, into, row))
@@ -103,8 +109,8 @@ fn far<M: Monoid, const N: usize>(items: Items<M, N>, table: &mut [Row<M, N>]) -
 }
 
 #[inline(never)]
-fn interleaved<M: Monoid, const N: usize>(
-    items: Items<M, N>,
+fn interleaved<M: Monoid, I: Input<M>, const N: usize>(
+    items: Items<M, I, N>,
     table: &mut [[Row<M, N>; COPIES]],
 ) -> Checked {
     let op = items.op;
@@ -117,8 +123,8 @@ fn interleaved<M: Monoid, const N: usize>(
 
 /// Takes items from several places in turn, so that neighbours in time are in different runs.
 #[inline(never)]
-fn short_runs<M: Monoid, const N: usize>(
-    mut items: Items<M, N>,
+fn short_runs<M: Monoid, I: Input<M>, const N: usize>(
+    mut items: Items<M, I, N>,
     table: &mut [Row<M, N>],
     layout: Layout,
 ) -> Checked {
@@ -140,7 +146,7 @@ fn short_runs<M: Monoid, const N: usize>(
             for place in 0..GROUP {
                 let item = place * STRIDE + step;
                 let into = table.get_mut(bins[item] as usize).ok_or(BadIndex)?;
-                combine(items.op, into, &rows[item]);
+                combine(items.op, into, &I::row(&rows[item]));
             }
         }
         items = items.skip(TILE);

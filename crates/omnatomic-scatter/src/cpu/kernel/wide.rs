@@ -1,19 +1,23 @@
 //! The loop for rows whose length is known only at run time.
 
-use super::block::{Block, Layout, combine};
+use super::block::{Block, Input, Layout, combine};
 use crate::error::{BadIndex, Checked};
 use crate::reduction::Monoid;
 use crate::runtime::prefetch::prefetch_row;
 
 /// Combines `N` cells at a time, and returns what is left of each row.
 #[inline(always)]
-fn steps<'a, 'b, M: Monoid, const N: usize>(
+fn steps<'a, 'b, M: Monoid, I: Input<M>, const N: usize>(
     op: &M,
-    (mut into, mut from): (&'a mut [M::Cell], &'b [M::Cell]),
-) -> (&'a mut [M::Cell], &'b [M::Cell]) {
+    (mut into, mut from): (&'a mut [M::Cell], &'b [I::Value]),
+) -> (&'a mut [M::Cell], &'b [I::Value]) {
     while into.len() >= N {
         let ((row, into_rest), (other, from_rest)) = (into.split_at_mut(N), from.split_at(N));
-        combine::<M, N>(op, &mut row.as_chunks_mut().0[0], &other.as_chunks().0[0]);
+        combine::<M, N>(
+            op,
+            &mut row.as_chunks_mut().0[0],
+            &I::row(&other.as_chunks().0[0]),
+        );
         (into, from) = (into_rest, from_rest);
         if N < 16 {
             break;
@@ -24,22 +28,26 @@ fn steps<'a, 'b, M: Monoid, const N: usize>(
 
 /// Halving steps suit short rows, which the compiler's own loop would leave to its scalar tail.
 #[inline(always)]
-pub(super) fn combine_rows<M: Monoid>(op: &M, into: &mut [M::Cell], from: &[M::Cell]) {
+pub(super) fn combine_rows<M: Monoid, I: Input<M>>(
+    op: &M,
+    into: &mut [M::Cell],
+    from: &[I::Value],
+) {
     let from = &from[..into.len()];
-    let rest = steps::<M, 16>(op, (into, from));
+    let rest = steps::<M, I, 16>(op, (into, from));
     if !rest.0.is_empty() {
-        let rest = steps::<M, 4>(op, steps::<M, 8>(op, rest));
-        steps::<M, 1>(op, steps::<M, 2>(op, rest));
+        let rest = steps::<M, I, 4>(op, steps::<M, I, 8>(op, rest));
+        steps::<M, I, 1>(op, steps::<M, I, 2>(op, rest));
     }
 }
 
 #[inline(always)]
-pub(super) fn scatter<M: Monoid>(
+pub(super) fn scatter<M: Monoid, I: Input<M>>(
     op: &M,
     table: &mut [M::Cell],
     lanes: usize,
     layout: Layout,
-    block: Block<M::Cell>,
+    block: Block<I::Value>,
 ) -> Checked {
     each(
         table,
@@ -47,18 +55,18 @@ pub(super) fn scatter<M: Monoid>(
         layout,
         block,
         #[inline(always)]
-        |_, into, from| combine_rows(op, into, from),
+        |_, into, from| combine_rows::<M, I>(op, into, from),
     )
 }
 
 /// Calls `update(bin, its row of the table, the cells from the item's on)` for each item.
 #[inline(always)]
-pub(super) fn each<A>(
+pub(super) fn each<A, V>(
     table: &mut [A],
     lanes: usize,
     layout: Layout,
-    block: Block<A>,
-    mut update: impl FnMut(usize, &mut [A], &[A]),
+    block: Block<V>,
+    mut update: impl FnMut(usize, &mut [A], &[V]),
 ) -> Checked {
     let copies = layout.copies();
     let rows = table.len() / (lanes * copies);

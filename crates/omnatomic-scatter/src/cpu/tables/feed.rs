@@ -2,14 +2,16 @@
 
 use super::job::Job;
 use super::pick::{SLACK, pick, rebase};
-use crate::cpu::kernel::{Block, NARROW, with_narrow_lanes};
+use crate::cpu::kernel::{Block, Layout, NARROW, with_narrow_lanes};
 use crate::error::{BadIndex, Checked};
 use crate::runtime::memory::at_least;
 use crate::runtime::parallel::pieces;
 use std::ops::{Range, RangeInclusive};
 
-/// The most items in a block.
+/// The items in a block.
 pub(super) const BLOCK: usize = 1024;
+/// Those in one that is read in place, for a far table: prefetching starts afresh with each block.
+const LONG_BLOCK: usize = 8 * BLOCK;
 /// The cells that are encoded at once, in bytes, unless a row is longer.
 const ENCODED_BYTES: usize = 16 << 10;
 /// A generous bound on the buffers of one thread.
@@ -39,8 +41,11 @@ impl<'a, A: Copy> Feeder<'a, A> {
 
     /// Applies `items` to a table of the whole window.
     pub(super) fn all(&mut self, items: Range<usize>, apply: Apply<A>) -> Checked {
-        let window = self.cells.job.window;
-        for block in pieces(items, BLOCK) {
+        let job = self.cells.job;
+        let window = job.window;
+        let is_far = Layout::of_bytes(window.rows * job.lanes() * size_of::<A>()) == Layout::Far;
+        let is_long = is_far && !window.partial && self.cells.in_place(0, &[]).is_some();
+        for block in pieces(items, if is_long { LONG_BLOCK } else { BLOCK }) {
             if window.partial {
                 self.within(block, 0..window.rows, apply)?;
             } else {
@@ -118,17 +123,40 @@ impl<'a, A: Copy> Cells<'a, A> {
     }
 
     fn ahead<'b>(&self, item: usize, block: Block<'b, A>) -> Block<'b, A> {
-        let streams = [self.job.window.index.stream(), self.job.source.stream()];
-        let ahead = streams.map(|stream| stream.skip(item + BLOCK));
+        let index = self.job.window.index;
+        // An index that must be narrowed is read a whole block at once.
+        let lead = index
+            .as_u32()
+            .map_or(block.bins.len().max(BLOCK), |_| BLOCK);
+        let ahead = [
+            index.stream().skip(item + lead),
+            self.job.source.stream().skip(item + BLOCK),
+        ];
         Block { ahead, ..block }
+    }
+
+    /// A block that reads the items from `first` on where they lie, if the source allows that.
+    fn in_place<'b>(&self, first: usize, bins: &'b [u32]) -> Option<Block<'b, A>>
+    where
+        'a: 'b,
+    {
+        let source = self.job.source;
+        let start = first * source.lanes();
+        match source.borrowed() {
+            Some(all) => Some(Block::new(bins, &all[start..])),
+            None => Some(Block {
+                singles: Some(&source.singles()?[start..]),
+                ..Block::new(bins, &[])
+            }),
+        }
     }
 
     /// Applies the items from `first` on.
     fn consecutive(&mut self, first: usize, bins: &[u32], apply: Apply<A>) -> Checked {
-        let len = match self.job.source.borrowed() {
-            Some(_) => BLOCK,
-            None => self.rows_at_once(),
-        };
+        if let Some(block) = self.in_place(first, bins) {
+            return apply(self.ahead(first, block));
+        }
+        let len = self.rows_at_once();
         for (nth, bins) in bins.chunks(len).enumerate() {
             let start = first + nth * len;
             let ahead = self.ahead(start, Block::new(bins, &[]));
@@ -170,14 +198,11 @@ impl<'a, A: Copy> Cells<'a, A> {
         apply: Apply<A>,
     ) -> Checked {
         let (job, lanes) = (self.job, self.job.lanes());
-        let all = job.source.borrowed().map(|all| &all[first * lanes..]);
-        if let (Some(all), true) = (all, lanes > NARROW) {
+        if let Some(block) = self.in_place(first, bins).filter(|_| lanes > NARROW) {
             let offsets = Some(offsets);
-            return apply(Block {
-                offsets,
-                ..Block::new(bins, all)
-            });
+            return apply(Block { offsets, ..block });
         }
+        let all = job.source.borrowed().map(|all| &all[first * lanes..]);
         for part in pieces(0..bins.len(), self.rows_at_once()) {
             let cells = at_least(&mut self.gathered, part.len() * lanes, job.identity());
             if let Some(all) = all {

@@ -14,6 +14,10 @@ pub(super) trait Source<A>: Sync {
     fn lanes(&self) -> usize;
     /// All rows, if they exist in memory already.
     fn borrowed(&self) -> Option<&[A]>;
+    /// All rows as [`Block::singles`](crate::cpu::kernel::Block::singles), if the kernels take them so.
+    fn singles(&self) -> Option<&[f32]> {
+        None
+    }
     /// Writes the rows of consecutive items.
     fn encode(&self, items: Range<usize>, cells: &mut [A]);
     fn stream(&self) -> Stream;
@@ -155,6 +159,11 @@ impl<R: Recipe> Source<Cell<R>> for Encoded<'_, R> {
 
     fn borrowed(&self) -> Option<&[Cell<R>]> {
         self.recipe.as_cells(self.values.unconverted()?.as_slice()?)
+    }
+
+    fn singles(&self) -> Option<&[f32]> {
+        self.recipe
+            .as_singles(self.values.unconverted()?.as_slice()?)
     }
 
     fn encode(&self, items: Range<usize>, cells: &mut [Cell<R>]) {
