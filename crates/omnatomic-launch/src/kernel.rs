@@ -144,8 +144,9 @@ fn load(state: &mut State, key: (usize, usize), image: Image, entry: &Entry) -> 
 /// lengths in bytes, to make of what it will.
 fn takes_words(entry: &Entry, spirv: Option<&spirv::Usage>) -> Arc<[bool]> {
     let of_buffer = |n: usize| match (entry.element_bytes.get(n), spirv) {
-        (Some(bytes), _) => bytes.is_multiple_of(4),
-        (None, Some(usage)) => !usage.is_narrow(n),
+        // A kernel's types may differ by target, and the host's are not always these.
+        (_, Some(usage)) => !usage.is_narrow(n),
+        (Some(bytes), None) => bytes.is_multiple_of(4),
         (None, None) => false,
     };
     (0..entry.buffers).map(of_buffer).collect()
