@@ -8,9 +8,9 @@ use std::process::Command;
 
 const SPECIALISED: [&str; 2] = ["sum_f32_i32", "sum_f32_i64"];
 /// The control: it does the same job for any type and width, and must not fit the budget.
-const GENERAL: &str = "add_f32";
+const GENERAL: &str = "add_f64";
 const MOST_FOR_AN_ITEM: f64 = 20.0;
-const ATOMIC_ADDS: &[&str] = &["REDG.E.ADD.F32", "ATOMG.E.ADD.F32"];
+const ATOMIC_ADDS: &[&str] = &["REDG.E.ADD.F64", "ATOMG.E.ADD.F64"];
 /// They have the same names in `plain_rows.cu`.
 const PLANNED: [&str; 2] = ["sum_rows", "sum_rows_by_four"];
 const MOST_OVER_PLAIN: f64 = 1.25;
@@ -23,8 +23,9 @@ struct Instruction<'a> {
 /// Checks the images from which an sm_90 card takes these kernels.
 pub(crate) fn check(image: &str, ptx: &Path) -> Result<()> {
     match image {
-        "scatter.sm_70.ptx" => one_shot(ptx),
-        "planned.sm_60.ptx" => planned(ptx),
+        "scatter.items.sm_70.ptx" => specialised(ptx),
+        "scatter.sums.sm_70.ptx" => general(ptx),
+        "planned.sums.sm_60.ptx" => planned(ptx),
         _ => Ok(()),
     }
 }
@@ -63,25 +64,32 @@ fn planned(ptx: &Path) -> Result<()> {
     Ok(())
 }
 
-fn one_shot(ptx: &Path) -> Result<()> {
+/// The instructions of a one-shot kernel's loop for each item.
+fn for_an_item(sass: &str, name: &str) -> Result<f64> {
+    let count = for_an_add(&instructions(sass, name), ATOMIC_ADDS)
+        .with_context(|| format!("{name} has no loop that adds"))?;
+    println!("{name:32} {count:.1} instructions an item on sm_90");
+    Ok(count)
+}
+
+fn specialised(ptx: &Path) -> Result<()> {
     let sass = sass(&ptxas(ptx, 90)?)?;
-    let measure = |name: &str| {
-        let code = instructions(&sass, name);
-        let for_an_item = for_an_add(&code, ATOMIC_ADDS)
-            .with_context(|| format!("{name} has no loop that adds"))?;
-        println!("{name:32} {for_an_item:.1} instructions an item on sm_90");
-        anyhow::Ok((for_an_item, spills(&code)))
-    };
     for name in SPECIALISED {
-        let (for_an_item, spills) = measure(name)?;
         ensure!(
-            for_an_item <= MOST_FOR_AN_ITEM,
+            for_an_item(&sass, name)? <= MOST_FOR_AN_ITEM,
             "{name} is past {MOST_FOR_AN_ITEM} instructions an item"
         );
-        ensure!(!spills, "{name} uses local memory");
+        ensure!(
+            !spills(&instructions(&sass, name)),
+            "{name} uses local memory"
+        );
     }
+    Ok(())
+}
+
+fn general(ptx: &Path) -> Result<()> {
     ensure!(
-        measure(GENERAL)?.0 > MOST_FOR_AN_ITEM,
+        for_an_item(&sass(&ptxas(ptx, 90)?)?, GENERAL)? > MOST_FOR_AN_ITEM,
         "the count does not tell the kernels apart"
     );
     Ok(())
@@ -138,8 +146,8 @@ mod tests {
         let sass = |before: &str| {
             format!(
                 "Function : k\n/*0000*/ {before} ;\n/*0010*/ LDG.E.64 R2, [R4] ;\n\
-                 /*0020*/ REDG.E.ADD.F32.FTZ [R6], R2 ;\n/*0030*/ @P1 BRA 0x70 ;\n\
-                 /*0040*/ REDG.E.ADD.F32.FTZ [R8], R3 ;\n/*0050*/ @P0 BRA 0x10 ;\n/*0060*/ NOP ;\n/*0070*/ EXIT ;"
+                 /*0020*/ REDG.E.ADD.F64.RN [R6], R2 ;\n/*0030*/ @P1 BRA 0x70 ;\n\
+                 /*0040*/ REDG.E.ADD.F64.RN [R8], R3 ;\n/*0050*/ @P0 BRA 0x10 ;\n/*0060*/ NOP ;\n/*0070*/ EXIT ;"
             )
         };
         let (clean, spilling) = (sass("MOV R1, R2"), sass("STL.64 [R1], R2"));

@@ -65,23 +65,28 @@ const KERNELS: &[Image] = &[
     Image { file: "conformance.float64_add.spv", features: &["conformance-global"], target: Target::SpirV(&["Int64", "Int64Atomics", "Float64", "AtomicFloat64AddEXT", "ext:SPV_EXT_shader_atomic_float_add"]), entries: 1 },
     Image { file: "conformance.int64_subgroup.spv", features: &["conformance"], target: aggregating!("Int64", "Int64Atomics"), entries: 1 },
 
-    // Drivers compile old PTX for new chips. sm_70 adds `match`, and sm_90 the vector add.
-    Image { file: "scatter.sm_60.ptx", features: &["scatter-general"], target: Target::Ptx { sm: 60, version: 63 }, entries: 27 },
-    Image { file: "scatter.sm_70.ptx", features: &["scatter"], target: Target::Ptx { sm: 70, version: 63 }, entries: 39 },
-    Image { file: "scatter.sm_90.ptx", features: &["scatter-add-f32"], target: Target::Ptx { sm: 90, version: 81 }, entries: 4 },
+    // Drivers compile old PTX for new chips. sm_70 adds `match`, and sm_90 the vector add. A driver compiles
+    // a whole module at once, so the sums have theirs to themselves.
+    Image { file: "scatter.sm_60.ptx", features: &["scatter-general"], target: Target::Ptx { sm: 60, version: 63 }, entries: 25 },
+    Image { file: "scatter.sums.sm_70.ptx", features: &["scatter-sums"], target: Target::Ptx { sm: 70, version: 63 }, entries: 7 },
+    Image { file: "scatter.items.sm_70.ptx", features: &["scatter-items", "scatter-whole-tile"], target: Target::Ptx { sm: 70, version: 63 }, entries: 12 },
+    Image { file: "scatter.32.sm_70.ptx", features: &["scatter-32"], target: Target::Ptx { sm: 70, version: 63 }, entries: 9 },
+    Image { file: "scatter.64.sm_70.ptx", features: &["scatter-64"], target: Target::Ptx { sm: 70, version: 63 }, entries: 9 },
+    Image { file: "scatter.vectors.sm_90.ptx", features: &["scatter-vectors"], target: Target::Ptx { sm: 90, version: 81 }, entries: 3 },
     // The validation layers add up the workgroup memory of a whole module, so none has over 32 KiB.
     Image { file: "scatter.survey.spv", features: &["scatter-survey"], target: aggregating!(), entries: 1 },
-    Image { file: "scatter.whole-tile.spv", features: &["scatter-whole-tile", "scatter-shared-add"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 6 },
-    Image { file: "scatter.32.spv", features: &["scatter-32", "scatter-add-f32"], target: aggregating!(), entries: 16 },
+    Image { file: "scatter.whole-tile.spv", features: &["scatter-whole-tile", "scatter-shared-add"], target: aggregating!("Int64", "Int64Atomics", "Float64", "AtomicFloat64AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 6 },
+    Image { file: "scatter.32.spv", features: &["scatter-common", "scatter-32", "scatter-fixed-point"], target: aggregating!(), entries: 16 },
     Image { file: "scatter.i64.spv", features: &["scatter-i64"], target: aggregating!("Int64", "Int64Atomics"), entries: 7 },
-    Image { file: "scatter.f64.spv", features: &["scatter-f64", "scatter-add-f64"], target: aggregating!("Int64", "Int64Atomics", "Float64"), entries: 3 },
+    Image { file: "scatter.f64.spv", features: &["scatter-f64"], target: aggregating!("Int64", "Int64Atomics", "Float64"), entries: 2 },
     Image { file: "scatter.tiles-64.spv", features: &["scatter-tiles-64"], target: aggregating!("Int64", "Int64Atomics", "Float64"), entries: 6 },
-    Image { file: "scatter.add-f32.spv", features: &["scatter-add-f32"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 4 },
-    Image { file: "scatter.shared-add.spv", features: &["scatter-add-f32", "scatter-items", "scatter-shared-add"], target: aggregating!("AtomicFloat32AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 10 },
-    Image { file: "scatter.add-f64.spv", features: &["scatter-add-f64", "scatter-add-f64-tile"], target: aggregating!("Int64", "Int64Atomics", "Float64", "AtomicFloat64AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 2 },
-    Image { file: "planned.sm_60.ptx", features: &["planned"], target: Target::Ptx { sm: 60, version: 63 }, entries: 36 },
-    Image { file: "planned.32.spv", features: &["planned-32"], target: Target::SpirV(&[]), entries: 25 },
-    Image { file: "planned.i64.spv", features: &["planned-i64"], target: Target::SpirV(&["Int64"]), entries: 4 },
+    Image { file: "scatter.shared-add.spv", features: &["scatter-add-f64", "scatter-items", "scatter-shared-add"], target: aggregating!("Int64", "Int64Atomics", "Float64", "AtomicFloat64AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 7 },
+    Image { file: "scatter.add-f64.spv", features: &["scatter-add-f64", "scatter-finish-sum"], target: aggregating!("Int64", "Int64Atomics", "Float64", "AtomicFloat64AddEXT", "ext:SPV_EXT_shader_atomic_float_add"), entries: 2 },
+    Image { file: "planned.sums.sm_60.ptx", features: &["planned-sums"], target: Target::Ptx { sm: 60, version: 63 }, entries: 19 },
+    Image { file: "planned.32.sm_60.ptx", features: &["planned-32"], target: Target::Ptx { sm: 60, version: 63 }, entries: 7 },
+    Image { file: "planned.64.sm_60.ptx", features: &["planned-i64", "planned-f64"], target: Target::Ptx { sm: 60, version: 63 }, entries: 8 },
+    Image { file: "planned.32.spv", features: &["planned-sums", "planned-32"], target: Target::SpirV(&[]), entries: 26 },
+    Image { file: "planned.i64.spv", features: &["planned-i64"], target: Target::SpirV(&["Int64"]), entries: 1 },
     Image { file: "planned.f64.spv", features: &["planned-f64"], target: Target::SpirV(&["Int64", "Float64"]), entries: 7 },
 ];
 

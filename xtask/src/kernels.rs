@@ -21,8 +21,8 @@ pub(crate) struct Args {
     /// Write nothing, and fail if a committed image is stale.
     #[arg(long)]
     check: bool,
-    /// Only the images whose crate or file name contains this. The AMDGPU build is then left out.
-    filter: Option<String>,
+    /// Only the images whose crate or file name contains one of these. The AMDGPU build is then left out.
+    filters: Vec<String>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -31,9 +31,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         let dir = &root().join(name);
         let chosen = |image: &&Image| {
             let path = format!("{name}/{}", image.file);
-            args.filter
-                .as_ref()
-                .is_none_or(|filter| path.contains(filter))
+            args.filters.is_empty() || args.filters.iter().any(|filter| path.contains(filter))
         };
         for image in images.iter().filter(chosen) {
             if !refresh(dir, image, args.check)? {
@@ -41,7 +39,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             }
         }
         total += committed_bytes(dir, images)?;
-        if args.filter.is_none() {
+        if args.filters.is_empty() {
             KernelCrate {
                 dir,
                 features: &all_features(images),

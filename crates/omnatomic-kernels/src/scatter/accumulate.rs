@@ -20,7 +20,9 @@ const WIDEST_RUN: u32 = 1 << 20;
 /// Where a value goes.
 #[derive(Clone, Copy)]
 struct Destination {
+    /// Within its slice, as is the item's position.
     bin: u32,
+    position: u32,
     /// Within the window, or [`NONE`].
     element: u32,
 }
@@ -35,19 +37,28 @@ fn destination(
     record: &[Word],
 ) -> Destination {
     let (segment, window) = (pass.segment, pass.window);
-    let position = segment.first_position + item;
-    let bin = pass
-        .index
-        .bin(index, segment.first_index + item, position, record);
+    let mut position = segment.first_position + item;
+    let mut at = segment.first_index + item;
+    let mut earlier_bins = 0;
+    #[allow(clippy::manual_checked_ops, reason = "0 has a meaning of its own")]
+    if pass.period != 0 {
+        earlier_bins = position / pass.period * pass.index.bins;
+        position %= pass.period;
+        at = position;
+    }
+    let bin = pass.index.bin(index, at, position, record);
     // What lies before the window wraps to far past it.
-    let row = bin.wrapping_sub(window.first_bin);
+    let row = bin
+        .wrapping_add(earlier_bins)
+        .wrapping_sub(window.first_bin);
     let element = row
         .wrapping_mul(pass.width)
         .wrapping_add(column)
         .wrapping_sub(window.first_column);
-    let inside = row < window.bins && element < window.len;
+    let inside = bin != NONE && row < window.bins && element < window.len;
     Destination {
         bin,
+        position,
         element: if inside { element } else { NONE },
     }
 }
@@ -113,7 +124,15 @@ pub(super) unsafe fn segment<O: CellOp>(
                     let to = destination(pass, first_item + step + wraps, column, index, record);
                     let element = to.element.wrapping_sub(stretch.first);
                     if element < stretch.len {
-                        next = O::term(pass, limbs, values, segment.first_value + n, element, nth);
+                        next = O::term(
+                            pass,
+                            limbs,
+                            values,
+                            cells,
+                            segment.first_value + n,
+                            element,
+                            nth,
+                        );
                         next_bin = to.bin;
                     }
                 }
@@ -153,15 +172,15 @@ pub(super) fn winners(
     while n < segment.len {
         let in_rows = n + segment.first_column;
         let item = in_rows / pass.width;
-        let element = destination(pass, item, in_rows % pass.width, index, record).element;
+        let Destination {
+            element, position, ..
+        } = destination(pass, item, in_rows % pass.width, index, record);
         if element != NONE {
-            let value = pass.value.load(values, segment.first_value + n);
-            let wins = pass.keying.key(pass.value, value)
-                == pass.value.key_cell().load_cell(keys, element);
-            let (cell, complement) = (
-                &positions[element as usize],
-                !(segment.first_position + item),
-            );
+            let value = pass.widened(values, segment.first_value + n);
+            let wins =
+                pass.keying.key(pass.wide, value) == pass.wide.key_cell().load_cell(keys, element);
+            let cell = &positions[element as usize];
+            let complement = !position;
             // The load spares a bin of many ties from meeting on one address.
             if wins && cell.load(Relaxed) < complement {
                 cell.max(complement, Relaxed);

@@ -1,6 +1,5 @@
 //! A float as shares of the limbs of an exact sum.
 
-use super::bits::SIGN;
 use super::limbs::Limbs;
 use super::params::{Bits, Encoding};
 use omnatomic::bits::{digit, split};
@@ -19,13 +18,11 @@ impl Addend {
     /// `value` must be one that `limbs` were made for.
     #[inline(always)]
     pub(super) fn new(encoding: Encoding, limbs: Limbs, value: Bits) -> Self {
-        let negative = value.high & SIGN != 0;
-        if value.high & !SIGN >= encoding.infinity() {
-            // The counts lie where two more limbs would. A NaN counts as both.
-            let plus = !negative | encoding.is_nan(value);
-            let minus = negative | encoding.is_nan(value);
+        let infinities = encoding.infinities(value) as u64;
+        if infinities != 0 {
+            // The counts lie where two more limbs would.
             return Self {
-                significand: plus as u64 | (minus as u64) << limbs.bits,
+                significand: infinities & 1 | infinities >> 1 << limbs.bits,
                 offset: limbs.count * limbs.bits,
                 sign: 0,
             };

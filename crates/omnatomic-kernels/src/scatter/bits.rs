@@ -81,6 +81,15 @@ impl BitXor for Bits {
 }
 
 impl Encoding {
+    pub(super) const F32: Self = Self {
+        fraction_bits: f32::MANTISSA_DIGITS - 1,
+        ..Self::unsigned(32)
+    };
+    pub(super) const F64: Self = Self {
+        fraction_bits: f64::MANTISSA_DIGITS - 1,
+        ..Self::unsigned(64)
+    };
+
     /// The unsigned type that holds a key of this one.
     #[inline(always)]
     pub(super) fn key_cell(self) -> Self {
@@ -88,10 +97,10 @@ impl Encoding {
     }
 
     #[inline(always)]
-    pub(super) fn unsigned(bits: u32) -> Self {
+    pub(super) const fn unsigned(bits: u32) -> Self {
         Self {
             bits,
-            signed: 0,
+            kind: 0,
             fraction_bits: 0,
         }
     }
@@ -99,7 +108,7 @@ impl Encoding {
     /// Moves a signed integer up by half its range, or back down.
     #[inline(always)]
     pub(super) fn flip_sign(self, value: Bits) -> Bits {
-        value ^ Bits::narrow(self.signed << 31)
+        value ^ Bits::narrow((self.kind & Self::SIGNED) << 31)
     }
 
     /// The bits of a word that an element of up to 32 leaves free.
@@ -118,6 +127,39 @@ impl Encoding {
     #[inline(always)]
     pub(super) fn infinity(self) -> u32 {
         !SIGN >> self.exponent_shift() << self.exponent_shift()
+    }
+
+    /// The exponent field of 1.
+    #[inline(always)]
+    pub(super) fn bias(self) -> i32 {
+        (!SIGN >> 1 >> self.exponent_shift()) as i32
+    }
+
+    /// A float's exponent field, or for a subnormal that of the least normal number.
+    #[inline(always)]
+    pub(super) fn scale(self, value: Bits) -> u32 {
+        ((value.high & !SIGN) >> self.exponent_shift()).max(1)
+    }
+
+    /// A float's fraction, where it lies, and the leading bit if it has one.
+    #[inline(always)]
+    pub(super) fn significand(self, value: Bits) -> Bits {
+        Bits {
+            high: (value.high & !SIGN) - ((self.scale(value) - 1) << self.exponent_shift()),
+            ..value
+        }
+    }
+
+    /// 1 for +∞, 2 for -∞, both for NaN, and otherwise 0.
+    #[inline(always)]
+    pub(super) fn infinities(self, value: Bits) -> u32 {
+        if value.high & !SIGN < self.infinity() {
+            0
+        } else if self.is_nan(value) {
+            3
+        } else {
+            1 << (value.high >> 31)
+        }
     }
 
     /// The NaN with no sign and no payload.

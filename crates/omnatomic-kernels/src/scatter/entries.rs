@@ -1,14 +1,16 @@
 //! The entry points. A Vulkan device must have all that an image uses, so a feature selects each
 //! group that needs the same of it.
 
-use super::finish::{self, Arithmetic};
-use super::items::{self, FourWide};
+use super::fours::{Four, FourHalves};
+#[cfg(feature = "scatter-wide")]
+use super::items::{self, FourWide, TileCell};
 use super::memory::{Input, Output, Word};
-use super::operation::{self, AddF32, CellOp};
-use super::params::{Clear, Finish, Pass, Scan, Survey, tile_slots};
-use super::tile::{SharedWord, Slot, TileCell};
-use super::vectors::{AddVectors, Four, FourHalves};
-use super::{accumulate, survey};
+use super::operation::{self, CellOp};
+use super::params::{Clear, Finish, Pass, Scan, Survey, record, tile_slots};
+use super::tile::{SharedWord, Slot};
+#[cfg(feature = "scatter-vectors")]
+use super::vectors::AddVectors;
+use super::{accumulate, finish, survey, words};
 use omnatomic::order::Relaxed;
 
 macro_rules! accumulators {
@@ -35,20 +37,21 @@ macro_rules! accumulators {
 }
 
 accumulators! {
-    operation::Count: count if "scatter-32";
-    operation::AddInteger<u32>: add_u32 if "scatter-32";
-    operation::MultiplyU32: multiply_u32 if "scatter-32";
+    operation::Count: count if "scatter-common";
     operation::GreatestU32: greatest_u32 if "scatter-32";
     operation::MultiplyF32: multiply_f32 if "scatter-32";
-    AddF32: add_f32 if "scatter-add-f32";
-    AddVectors<Four<f32>>: add_f32_vectors if "scatter-add-f32";
-    AddVectors<FourHalves<10>>: add_f16_vectors if "scatter-add-f32";
-    AddVectors<FourHalves<7>>: add_bf16_vectors if "scatter-add-f32";
-    operation::AddInteger<u64>: add_u64_tiled if "scatter-tiles-64", else add_u64 if "scatter-i64";
+    words::AddWords<false>: add_words if "scatter-32";
+    words::FindScales: find_scales if "scatter-fixed-point";
+    words::AddWords<true>: add_fixed_point if "scatter-fixed-point";
+    operation::AddF64: add_f64 if "scatter-add-f64";
+    AddVectors<Four<f32>>: add_f32_vectors if "scatter-vectors";
+    AddVectors<FourHalves<10>>: add_f16_vectors if "scatter-vectors";
+    AddVectors<FourHalves<7>>: add_bf16_vectors if "scatter-vectors";
+    operation::AddU64: add_u64_tiled if "scatter-tiles-64", else add_u64 if "scatter-i64";
     operation::MultiplyU64: multiply_u64_tiled if "scatter-tiles-64", else multiply_u64 if "scatter-i64";
+    operation::MultiplyNarrow: multiply_narrow_tiled if "scatter-tiles-64", else multiply_narrow if "scatter-i64";
     operation::GreatestU64: greatest_u64_tiled if "scatter-tiles-64", else greatest_u64 if "scatter-i64";
     super::exact::Exact: add_exact_tiled if "scatter-tiles-64", else add_exact if "scatter-i64";
-    operation::AddF64: add_f64_tiled if "scatter-add-f64-tile", else add_f64 if "scatter-add-f64";
     operation::MultiplyF64: multiply_f64_tiled if "scatter-tiles-64", else multiply_f64 if "scatter-f64";
 }
 
@@ -63,7 +66,7 @@ macro_rules! item_sums {
         kernel! {
             /// Sums one value an item. `fours` is the index again.
             pub fn $name<256>(at: Invocation, pass: Pass, index: &[Input], values: &[$V], cells: &[items::Sum], record: &[Word], header: &[u32], fours: &[$I])
-            shared(tile: [Slot<TileCell>; tile_slots(4)]) {
+            shared(tile: [Slot<TileCell>; tile_slots(8)]) {
                 // SAFETY: every invocation gets here.
                 unsafe { items::sum(at, &pass, index, values, cells, record, header, fours, tile) }
             }
@@ -95,7 +98,7 @@ macro_rules! finishers {
         #[cfg(feature = $feature)]
         kernel! {
             /// Turns a window's cells into its results.
-            pub fn $name<256>(at: Invocation, params: Finish, cells: &[u32], counts: &[u32], output: &[Output], record: &[u32], header: &[u32]) {
+            pub fn $name<256>(at: Invocation, params: Finish, cells: &[u32], counts: &[u32], output: &[Output], record: &[Word], header: &[u32]) {
                 finish::window::<$D>(at, &params, cells, counts, output, record, header);
             }
         }
@@ -103,10 +106,12 @@ macro_rules! finishers {
 }
 
 finishers! {
-    Arithmetic<u32>: finish_u32 if "scatter-32";
-    Arithmetic<f32>: finish_f32 if "scatter-32";
-    Arithmetic<u64>: finish_u64 if "scatter-i64";
-    Arithmetic<f64>: finish_f64 if "scatter-f64";
+    finish::DoubleSum: finish_sum if "scatter-finish-sum";
+    words::FixedPoint: finish_fixed_point if "scatter-fixed-point";
+    finish::Integers: finish_integers if "scatter-32";
+    finish::Counted: finish_count if "scatter-common";
+    finish::FloatProduct<f32>: finish_product_f32 if "scatter-32";
+    finish::FloatProduct<f64>: finish_product_f64 if "scatter-f64";
     super::exact::Exact: finish_exact if "scatter-i64";
     finish::Extreme: finish_extreme if "scatter-32";
     finish::Position: finish_position if "scatter-32";
@@ -126,12 +131,20 @@ kernel! {
     pub fn find_winners<256>(at: Invocation, pass: Pass, index: &[Input], values: &[Input], positions: &[Word], record: &[Word], keys: &[u32]) {
         accumulate::winners(at, &pass, index, values, positions, record, keys);
     }
+}
+
+#[cfg(feature = "scatter-common")]
+kernel! {
+    /// Stops the device if an error is on record. On Vulkan a panic does nothing.
+    pub fn trap_on_error<1>(_at: Invocation, _unused: u32, record: &[u32]) {
+        assert!(record[record::TAKEN] | record[record::OVERFLOW] == 0);
+    }
 
     /// Sets cells to an identity of 32 or 64 bits.
     pub fn clear<256>(at: Invocation, params: Clear, words: &[Word]) {
         let mut n = at.index();
         while n < params.words {
-            words[n as usize].store(if n & 1 == 0 { params.even } else { params.odd }, Relaxed);
+            words[n as usize].store(if n & 1 == 0 && n >= params.leading { params.even } else { params.odd }, Relaxed);
             n += at.count();
         }
     }

@@ -2,9 +2,10 @@
 
 use super::addend::Addend;
 use super::finish::Decode;
+use super::integer::Outcome;
 use super::limbs::{Limbs, Stretch};
 use super::memory::{Input, Word};
-use super::operation::{CellOp, Number, Term, cells};
+use super::operation::{CellOp, Term};
 use super::params::{Bits, Finish, NONE, Pass};
 use super::round::round;
 use crate::Invocation;
@@ -15,11 +16,11 @@ use omnatomic::{Atomic, order::Relaxed};
 pub(super) struct Exact;
 
 impl CellOp for Exact {
-    cells!(Atomic<u64>, Atomic, add, 0, Number::plus);
+    cells!(Atomic<u64>, Atomic, add, 0, u64::wrapping_add);
 
     #[inline(always)]
     fn limbs(pass: &Pass, header: &[u32]) -> Limbs {
-        Limbs::scanned(pass.value, pass.cutting.bits, header)
+        Limbs::scanned(pass.wide, pass.cutting.bits, header)
     }
 
     #[inline(always)]
@@ -32,11 +33,12 @@ impl CellOp for Exact {
         pass: &Pass,
         limbs: Limbs,
         values: &[Input],
+        _: &[Self::Global],
         at: u32,
         element: u32,
         nth: u32,
     ) -> Term<u64> {
-        let addend = Addend::new(pass.value, limbs, pass.value.load(values, at));
+        let addend = Addend::new(pass.wide, limbs, pass.widened(values, at));
         let lane = addend.first_lane(limbs) + nth;
         let value = addend.share(limbs, lane);
         Term {
@@ -53,7 +55,7 @@ impl CellOp for Exact {
 impl Decode for Exact {
     #[inline(always)]
     fn limbs(finish: &Finish, header: &[u32]) -> Limbs {
-        Limbs::scanned(finish.value, finish.cutting.bits, header)
+        Limbs::scanned(finish.output, finish.cutting.bits, header)
     }
 
     #[inline(always)]
@@ -62,19 +64,24 @@ impl Decode for Exact {
     }
 
     #[inline(always)]
-    fn decode(finish: &Finish, limbs: Limbs, cells: &[u32], n: u32, old: Bits, count: u32) -> Bits {
-        let own = if finish.include != 0 {
-            old
-        } else {
-            Bits::narrow(0)
-        };
-        let own = Addend::new(finish.value, limbs, own);
-        let divisor = if finish.reduction == Finish::MEAN {
-            count
-        } else {
-            1
-        };
-        round(finish.value, limbs, cells, n * limbs.lanes, own, divisor)
+    fn decode(
+        finish: &Finish,
+        limbs: Limbs,
+        cells: &[u32],
+        n: u32,
+        old: Bits,
+        count: u32,
+    ) -> Outcome {
+        let own = Addend::new(finish.output, limbs, finish.own(old));
+        let first = n * limbs.lanes;
+        Outcome::of(round(
+            finish.output,
+            limbs,
+            cells,
+            first,
+            own,
+            finish.divisor(count),
+        ))
     }
 }
 

@@ -1,12 +1,15 @@
 //! From cells to results: initial values, means, narrowing, and bins that received nothing.
 
 use super::bits::SIGN;
+use super::integer::Outcome;
 use super::limbs::{Limbs, Stretch};
-use super::mean::Mean;
-use super::memory::Output;
+use super::memory::{Output, Word};
+use super::operation::{Number, double};
 use super::params::{Bits, Encoding, Finish, record};
+use super::quad::Quad;
+use super::words;
 use crate::Invocation;
-use core::marker::PhantomData;
+use omnatomic::order::Relaxed;
 
 /// One way to read cells.
 pub(super) trait Decode {
@@ -23,7 +26,14 @@ pub(super) trait Decode {
 
     /// The stretch's `n`th result. `old` is what an empty bin holds, and so the result if the cells show
     /// one. `count` includes `old` if that takes part.
-    fn decode(finish: &Finish, limbs: Limbs, cells: &[u32], n: u32, old: Bits, count: u32) -> Bits;
+    fn decode(
+        finish: &Finish,
+        limbs: Limbs,
+        cells: &[u32],
+        n: u32,
+        old: Bits,
+        count: u32,
+    ) -> Outcome;
 }
 
 #[inline(always)]
@@ -33,10 +43,10 @@ pub(super) fn window<D: Decode>(
     cells: &[u32],
     counts: &[u32],
     output: &[Output],
-    record: &[u32],
+    record: &[Word],
     header: &[u32],
 ) {
-    if finish.only_if_valid != 0 && record[record::FIRST] != 0 {
+    if record[record::FAILED].load(Relaxed) != 0 {
         return;
     }
     let limbs = D::limbs(finish, header);
@@ -52,57 +62,138 @@ pub(super) fn window<D: Decode>(
         };
         let mut new = finish.empty;
         if finish.keep != 0 {
-            new = finish.value.load_output(output, in_output);
+            new = finish.output.load_output(output, in_output);
         }
         if received != 0 {
-            new = D::decode(finish, limbs, cells, n, new, received + finish.include);
+            let outcome = D::decode(finish, limbs, cells, n, new, received + finish.include);
+            new = outcome.bits;
+            if !outcome.fits() {
+                note_overflow(finish.output.code(), record);
+            }
         }
-        finish.value.store(output, in_output, new);
+        if finish.only_checks == 0 {
+            finish.output.store(output, in_output, new);
+        }
         n += at.count();
     }
 }
 
-/// Sums, products and means.
-pub(super) struct Arithmetic<T>(PhantomData<T>);
+/// Puts on record that a result did not fit the output that has this [`code`](Encoding::code).
+#[inline(always)]
+pub(super) fn note_overflow(code: u32, record: &[Word]) {
+    record[record::FAILED].store(1, Relaxed);
+    record[record::OVERFLOW].store(code, Relaxed);
+}
 
-impl<T: Mean> Arithmetic<T> {
-    /// Adding -0 or multiplying by 1 should change nothing, but a device may flush a subnormal.
+impl Finish {
+    /// What an output's element adds to a sum. With no initial value, a sum starts from +0.
     #[inline(always)]
-    fn is_float_identity(finish: &Finish, cells: &[u32], n: u32) -> bool {
-        let one = if T::BITS == 64 {
-            const { (1f64.to_bits() >> 32) as u32 }
+    pub(super) fn own(&self, old: Bits) -> Bits {
+        if self.include != 0 {
+            old
         } else {
-            1f32.to_bits()
-        };
-        let identity = if finish.reduction == Finish::PRODUCT {
-            one
+            Bits::narrow(0)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn divisor(&self, count: u32) -> u32 {
+        if self.reduction == Self::MEAN {
+            count
         } else {
-            SIGN
-        };
-        finish.value.fraction_bits != 0
-            && Encoding::unsigned(T::BITS).load_cell(cells, n) == Bits::narrow(identity)
+            1
+        }
     }
 }
 
-impl<T: Mean> Decode for Arithmetic<T> {
+/// Sums and means in `f64`s. Cells of three words have all their `f32` parts first: see `vectors`.
+pub(super) struct DoubleSum;
+
+impl Decode for DoubleSum {
     #[inline(always)]
-    fn decode(finish: &Finish, _: Limbs, cells: &[u32], n: u32, old: Bits, count: u32) -> Bits {
-        if finish.reduction == Finish::MEAN {
-            return T::mean(finish, cells, n, old, count);
-        }
-        let mut total = T::load(cells, n);
+    fn decode(finish: &Finish, _: Limbs, cells: &[u32], n: u32, old: Bits, count: u32) -> Outcome {
+        let mut sum = if finish.cell_words == 3 {
+            double(f32::load(cells, n)) + f64::load(cells, cells.len() as u32 / 6 + n)
+        } else {
+            f64::load(cells, n)
+        };
+        let divisor = finish.divisor(count);
         if finish.include != 0 {
-            if Self::is_float_identity(finish, cells, n) {
-                return old;
+            // Adding -0 should change nothing, but would quiet a NaN.
+            if divisor == 1 && sum.narrow(Encoding::F64) == Bits::narrow(SIGN) {
+                return Outcome::of(old);
             }
-            let own = T::widen(finish.value, old);
-            total = if finish.reduction == Finish::PRODUCT {
-                own.times(total)
+            sum += f64::widen(finish.output, old);
+        }
+        if divisor != 1 {
+            sum /= divisor as f64;
+        }
+        Outcome::of(sum.narrow(finish.output))
+    }
+}
+
+/// Products of floats, in cells of `T`.
+pub(super) struct FloatProduct<T>(T);
+
+impl<T: Number> Decode for FloatProduct<T> {
+    #[inline(always)]
+    fn decode(finish: &Finish, _: Limbs, cells: &[u32], n: u32, old: Bits, _: u32) -> Outcome {
+        let mut product = T::load(cells, n);
+        if finish.include != 0 {
+            let cell = if T::BITS == 64 {
+                Encoding::F64
             } else {
-                own.plus(total)
+                Encoding::F32
+            };
+            let one = Bits::narrow((cell.bias() as u32) << cell.exponent_shift());
+            // Multiplying by 1 should change nothing, but a device may flush a subnormal.
+            if cell.load_cell(cells, n) == one {
+                return Outcome::of(old);
+            }
+            product = T::widen(finish.output, old).times(product);
+        }
+        Outcome::of(product.narrow(finish.output))
+    }
+}
+
+/// Sums, means and products of integers, in cells of 64 bits or in [`words`].
+pub(super) struct Integers;
+
+impl Decode for Integers {
+    #[inline(always)]
+    fn decode(finish: &Finish, _: Limbs, cells: &[u32], n: u32, old: Bits, count: u32) -> Outcome {
+        let output = finish.output;
+        let total = if finish.cell_words == 2 {
+            let cell = Encoding::unsigned(64).load_cell(cells, n);
+            Quad::extending(cell, finish.value.sign_of(cell))
+        } else {
+            words::total(cells, n, finish.value.kind == Encoding::SIGNED)
+        };
+        if finish.reduction != Finish::PRODUCT {
+            let divisor = finish.divisor(count);
+            let is_untouched = finish.include != 0 && divisor == 1 && total.is_zero();
+            return if is_untouched {
+                Outcome::of(old)
+            } else {
+                output.quotient(total, finish.own(old), divisor)
             };
         }
-        total.narrow(finish.value)
+        let mut product = total.lower();
+        if finish.include != 0 {
+            product = output.times(product, output.extend(old));
+        }
+        output.of_product(product)
+    }
+}
+
+/// Each bin's count, in every column. It has no cells.
+pub(super) struct Counted;
+
+impl Decode for Counted {
+    #[inline(always)]
+    fn decode(finish: &Finish, _: Limbs, _: &[u32], _: u32, old: Bits, count: u32) -> Outcome {
+        let own = Quad::extending(finish.own(old), 0);
+        Outcome::of(own.plus(Quad::small(count - finish.include)).lower())
     }
 }
 
@@ -111,16 +202,17 @@ pub(super) struct Extreme;
 
 impl Decode for Extreme {
     #[inline(always)]
-    fn decode(finish: &Finish, _: Limbs, cells: &[u32], n: u32, old: Bits, _: u32) -> Bits {
-        let mut best = finish.value.key_cell().load_cell(cells, n);
-        if finish.value.fraction_bits != 0 && best.high == 0 {
-            return old;
+    fn decode(finish: &Finish, _: Limbs, cells: &[u32], n: u32, old: Bits, _: u32) -> Outcome {
+        let output = finish.output;
+        let mut best = output.key_cell().load_cell(cells, n);
+        if output.fraction_bits != 0 && best.high == 0 {
+            return Outcome::of(old);
         }
-        let own = finish.keying.key(finish.value, old);
+        let own = finish.keying.key(output, output.canonical(old));
         if finish.include != 0 && own.exceeds(best) {
             best = own;
         }
-        finish.keying.value(finish.value, best)
+        Outcome::of(finish.keying.value(output, best))
     }
 }
 
@@ -129,13 +221,13 @@ pub(super) struct Position;
 
 impl Decode for Position {
     #[inline(always)]
-    fn decode(_: &Finish, _: Limbs, cells: &[u32], n: u32, old: Bits, _: u32) -> Bits {
-        match cells[n as usize] {
+    fn decode(_: &Finish, _: Limbs, cells: &[u32], n: u32, old: Bits, _: u32) -> Outcome {
+        Outcome::of(match cells[n as usize] {
             0 => old,
             complement => Bits {
                 high: 0,
                 low: !complement,
             },
-        }
+        })
     }
 }

@@ -86,11 +86,15 @@ impl IndexRule {
 
     #[inline(always)]
     fn note(&self, value: IndexValue, position: u32, record: &[Word]) {
-        // One test of the length stands for all below. The load spares an input of nothing but bad
+        // One test of the length stands for all below. The loads spare an input of nothing but bad
         // indices from meeting on one address.
-        if record.len() < record::WORDS || record[record::FIRST].load(Relaxed) >= !position {
+        if record.len() < record::WORDS
+            || record[record::FAILED].load(Relaxed) != 0
+                && record[record::FIRST].load(Relaxed) >= !position
+        {
             return;
         }
+        record[record::FAILED].store(1, Relaxed);
         record[record::FIRST].max(!position, Relaxed);
         if record[record::TAKEN].swap(1, Relaxed) == 0 {
             record[record::POSITION].store(position, Relaxed);

@@ -1,15 +1,60 @@
 //! Sums of one `f32`, `f16` or `bf16` an item, with `i32` or `i64` indices: four items to a load.
 //!
-//! The window is the whole output, and the segment starts and ends on a multiple of four items.
+//! They are added as `f64`s. The window is the whole output, and the segment starts and ends on a multiple of four items.
 
+use super::fours::{Four, FourValues};
 use super::memory::{Input, Word};
-use super::operation::{AddF32, CellOp, Term};
+use super::operation::{AddF64, CellOp, Term};
 use super::params::{NONE, Pass, choice};
 use super::tile::{self, Tile};
-use super::vectors::{Four, FourValues};
 use crate::Invocation;
+use omnatomic::workgroup;
 
-pub(super) type Sum = <AddF32 as CellOp>::Global;
+pub(super) type Sum = <AddF64 as CellOp>::Global;
+
+/// A sum in a tile that has one for every cell of the buffer, and so needs no owners.
+pub(super) type TileCell = <AddF64 as CellOp>::Shared;
+
+impl<const CELLS: usize> Tile<AddF64> for [TileCell; CELLS] {
+    const HOLDS_EVERY_CELL: bool = true;
+
+    #[inline(always)]
+    unsafe fn clear(&self, at: Invocation, _: u32, cells: &[Sum]) {
+        let mut cell = at.local as usize;
+        while cell < cells.len().min(CELLS) {
+            AddF64::clear_shared(&self[cell]);
+            cell += at.group_size as usize;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { workgroup::barrier() };
+    }
+
+    #[inline(always)]
+    fn apply(&self, term: Term<f64>, _: bool, _: &[Sum]) {
+        AddF64::apply_shared(&self[term.cell as usize], term.value);
+    }
+
+    #[inline(always)]
+    unsafe fn flush(&self, at: Invocation, _: u32, cells: &[Sum]) {
+        // SAFETY: the caller's promise.
+        unsafe { workgroup::barrier() };
+        let mut cell = at.local as usize;
+        while cell < cells.len().min(CELLS) {
+            let sum = AddF64::load_shared(&self[cell]);
+            // A cell that is still -0 has nothing to add.
+            if sum.to_bits() != AddF64::IDENTITY.to_bits() {
+                AddF64::apply(
+                    cells,
+                    Term {
+                        cell: cell as u32,
+                        value: sum,
+                    },
+                );
+            }
+            cell += at.group_size as usize;
+        }
+    }
+}
 
 /// Four indices, as they lie in memory.
 pub(super) trait FourIndices: Copy {
@@ -59,7 +104,7 @@ impl FourIndices for FourWide {
 /// # Safety
 /// The whole workgroup makes this call together.
 #[inline(always)]
-pub(super) unsafe fn sum<I: FourIndices, V: FourValues, T: Tile<AddF32>>(
+pub(super) unsafe fn sum<I: FourIndices, V: FourValues, T: Tile<AddF64>>(
     at: Invocation,
     pass: &Pass,
     index: &[Input],
@@ -107,7 +152,7 @@ pub(super) unsafe fn sum<I: FourIndices, V: FourValues, T: Tile<AddF32>>(
                 value: sums[0],
             };
             if combine && term.cell != NONE {
-                term = AddF32::fold(term);
+                term = AddF64::fold(term);
             }
             if term.cell != NONE {
                 tile.apply(term, tile::is_busy(chosen, term.cell, header), cells);
@@ -132,7 +177,7 @@ fn while_plain<I: FourIndices, V: FourValues>(
     values: &[V],
     cells: &[Sum],
     fours: &[I],
-    tile: &impl Tile<AddF32>,
+    tile: &impl Tile<AddF64>,
 ) -> u32 {
     let segment = pass.segment;
     let bins = (pass.index.bins as usize).min(cells.len());

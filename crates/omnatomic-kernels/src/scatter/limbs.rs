@@ -41,24 +41,6 @@ impl Limbs {
         touched: 1,
     };
 
-    /// For integers, in limbs of `bits`, or whole if that is 0.
-    #[inline(always)]
-    #[allow(clippy::manual_checked_ops, reason = "0 has a meaning of its own")]
-    pub fn of_integers(value: Encoding, bits: u32) -> Self {
-        let count = if bits == 0 {
-            1
-        } else {
-            (value.bits - 1) / bits + 1
-        };
-        Self {
-            base: 0,
-            bits,
-            count,
-            lanes: count,
-            touched: count,
-        }
-    }
-
     /// For floats whose exponent fields lie from `least` to `greatest`, and if `special` for
     /// infinities and NaN too.
     #[inline(always)]

@@ -1,13 +1,14 @@
 //! The types in which values accumulate, and the operations that combine them.
 
+use super::bits::SIGN;
 use super::limbs::{Limbs, Stretch};
 use super::memory::Input;
 use super::params::{Bits, Encoding, Pass};
-use core::marker::PhantomData;
+use super::soft::Soft;
 use omnatomic::bits::half;
 use omnatomic::order::Relaxed;
-use omnatomic::scope::{Device, Workgroup};
-use omnatomic::space::{Global, Shared};
+use omnatomic::scope::{Device, Scope, Workgroup};
+use omnatomic::space::{Global, Shared, Space};
 use omnatomic::{Atomic, AtomicSum};
 
 // On Vulkan a native add in workgroup memory is a feature of its own, so only one image uses it.
@@ -19,13 +20,15 @@ pub(super) use omnatomic::AtomicSum as TileSum;
 /// The stored bits of an `f16`'s fraction.
 const F16_FRACTION_BITS: u32 = 10;
 
-/// A type in which sums and products accumulate: integers wrap, and halves widen.
+/// Whether float arithmetic and conversions may take a subnormal for zero.
+pub(super) const MAY_FLUSH: bool = cfg!(target_arch = "spirv");
+
+/// A type in which kernels compute, and which holds the elements that are widened to it.
 pub(super) trait Number: Copy {
     const BITS: u32 = 8 * size_of::<Self>() as u32;
 
     fn widen(encoding: Encoding, value: Bits) -> Self;
     fn narrow(self, encoding: Encoding) -> Bits;
-    fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
 
     /// The `n`th of a buffer of these.
@@ -34,29 +37,6 @@ pub(super) trait Number: Copy {
         let encoding = Encoding::unsigned(Self::BITS);
         Self::widen(encoding, encoding.load_cell(cells, n))
     }
-}
-
-macro_rules! arithmetic {
-    (float $float:ty) => {
-        #[inline(always)]
-        fn plus(self, other: Self) -> Self {
-            self + other
-        }
-        #[inline(always)]
-        fn times(self, other: Self) -> Self {
-            self * other
-        }
-    };
-    (integer $unsigned:ty) => {
-        #[inline(always)]
-        fn plus(self, other: Self) -> Self {
-            self.wrapping_add(other)
-        }
-        #[inline(always)]
-        fn times(self, other: Self) -> Self {
-            self.wrapping_mul(other)
-        }
-    };
 }
 
 impl Number for f32 {
@@ -79,19 +59,49 @@ impl Number for f32 {
             half::round_bf16(self) << 16
         })
     }
-    arithmetic!(float f32);
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        self * other
+    }
 }
 
 impl Number for f64 {
     #[inline(always)]
-    fn widen(_: Encoding, value: Bits) -> Self {
-        Self::from_bits(value.joined())
+    fn widen(encoding: Encoding, value: Bits) -> Self {
+        if encoding.bits == 64 {
+            Self::from_bits(value.joined())
+        } else {
+            double(f32::widen(encoding, value))
+        }
     }
     #[inline(always)]
-    fn narrow(self, _: Encoding) -> Bits {
-        Bits::wide(self.to_bits())
+    fn narrow(self, encoding: Encoding) -> Bits {
+        let bits = Bits::wide(self.to_bits());
+        if encoding.bits == 64 {
+            bits
+        } else if encoding.bits == 32 && !MAY_FLUSH {
+            Bits::narrow((self as f32).to_bits())
+        } else {
+            Soft::of_float(Encoding::F64, bits).nearest(encoding)
+        }
     }
-    arithmetic!(float f64);
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        self * other
+    }
+}
+
+/// Exact, also for a subnormal.
+#[inline(always)]
+pub(super) fn double(value: f32) -> f64 {
+    const LEAST_SUBNORMAL: f64 = f32::from_bits(1) as f64;
+    let magnitude = value.to_bits() & !SIGN;
+    if MAY_FLUSH && magnitude < f32::MIN_POSITIVE.to_bits() {
+        let sign = Bits::narrow(value.to_bits() & SIGN).joined();
+        f64::from_bits((magnitude as f64 * LEAST_SUBNORMAL).to_bits() | sign)
+    } else {
+        value as f64
+    }
 }
 
 impl Number for u32 {
@@ -103,7 +113,10 @@ impl Number for u32 {
     fn narrow(self, encoding: Encoding) -> Bits {
         Bits::narrow(self << encoding.spare())
     }
-    arithmetic!(integer u32);
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        self.wrapping_mul(other)
+    }
 }
 
 impl Number for u64 {
@@ -115,7 +128,10 @@ impl Number for u64 {
     fn narrow(self, encoding: Encoding) -> Bits {
         Bits::wide(self << (64 - encoding.bits))
     }
-    arithmetic!(integer u64);
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        self.wrapping_mul(other)
+    }
 }
 
 /// What one value gives to one cell.
@@ -156,6 +172,7 @@ pub(super) trait CellOp {
         pass: &Pass,
         limbs: Limbs,
         values: &[Self::Input],
+        cells: &[Self::Global],
         at: u32,
         element: u32,
         nth: u32,
@@ -163,10 +180,27 @@ pub(super) trait CellOp {
     fn combine(a: Self::Value, b: Self::Value) -> Self::Value;
     /// Gives one lane of the subgroup the terms of all that share its cell, and the others none.
     fn fold(term: Term<Self::Value>) -> Term<Self::Value>;
-    fn apply(cell: &Self::Global, value: Self::Value);
+    fn apply(cells: &[Self::Global], term: Term<Self::Value>);
     fn apply_shared(cell: &Self::Shared, value: Self::Value);
     fn load_shared(cell: &Self::Shared) -> Self::Value;
     fn clear_shared(cell: &Self::Shared);
+}
+
+/// The [`CellOp::fold`] of a value that a subgroup can exchange.
+macro_rules! folds_by_subgroup {
+    () => {
+        #[inline(always)]
+        fn fold(term: Term<Self::Value>) -> Term<Self::Value> {
+            let mut total = Term {
+                cell: $crate::scatter::NONE,
+                ..term
+            };
+            omnatomic::aggregate::fold(term.cell, term.value, Self::combine, |value| {
+                total = Term { value, ..term }
+            });
+            total
+        }
+    };
 }
 
 /// The parts of a [`CellOp`] that follow from its type of cell and its atomic method.
@@ -182,20 +216,10 @@ macro_rules! cells {
         fn combine(a: $T, b: $T) -> $T {
             $combine(a, b)
         }
+        folds_by_subgroup!();
         #[inline(always)]
-        fn fold(term: Term<$T>) -> Term<$T> {
-            let mut total = Term {
-                cell: $crate::scatter::NONE,
-                ..term
-            };
-            omnatomic::aggregate::fold(term.cell, term.value, Self::combine, |value| {
-                total = Term { value, ..term }
-            });
-            total
-        }
-        #[inline(always)]
-        fn apply(cell: &Self::Global, value: $T) {
-            cell.$method(value, Relaxed)
+        fn apply(cells: &[Self::Global], term: Term<$T>) {
+            cells[term.cell as usize].$method(term.value, Relaxed)
         }
         #[inline(always)]
         fn apply_shared(cell: &Self::Shared, value: $T) {
@@ -211,8 +235,6 @@ macro_rules! cells {
         }
     };
 }
-#[cfg(feature = "scatter-wide")]
-pub(super) use cells;
 
 macro_rules! operations {
     ($($(#[$cfg:meta])? $name:ident: $Cell:ident<$T:ty>, $TileCell:ident, $method:ident, $identity:expr, $combine:expr, $encode:ident;)*) => {$(
@@ -224,7 +246,7 @@ macro_rules! operations {
             cells!($Cell<$T>, $TileCell, $method, $identity, $combine);
 
             #[inline(always)]
-            fn term(pass: &Pass, _: Limbs, values: &[Input], at: u32, element: u32, _: u32) -> Term<$T> {
+            fn term(pass: &Pass, _: Limbs, values: &[Input], _: &[Self::Global], at: u32, element: u32, _: u32) -> Term<$T> {
                 Term { cell: element, value: $encode(pass, values, at) }
             }
         }
@@ -233,64 +255,43 @@ macro_rules! operations {
 
 // A float sum starts from -0, as +0 would turn a -0 into +0.
 operations! {
-    Count: Atomic<u32>, Atomic, add, 0, Number::plus, one;
-    AddF32: AtomicSum<f32>, TileSum, add, -0.0, Number::plus, widened;
-    MultiplyF32: Atomic<f32>, Atomic, mul, 1.0, Number::times, widened;
-    MultiplyU32: Atomic<u32>, Atomic, mul, 1, Number::times, widened;
+    Count: Atomic<u32>, Atomic, add, 0, u32::wrapping_add, one;
+    MultiplyF32: Atomic<f32>, Atomic, mul, 1.0, Number::times, factor;
     GreatestU32: Atomic<u32>, Atomic, max, 0, greater, key;
     #[cfg(feature = "scatter-wide")]
-    AddF64: AtomicSum<f64>, Atomic, add, -0.0, Number::plus, widened;
+    AddF64: AtomicSum<f64>, TileSum, add, -0.0, core::ops::Add::add, addend;
     #[cfg(feature = "scatter-wide")]
-    MultiplyF64: Atomic<f64>, Atomic, mul, 1.0, Number::times, widened;
+    MultiplyF64: Atomic<f64>, Atomic, mul, 1.0, Number::times, factor;
     #[cfg(feature = "scatter-wide")]
-    MultiplyU64: Atomic<u64>, Atomic, mul, 1, Number::times, widened;
+    AddU64: Atomic<u64>, Atomic, add, 0, u64::wrapping_add, extended;
+    #[cfg(feature = "scatter-wide")]
+    MultiplyU64: Atomic<u64>, Atomic, mul, 1, Number::times, extended;
+    #[cfg(feature = "scatter-wide")]
+    MultiplyNarrow: Atomic<u64>, Atomic, saturating_mul, 1, saturating_product, extended;
     #[cfg(feature = "scatter-wide")]
     GreatestU64: Atomic<u64>, Atomic, max, 0, greater, key;
 }
 
-/// Integer sums: of whole values, which wrap, or for a mean of their limbs, which do not.
-pub(super) struct AddInteger<T>(PhantomData<T>);
-
-macro_rules! add_integer {
-    ($(#[$cfg:meta])? $T:ty) => {
-        impl AddInteger<$T> {
-            /// The `nth` run of `bits` bits in a value, moved up by half its range if it is signed.
-            #[inline(always)]
-            pub(super) fn limb(encoding: Encoding, bits: u32, value: Bits, nth: u32) -> $T {
-                <$T>::widen(encoding, encoding.flip_sign(value)) >> (nth * bits) & ((1 << bits) - 1)
-            }
-        }
-
-        $(#[$cfg])?
-        impl CellOp for AddInteger<$T> {
-            cells!(Atomic<$T>, Atomic, add, 0, Number::plus);
-
-            #[inline(always)]
-            fn limbs(pass: &Pass, _: &[u32]) -> Limbs {
-                Limbs::of_integers(pass.value, pass.cutting.bits)
-            }
-
-            #[inline(always)]
-            fn term(pass: &Pass, limbs: Limbs, values: &[Input], at: u32, element: u32, nth: u32) -> Term<$T> {
-                let encoding = pass.value;
-                let value = encoding.load(values, at);
-                Term {
-                    cell: element * limbs.lanes + nth,
-                    value: if limbs.bits == 0 {
-                        <$T>::widen(encoding, value)
-                    } else {
-                        Self::limb(encoding, limbs.bits, value, nth)
-                    },
-                }
-            }
-        }
-    };
+/// For a result of up to 32 bits.
+#[inline(always)]
+fn saturating_product(a: u64, b: u64) -> u64 {
+    let product = Encoding::unsigned(32).times(Bits::wide(a), Bits::wide(b));
+    product.joined()
 }
-add_integer!(u32);
-add_integer!(
-    #[cfg(feature = "scatter-wide")]
-    u64
-);
+
+/// [`saturating_product`], in the form of a cell's own methods.
+#[cfg(feature = "scatter-wide")]
+trait SaturatingMul {
+    fn saturating_mul(&self, factor: u64, order: Relaxed);
+}
+
+#[cfg(feature = "scatter-wide")]
+impl<S: Scope, M: Space> SaturatingMul for Atomic<u64, S, M> {
+    #[inline(always)]
+    fn saturating_mul(&self, factor: u64, order: Relaxed) {
+        self.update(order, order, |old| saturating_product(old, factor));
+    }
+}
 
 #[inline(always)]
 fn greater<T: PartialOrd>(a: T, b: T) -> T {
@@ -302,30 +303,31 @@ fn one(_: &Pass, _: &[Input], _: u32) -> u32 {
     1
 }
 
-/// The values' encoding, with what the type of the cells says of it made known to the compiler.
-#[inline(always)]
-fn encoding_for<T: Number>(pass: &Pass) -> Encoding {
-    Encoding {
-        bits: if T::BITS == 64 {
-            64
-        } else {
-            pass.value.bits & 63
-        },
-        ..pass.value
+impl Pass {
+    /// The value at `at`, in the wide type.
+    #[inline(always)]
+    pub(super) fn widened(&self, values: &[Input], at: u32) -> Bits {
+        self.value.widen_to(self.wide, self.value.load(values, at))
     }
 }
 
 #[inline(always)]
-fn widened<T: Number>(pass: &Pass, values: &[Input], at: u32) -> T {
-    let encoding = encoding_for::<T>(pass);
-    T::widen(encoding, encoding.load(values, at))
+fn addend(pass: &Pass, values: &[Input], at: u32) -> f64 {
+    f64::widen(pass.value, pass.value.load(values, at))
+}
+
+#[inline(always)]
+fn extended(pass: &Pass, values: &[Input], at: u32) -> u64 {
+    pass.value.extend(pass.value.load(values, at)).joined()
+}
+
+#[inline(always)]
+fn factor<T: Number>(pass: &Pass, values: &[Input], at: u32) -> T {
+    T::widen(pass.wide, pass.widened(values, at))
 }
 
 #[inline(always)]
 fn key<T: Number>(pass: &Pass, values: &[Input], at: u32) -> T {
-    let encoding = encoding_for::<T>(pass);
-    T::widen(
-        Encoding::unsigned(T::BITS),
-        pass.keying.key(encoding, encoding.load(values, at)),
-    )
+    let key = pass.keying.key(pass.wide, pass.widened(values, at));
+    T::widen(Encoding::unsigned(T::BITS), key)
 }

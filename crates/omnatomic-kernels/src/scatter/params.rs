@@ -12,10 +12,10 @@ pub const fn tile_slots(cell_bytes: usize) -> usize {
     TILE_BYTES / 2 / cell_bytes
 }
 
-/// The `f32`s in the tile of a kernel that holds the whole output in one, on Vulkan: 32 KiB.
-pub const WHOLE_TILE_SPIRV: usize = 8 << 10;
+/// The `f64`s in the tile of a kernel that holds the whole output in one, on Vulkan: 32 KiB.
+pub const WHOLE_TILE_SPIRV: usize = 4 << 10;
 /// The same on CUDA, where a kernel may declare 48 KiB.
-pub const WHOLE_TILE_PTX: usize = 12 << 10;
+pub const WHOLE_TILE_PTX: usize = 6 << 10;
 
 /// How the elements of a buffer are read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,10 +23,23 @@ pub const WHOLE_TILE_PTX: usize = 12 << 10;
 pub struct Encoding {
     /// The size of one: 8, 16, 32 or 64, and for an index also 128.
     pub bits: u32,
-    /// 1 for a signed integer.
-    pub signed: u32,
+    /// [`SIGNED`](Self::SIGNED), [`BOOL`](Self::BOOL), or otherwise 0.
+    pub kind: u32,
     /// The stored bits of a float's fraction; 0 for an integer.
     pub fraction_bits: u32,
+}
+
+impl Encoding {
+    /// The kind of a signed integer.
+    pub const SIGNED: u32 = 1;
+    /// The kind of a byte in which anything but 0 counts as 1.
+    pub const BOOL: u32 = 2;
+
+    /// A word that is not 0, and tells the types of integer apart.
+    #[inline(always)]
+    pub fn code(self) -> u32 {
+        self.bits | self.kind
+    }
 }
 
 /// An element, moved to the top of 64 bits, so that every type has its sign in one place.
@@ -67,24 +80,29 @@ pub struct IndexRule {
 
 /// The words of the record, in which kernels leave what the host may ask for. It starts as zeros.
 pub mod record {
+    /// 1 once the call that is running has met an error, after which it writes no output. Each call that
+    /// could meet one clears this word first.
+    pub const FAILED: usize = 0;
     /// The complement of the first position that holds a bad index.
-    pub const FIRST: usize = 0;
+    pub const FIRST: usize = 1;
     /// 1 once an invocation has taken the words below, to describe the bad index that it met.
-    pub const TAKEN: usize = 1;
+    pub const TAKEN: usize = 2;
     /// That index's position.
-    pub const POSITION: usize = 2;
+    pub const POSITION: usize = 3;
     /// The number of bins in its call.
-    pub const BINS: usize = 3;
+    pub const BINS: usize = 4;
     /// Its value, in four words from the lowest.
-    pub const VALUE: usize = 4;
+    pub const VALUE: usize = 5;
     /// 1 if its type is signed.
-    pub const SIGNED: usize = 8;
+    pub const SIGNED: usize = 9;
+    /// The [`code`](super::Encoding::code) of an output that a result did not fit.
+    pub const OVERFLOW: usize = 10;
     /// The [`choice`](super::choice) that the last survey made.
-    pub const CHOICE: usize = 9;
+    pub const CHOICE: usize = 11;
     /// The items of the longest bin, in a plan that is being made.
-    pub const LONGEST: usize = 10;
+    pub const LONGEST: usize = 12;
     /// How many there are.
-    pub const WORDS: usize = 11;
+    pub const WORDS: usize = 13;
 }
 
 /// The words of the header, in which one kernel of a call leaves what it found for the later ones.
@@ -127,7 +145,7 @@ pub struct Keying {
     pub nan: u32,
 }
 
-/// How values are cut into limbs, for an exact sum or an integer mean.
+/// How values are cut into limbs, for an exact sum.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Cutting {
@@ -176,8 +194,13 @@ pub struct Segment {
 pub struct Pass {
     /// The indices.
     pub index: IndexRule,
+    /// If the same indices serve several slices of the values, how many there are. Items and bins are
+    /// then counted through all the slices. Otherwise 0.
+    pub period: u32,
     /// The type of the values.
     pub value: Encoding,
+    /// The type as which extremes, products and exact sums take them.
+    pub wide: Encoding,
     /// The values in a row.
     pub width: u32,
     /// What is read.
@@ -186,7 +209,7 @@ pub struct Pass {
     pub window: Window,
     /// For extremes.
     pub keying: Keying,
-    /// For exact sums and integer means.
+    /// For exact sums.
     pub cutting: Cutting,
     /// The bits of [`choice`].
     pub choice: u32,
@@ -196,8 +219,10 @@ pub struct Pass {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Finish {
-    /// The type of the output.
+    /// The type of the values.
     pub value: Encoding,
+    /// The type of the output.
+    pub output: Encoding,
     /// The values in a row.
     pub width: u32,
     /// What is written.
@@ -212,13 +237,15 @@ pub struct Finish {
     pub keep: u32,
     /// What an empty bin holds otherwise.
     pub empty: Bits,
-    /// 1 to write nothing if a bad index is on record.
-    pub only_if_valid: u32,
+    /// 1 to write nothing, and only find out whether the results fit.
+    pub only_checks: u32,
+    /// The words of an element's cell, for the finishers that read several kinds.
+    pub cell_words: u32,
     /// One of the constants below.
     pub reduction: u32,
     /// For extremes.
     pub keying: Keying,
-    /// For exact sums and integer means.
+    /// For exact sums.
     pub cutting: Cutting,
 }
 
@@ -237,6 +264,8 @@ impl Finish {
 pub struct Clear {
     /// How many words.
     pub words: u32,
+    /// So many at the start all take the odd value.
+    pub leading: u32,
     /// The value of the even ones.
     pub even: u32,
     /// The value of the odd ones.
@@ -249,6 +278,8 @@ pub struct Clear {
 pub struct Scan {
     /// Their type.
     pub encoding: Encoding,
+    /// The type as which they are taken.
+    pub wide: Encoding,
     /// How many there are.
     pub len: u32,
 }

@@ -3,8 +3,9 @@
 use super::addend::Addend;
 use super::bits::SIGN;
 use super::limbs::Limbs;
-use super::operation::Number;
 use super::params::{Bits, Encoding};
+use super::quad::Quad;
+use super::soft::Soft;
 
 /// Where the limbs lie: in a buffer, or in an invocation's own array.
 pub(super) trait Cells {
@@ -14,7 +15,7 @@ pub(super) trait Cells {
 impl Cells for [u32] {
     #[inline(always)]
     fn cell(&self, n: u32) -> u64 {
-        u64::load(self, n)
+        Encoding::unsigned(64).load_cell(self, n).joined()
     }
 }
 
@@ -23,16 +24,6 @@ impl<const N: usize> Cells for [u64; N] {
     fn cell(&self, n: u32) -> u64 {
         self[n as usize]
     }
-}
-
-/// The top 128 bits of a magnitude: `(high, low) × 2^(end - 128)` units of the least subnormal, and
-/// a little more unless `lost` is 0.
-#[derive(Clone, Copy)]
-struct Leading {
-    high: u64,
-    low: u64,
-    end: u32,
-    lost: u64,
 }
 
 /// The nearest float, ties to even, to the sum of `own` and the element whose cells start at `first`,
@@ -57,19 +48,10 @@ pub(super) fn round<C: Cells + ?Sized>(
         }
         lane += 1;
     }
-    if infinities == 3 {
-        return encoding.quiet_nan();
-    } else if infinities != 0 {
-        return Bits::narrow(encoding.infinity() | infinities >> 1 << 31);
-    }
 
     let negative = carry < 0;
-    let mut total = Leading {
-        high: 0,
-        low: 0,
-        end: 0,
-        lost: 0,
-    };
+    let least_subnormal = 1 - encoding.bias() - encoding.fraction_bits as i32;
+    let mut total = Soft::MINUS_ZERO;
     (carry, lane) = (0, 0);
     // The last digit is the carry out of the top limb.
     while lane <= limbs.count {
@@ -81,17 +63,20 @@ pub(super) fn round<C: Cells + ?Sized>(
             carry >>= limbs.bits;
         }
         if digit != 0 {
-            total = total.with_digit(digit, limbs.base + lane * limbs.bits);
+            let unit = least_subnormal + (limbs.base + lane * limbs.bits) as i32;
+            total = total.plus(Soft::of_integer(
+                Quad::extending(Bits::wide(digit), 0),
+                unit,
+            ));
         }
         lane += 1;
     }
-    if total.high == 0 {
+    if infinities != 0 {
+        return total.with(infinities).nearest(encoding);
+    } else if total.is_minus_zero() {
         return Bits::narrow(0);
     }
-    if divisor != 1 {
-        total = total.over(divisor as u64);
-    }
-    let magnitude = Bits::wide(total.nearest(encoding) << (64 - encoding.bits));
+    let magnitude = total.over(divisor).nearest(encoding);
     magnitude ^ Bits::narrow(if negative { SIGN } else { 0 })
 }
 
@@ -106,72 +91,4 @@ fn lane_total<C: Cells + ?Sized>(
     cells
         .cell(first + lane)
         .wrapping_add(own.share(limbs, lane)) as i64
-}
-
-impl Leading {
-    /// Adds a digit that is not zero, above all earlier ones.
-    #[inline(always)]
-    fn with_digit(mut self, digit: u64, start: u32) -> Self {
-        let zeros = leading_zeros(digit);
-        let end = start + 64 - zeros;
-        let mut shift = (end - self.end).min(128);
-        while shift > 0 {
-            let step = shift.min(63);
-            self.lost |= self.low << (64 - step);
-            self.low = self.low >> step | self.high << (64 - step);
-            self.high >>= step;
-            shift -= step;
-        }
-        Self {
-            high: self.high | digit << zeros,
-            end,
-            ..self
-        }
-    }
-
-    /// Long division by a number of 32 bits, which leaves at least 96 bits.
-    #[inline(always)]
-    fn over(self, divisor: u64) -> Self {
-        let upper = (self.high % divisor) << 32 | self.low >> 32;
-        let lower = (upper % divisor) << 32 | self.low << 32 >> 32;
-        Self {
-            high: self.high / divisor,
-            low: (upper / divisor) << 32 | (lower / divisor),
-            lost: self.lost | (lower % divisor),
-            ..self
-        }
-    }
-
-    /// The bits of the nearest magnitude.
-    #[inline(always)]
-    fn nearest(self, encoding: Encoding) -> u64 {
-        let zeros = leading_zeros(self.high);
-        let sticky = self.lost | self.low << zeros != 0;
-        let top = self.high << zeros | self.low >> 1 >> (63 - zeros) | sticky as u64;
-        let top_scale = self.end as i32 - 64 - zeros as i32;
-        // A subnormal keeps fewer bits: its scale cannot go below zero.
-        let scale = top_scale + 63 - encoding.fraction_bits as i32;
-        let scale = if scale < 0 { 0 } else { scale };
-        let dropped = (scale - top_scale) as u32;
-        if dropped > 64 {
-            return 0;
-        }
-        let (kept, rest) = (top >> 1 >> (dropped - 1), top << (64 - dropped));
-        let up = (rest | (kept & 1) > 1 << 63) as u64;
-        // The significand's leading bit, and a carry out of it, add to the exponent field.
-        let bits = ((scale as u32 as u64) << encoding.fraction_bits) + kept + up;
-        let infinity = Bits::narrow(encoding.infinity()).joined() >> (64 - encoding.bits);
-        if bits < infinity { bits } else { infinity }
-    }
-}
-
-/// By halves, since Vulkan counts the bits of 32-bit integers only.
-#[inline(always)]
-fn leading_zeros(bits: u64) -> u32 {
-    let Bits { high, low } = Bits::wide(bits);
-    if high == 0 {
-        32 + low.leading_zeros()
-    } else {
-        high.leading_zeros()
-    }
 }

@@ -117,11 +117,13 @@ pub(super) unsafe fn choose(
 /// Widens the header's range of exponents, which starts as zeros, to take in some floats.
 #[inline(always)]
 pub(super) fn exponents(at: Invocation, scan: &Scan, values: &[Input], header: &[Word]) {
-    let encoding = scan.encoding;
+    let encoding = scan.wide;
     let (mut greatest, mut least, mut special) = (0, u32::MAX, 0);
     let mut n = at.index();
     while n < scan.len {
-        let value = encoding.load(values, n);
+        let value = scan
+            .encoding
+            .widen_to(encoding, scan.encoding.load(values, n));
         let magnitude = value.high & !SIGN;
         let exponent = magnitude >> encoding.exponent_shift();
         if magnitude >= encoding.infinity() {

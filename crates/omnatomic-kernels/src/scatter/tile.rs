@@ -1,7 +1,6 @@
 //! Tiles: cells in workgroup memory that stand in for those of the buffer, and are flushed once.
 
-use super::bits::SIGN;
-use super::operation::{AddF32, CellOp, Term};
+use super::operation::{CellOp, Term};
 use super::params::{NONE, choice, header};
 use crate::Invocation;
 use omnatomic::{Atomic, order::Relaxed, scope::Workgroup, space::Shared, workgroup};
@@ -34,7 +33,7 @@ pub(super) struct NoTile;
 impl<O: CellOp> Tile<O> for NoTile {
     #[inline(always)]
     fn apply(&self, term: Term<O::Value>, _: bool, cells: &[O::Global]) {
-        O::apply(&cells[term.cell as usize], term.value);
+        O::apply(cells, term);
     }
 }
 
@@ -68,7 +67,7 @@ impl<O: CellOp, const SLOTS: usize> Tile<O> for [Slot<O::Shared>; SLOTS] {
         if busy && claim(&self[slot].owner, term.cell) {
             O::apply_shared(&self[slot].cell, term.value);
         } else {
-            O::apply(&cells[term.cell as usize], term.value);
+            O::apply(cells, term);
         }
     }
 
@@ -81,48 +80,11 @@ impl<O: CellOp, const SLOTS: usize> Tile<O> for [Slot<O::Shared>; SLOTS] {
             while slot < SLOTS {
                 let cell = self[slot].owner.load(Relaxed);
                 if cell != NONE {
-                    O::apply(&cells[cell as usize], O::load_shared(&self[slot].cell));
+                    let value = O::load_shared(&self[slot].cell);
+                    O::apply(cells, Term { cell, value });
                 }
                 slot += at.group_size as usize;
             }
-        }
-    }
-}
-
-/// A sum in a tile that has one for every cell of the buffer, and so needs no owners.
-pub(super) type TileCell = <AddF32 as CellOp>::Shared;
-
-impl<const CELLS: usize> Tile<AddF32> for [TileCell; CELLS] {
-    const HOLDS_EVERY_CELL: bool = true;
-
-    #[inline(always)]
-    unsafe fn clear(&self, at: Invocation, _: u32, cells: &[<AddF32 as CellOp>::Global]) {
-        let mut cell = at.local as usize;
-        while cell < cells.len().min(CELLS) {
-            AddF32::clear_shared(&self[cell]);
-            cell += at.group_size as usize;
-        }
-        // SAFETY: the caller's promise.
-        unsafe { workgroup::barrier() };
-    }
-
-    #[inline(always)]
-    fn apply(&self, term: Term<f32>, _: bool, _: &[<AddF32 as CellOp>::Global]) {
-        AddF32::apply_shared(&self[term.cell as usize], term.value);
-    }
-
-    #[inline(always)]
-    unsafe fn flush(&self, at: Invocation, _: u32, cells: &[<AddF32 as CellOp>::Global]) {
-        // SAFETY: the caller's promise.
-        unsafe { workgroup::barrier() };
-        let mut cell = at.local as usize;
-        while cell < cells.len().min(CELLS) {
-            let sum = AddF32::load_shared(&self[cell]);
-            // A cell that is still -0 has nothing to add.
-            if sum.to_bits() != SIGN {
-                AddF32::apply(&cells[cell], sum);
-            }
-            cell += at.group_size as usize;
         }
     }
 }

@@ -1,10 +1,10 @@
 //! How much of the output is made at once, within the limit on scratch.
 
-use super::method::{Layout, Method, Tally};
+use super::method::{Method, Tally};
 use super::request::Request;
 use crate::Error;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Budget {
     /// The most elements in a window.
     pub(super) window_len: usize,
@@ -21,37 +21,23 @@ impl Budget {
         part_bytes: usize,
     ) -> Result<Self, Error> {
         let output = &request.output;
-        if method.finisher.is_none() {
-            return Ok(Self {
-                window_len: output.part_len,
-                cells_bytes: 0,
-                tally_bytes: 0,
-            });
+        if output.len == 0 {
+            return Ok(Self::default());
         }
-        let cell_bytes = method.cells.cell_bytes;
-        let most = cell_bytes * method.layout.most().lanes as usize;
         // An exact sum's window is sized for one limb an element. With more, it takes several rounds.
-        let least = match method.layout {
-            Layout::Fixed(_) => most,
-            Layout::Scanned(_) => cell_bytes,
-        };
+        let least = method.cell_bytes();
+        let most = least * method.most_limbs().lanes as usize;
         let tally = if method.tally == Tally::Nothing { 0 } else { 4 };
-        if limit < most + tally {
-            return Err(Error::ScratchLimit {
-                needed: most + tally,
-            });
+        let columns = method.columns();
+        let needed = columns * (most + tally);
+        if limit < needed {
+            return Err(Error::ScratchLimit { needed });
         }
         let fit = ((limit - (most - least)) / (least + tally))
-            .min(part_bytes / least)
+            .min(part_bytes / least.max(tally))
             .min(output.part_len)
-            .min(output.len)
-            .max(1);
-        // Whole vectors where possible, unless that would split an output which fits.
-        let window_len = if fit > 4 && fit < output.len {
-            fit / 4 * 4
-        } else {
-            fit
-        };
+            .min(output.len);
+        let window_len = (fit / columns).max(1) * columns;
         let tally_bytes = tally
             * match method.tally {
                 Tally::Counts => window_len.min(window_len.div_ceil(request.options.width) + 1),
@@ -60,8 +46,21 @@ impl Budget {
         let room = (window_len * most).min(limit - tally_bytes).min(part_bytes);
         Ok(Self {
             window_len,
-            cells_bytes: room.max(most) / cell_bytes * cell_bytes,
+            cells_bytes: (room / least.max(1) * least).max(columns * most),
             tally_bytes,
+        })
+    }
+
+    pub(super) fn bytes(self) -> usize {
+        self.cells_bytes + self.tally_bytes
+    }
+
+    /// The scratch that serves each of these in turn.
+    pub(super) fn covering(all: &[Self]) -> Self {
+        all.iter().fold(Self::default(), |most, next| Self {
+            window_len: 0,
+            cells_bytes: most.cells_bytes.max(next.cells_bytes),
+            tally_bytes: most.tally_bytes.max(next.tally_bytes),
         })
     }
 }

@@ -1,10 +1,17 @@
-//! A call's results, each made by atomics or from a plan.
+//! A call's results, made by atomics or from a plan.
+//!
+//! An error leaves every output as it was. So all that the host can refuse is settled before anything is
+//! enqueued, results that may not fit are made once only to check them, and each kernel that writes an
+//! output first looks whether the device has met an error.
 
+use super::GpuScatter;
+use super::budget::Budget;
+use super::execute::{Stage, Steps};
+use super::method::Method;
 use super::operand::Operand;
 use super::plan::{DevicePlan, Job, Weighting};
 use super::queue::Waiting;
 use super::request::{Goal, Request};
-use super::{GpuScatter, execute};
 use crate::reduction::Passes;
 use crate::{Error, Report};
 use omnatomic_kernels::scatter::planned::Along;
@@ -12,15 +19,20 @@ use omnatomic_kernels::scatter::planned::Along;
 /// Which items go to which bin.
 #[derive(Clone, Copy)]
 pub(super) enum Sorting<'a> {
-    Index {
-        index: &'a Operand<'a>,
-        bins: usize,
-        ignored: Option<i128>,
-    },
+    Index(Indexed<'a>),
     Plan {
         plan: &'a DevicePlan,
         weights: Option<Weighting<'a>>,
     },
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Indexed<'a> {
+    pub(super) index: &'a Operand<'a>,
+    pub(super) bins: usize,
+    /// The values have this many slices, each with a row for every item.
+    pub(super) slices: usize,
+    pub(super) ignored: Option<i128>,
 }
 
 pub(super) struct Call<'a> {
@@ -33,31 +45,33 @@ pub(super) struct Call<'a> {
 impl Call<'_> {
     /// Enqueues it, and waits if that is allowed. If not, the report may name the wrong strategy.
     pub(super) fn make(&self, gpu: &mut GpuScatter, waiting: Waiting) -> Result<Report, Error> {
-        let (index, bins, ignored) = match self.sorting {
+        let indexed = match self.sorting {
             Sorting::Plan { plan, weights } => return self.by_plan(gpu, plan, weights, waiting),
-            Sorting::Index {
-                index,
-                bins,
-                ignored,
-            } => (index, bins, ignored),
+            Sorting::Index(indexed) => indexed,
         };
-        let needs_plan = |goal: &Goal| {
-            goal.needs_plan()
-                || self.along.inner != 0 && matches!(goal.passes, Passes::Positions(_))
-        };
-        // With no column to make, only a plan would look at the index.
-        let only_checks =
-            waiting == Waiting::Allowed && self.goals.iter().all(|goal| goal.options.width == 0);
-        if only_checks || self.goals.iter().any(needs_plan) {
-            waiting.allow_planning()?;
-            let plan = DevicePlan::of_index(gpu, index, bins, ignored)?;
-            return self.by_plan(gpu, &plan, None, waiting);
+        // With no result to make, only a plan would look at the index.
+        let mut needs_plan = self.goals.is_empty() && waiting == Waiting::Allowed;
+        // Atomics read an index for several slices from one part.
+        needs_plan |= indexed.slices > 1 && indexed.index.parts.len() > 1;
+        for goal in self.goals {
+            needs_plan |= goal.needs_plan(gpu.queue(waiting).0)?
+                || self.along.inner != 0 && matches!(goal.passes, Passes::Positions(_));
         }
-        let reports = self
-            .goals
-            .iter()
-            .map(|goal| by_atomics(gpu, &Request::new(goal, index, bins)?, waiting));
-        Ok(whole(reports.collect::<Result<_, _>>()?))
+        if !needs_plan {
+            return self.by_atomics(gpu, indexed, waiting);
+        }
+        waiting.allow_planning()?;
+        let Indexed {
+            index,
+            bins,
+            ignored,
+            ..
+        } = indexed;
+        let plan = match self.goals.iter().all(|goal| goal.passes == Passes::Softmax) {
+            true => DevicePlan::of_groups(gpu, index, bins, ignored)?,
+            false => DevicePlan::of_index(gpu, index, bins, ignored)?,
+        };
+        self.by_plan(gpu, &plan, None, waiting)
     }
 
     fn by_plan(
@@ -67,40 +81,90 @@ impl Call<'_> {
         weights: Option<Weighting<'_>>,
         waiting: Waiting,
     ) -> Result<Report, Error> {
+        let may_fail = self.goals.iter().any(Goal::may_overflow);
         let (queue, workspace) = gpu.queue(waiting);
-        let jobs = self
-            .goals
-            .iter()
-            .map(|goal| Job::new(queue, plan, goal, weights, self.along));
-        let jobs = jobs.collect::<Result<Vec<_>, _>>()?;
-        let budgets = jobs.iter().map(|job| job.budget(queue, workspace));
-        let budgets = budgets.collect::<Result<Vec<_>, _>>()?;
-        let reports = jobs
-            .iter()
-            .zip(budgets)
-            .map(|(job, budget)| job.enqueue(queue, workspace, budget));
+        let job = |goal| Job::new(queue, plan, goal, weights, self.along, may_fail);
+        let jobs = self.goals.iter().map(job).collect::<Result<Vec<_>, _>>()?;
+        let budgets = workspace.budgets(self.asked_limit(), |cap| {
+            jobs.iter().map(|job| job.budget(queue, cap)).collect()
+        })?;
+        let limit = jobs.iter().map(Job::limit).max().unwrap_or(0);
+        let scratch = workspace.reserve(queue.stream, limit, Budget::covering(&budgets))?;
+        let jobs = jobs.iter().zip(budgets);
+        if may_fail {
+            queue.start()?;
+            Job::check(queue, scratch, jobs.clone())?;
+        }
+        let reports = jobs.map(|(job, budget)| job.enqueue(queue, scratch, budget, 0));
         let report = whole(reports.collect::<Result<_, _>>()?);
-        queue.wait_if_allowed().map(|()| report)
+        if !may_fail {
+            queue.wait_if_allowed()?;
+        } else if let Some(findings) = queue.end()? {
+            findings.check_overflow()?;
+        }
+        Ok(report)
     }
-}
 
-fn by_atomics(
-    gpu: &mut GpuScatter,
-    request: &Request<'_>,
-    waiting: Waiting,
-) -> Result<Report, Error> {
-    if waiting == Waiting::Allowed {
-        gpu.blocking_record.clear(&gpu.stream)?;
+    fn by_atomics(
+        &self,
+        gpu: &mut GpuScatter,
+        indexed: Indexed<'_>,
+        waiting: Waiting,
+    ) -> Result<Report, Error> {
+        let tuning = gpu.tuning;
+        let (queue, workspace) = gpu.queue(waiting);
+        let mut requests = Vec::new();
+        for goal in self.goals {
+            let request = Request::new(goal, indexed)?;
+            requests.push((Method::of(&request, queue)?, request));
+        }
+        let budgets = workspace.budgets(self.asked_limit(), |cap| {
+            let budget = |(method, request): &(Method, Request<'_>)| {
+                Budget::new(
+                    method,
+                    request,
+                    request.limit().min(cap),
+                    queue.part_bytes(),
+                )
+            };
+            requests.iter().map(budget).collect()
+        })?;
+        let limit = self.goals.iter().map(Goal::limit).max().unwrap_or(0);
+        let scratch = workspace.reserve(queue.stream, limit, Budget::covering(&budgets))?;
+        let mut results = Vec::new();
+        for ((method, request), budget) in requests.iter().zip(budgets) {
+            results.push(Steps::new(queue, tuning, request, method, scratch, budget)?);
+        }
+
+        queue.start()?;
+        let mut enqueued = Vec::new();
+        match &results[..] {
+            [only] if only.may_overflow() && only.has_one_window() => {
+                enqueued.push(only.enqueue(&[Stage::Check, Stage::Write])?);
+            }
+            all => {
+                for steps in all.iter().filter(|steps| steps.may_overflow()) {
+                    steps.enqueue(&[Stage::Check])?;
+                }
+                for steps in all {
+                    enqueued.push(steps.enqueue(&[Stage::Write])?);
+                }
+            }
+        }
+        let mut surveyed = 0;
+        if let Some(findings) = queue.end()? {
+            findings.check(queue.stream, indexed.index, indexed.bins)?;
+            findings.check_overflow()?;
+            surveyed = findings.choice();
+        }
+        Ok(whole(
+            enqueued.iter().map(|each| each.report(surveyed)).collect(),
+        ))
     }
-    let tuning = gpu.tuning;
-    let (queue, workspace) = gpu.queue(waiting);
-    let enqueued = execute::enqueue(queue, workspace, tuning, request)?;
-    if waiting == Waiting::Forbidden {
-        return Ok(enqueued.report(0));
+
+    fn asked_limit(&self) -> Option<usize> {
+        self.goals.first()?.options.scratch_limit
     }
-    let findings = gpu.blocking_record.read(&gpu.stream)?;
-    findings.check(&gpu.stream, request.index, request.bins)?;
-    Ok(enqueued.report(findings.choice()))
 }
 
 fn whole(reports: Vec<Report>) -> Report {

@@ -1,6 +1,8 @@
 //! The general kernels for each way to update a cell.
 
 use super::pace::Update;
+use super::queue::Queue;
+use crate::{Dtype, Error};
 use omnatomic_kernels::scatter as kernels;
 use omnatomic_launch::Entry;
 
@@ -11,34 +13,61 @@ pub(super) struct CellKernels {
     /// For a device that has 64-bit atomics in buffers only.
     pub(super) untiled: Option<Entry>,
     pub(super) cell_bytes: usize,
+    /// The neighbouring columns that one atomic reaches.
+    pub(super) columns: usize,
     /// The bits with which each cell starts.
     pub(super) start: u64,
-    /// At best: a device may lack a float add.
     pub(super) update: Update,
 }
 
 #[rustfmt::skip]
 impl CellKernels {
-    pub(super) const COUNT: Self = Self::narrow(kernels::count());
-    pub(super) const ADD_U32: Self = Self::narrow(kernels::add_u32());
+    pub(super) const COUNT: Self = Self::new(kernels::count(), 4);
     pub(super) const ADD_U64: Self = Self::wide(kernels::add_u64_tiled(), kernels::add_u64());
-    pub(super) const ADD_F32: Self = Self::narrow(kernels::add_f32());
-    pub(super) const ADD_F64: Self = Self::wide(kernels::add_f64_tiled(), kernels::add_f64());
+    pub(super) const ADD_WORDS: Self = Self::new(kernels::add_words(), 16);
+    pub(super) const ADD_F64: Self = Self::new(kernels::add_f64(), 8);
+    pub(super) const FIND_SCALES: Self = Self::new(kernels::find_scales(), 16);
+    pub(super) const ADD_FIXED_POINT: Self = Self::new(kernels::add_fixed_point(), 16);
     pub(super) const ADD_EXACT: Self = Self::wide(kernels::add_exact_tiled(), kernels::add_exact());
-    pub(super) const MULTIPLY_U32: Self = Self::narrow(kernels::multiply_u32()).product_from(1);
+    pub(super) const MULTIPLY_NARROW: Self = Self::wide(kernels::multiply_narrow_tiled(), kernels::multiply_narrow()).product_from(1);
     pub(super) const MULTIPLY_U64: Self = Self::wide(kernels::multiply_u64_tiled(), kernels::multiply_u64()).product_from(1);
-    pub(super) const MULTIPLY_F32: Self = Self::narrow(kernels::multiply_f32()).product_from(1f32.to_bits() as u64);
+    pub(super) const MULTIPLY_F32: Self = Self::new(kernels::multiply_f32(), 4).product_from(1f32.to_bits() as u64);
     pub(super) const MULTIPLY_F64: Self = Self::wide(kernels::multiply_f64_tiled(), kernels::multiply_f64()).product_from(1f64.to_bits());
-    pub(super) const GREATEST_U32: Self = Self::narrow(kernels::greatest_u32());
+    pub(super) const GREATEST_U32: Self = Self::new(kernels::greatest_u32(), 4);
     pub(super) const GREATEST_U64: Self = Self::wide(kernels::greatest_u64_tiled(), kernels::greatest_u64());
 }
 
 impl CellKernels {
-    const fn narrow(tiled: Entry) -> Self {
+    /// An element has an `f32` and an `f64`.
+    pub(super) fn add_vectors(values: Dtype) -> Option<Self> {
+        let entry = match values {
+            Dtype::F32 => kernels::add_f32_vectors(),
+            Dtype::F16 => kernels::add_f16_vectors(),
+            Dtype::Bf16 => kernels::add_bf16_vectors(),
+            _ => return None,
+        };
+        Some(Self {
+            columns: 4,
+            ..Self::new(entry, 12)
+        })
+    }
+
+    /// Whether the device has what one of them needs.
+    pub(super) fn runs_on(self, queue: Queue<'_>) -> Result<bool, Error> {
+        for entry in std::iter::once(self.tiled).chain(self.untiled) {
+            if queue.optional_kernel(entry)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    const fn new(tiled: Entry, cell_bytes: usize) -> Self {
         Self {
             tiled,
             untiled: None,
-            cell_bytes: 4,
+            cell_bytes,
+            columns: 1,
             start: 0,
             update: Update::Instruction,
         }
@@ -47,8 +76,7 @@ impl CellKernels {
     const fn wide(tiled: Entry, untiled: Entry) -> Self {
         Self {
             untiled: Some(untiled),
-            cell_bytes: 8,
-            ..Self::narrow(tiled)
+            ..Self::new(tiled, 8)
         }
     }
 

@@ -1,20 +1,21 @@
 //! One scatter, as a sequence of launches. None of them depends on what an earlier one found, so the
 //! host never has to wait.
 
-use super::array::part_bytes;
 use super::budget::Budget;
 use super::cell_kernels::CellKernels;
-use super::method::{Layout, Method, Tally};
+use super::method::{Method, Tally};
 use super::pace::Update;
 use super::planner::Planner;
-use super::queue::{PER_GROUP, Queue, Waiting};
+use super::queue::{PER_GROUP, Queue};
 use super::request::Request;
 use super::split::{OutputPiece, output_pieces};
 use super::sweep::{Kind, Sweep};
 use super::tuning::Tuning;
-use super::workspace::{Scratch, Workspace};
+use super::workspace::Scratch;
 use crate::{Error, Initial, Report};
-use omnatomic_kernels::scatter::{self as kernels, Bits, Clear, Cutting, Finish, Scan, Window};
+use omnatomic_kernels::scatter::{
+    self as kernels, Bits, Clear, Cutting, Finish, Limbs, Scan, Window,
+};
 use omnatomic_launch::{Binding, Kernel};
 
 /// Each invocation of a scan may end in atomics on one address, so there are few.
@@ -40,94 +41,101 @@ impl Enqueued {
     }
 }
 
-pub(super) fn enqueue(
-    queue: Queue<'_>,
-    workspace: &mut Workspace,
-    tuning: Tuning,
-    request: &Request<'_>,
-) -> Result<Enqueued, Error> {
-    let (method, options, output) = (
-        &Method::of(request, queue)?,
-        request.options,
-        &request.output,
-    );
-    if options.width == 0 {
-        return Ok(Enqueued::default());
-    }
-    let planner = Planner {
-        forced: options.strategy,
-        tuning,
-        retries: method.cells.update == Update::Loop,
-    };
-    let limit = options.scratch_for(output.len * output.element_bytes());
-    let budget = workspace.budget(limit, |limit| {
-        Budget::new(method, request, limit, part_bytes(queue.stream.device()))
-    })?;
-    let scratch = workspace.reserve(queue.stream, limit, budget)?;
-    // Whatever the device may lack is asked for here, before anything is written.
-    let steps = Steps {
-        queue,
-        request,
-        method,
-        scratch,
-        accumulate: Sweep::of_values(queue, request, method, planner, budget.window_len)?,
-        tally: match method.tally {
-            Tally::Nothing => None,
-            Tally::Counts => Some(Sweep::of_counts(queue, request, planner)?),
-            Tally::Winners => Some(Sweep::of_winners(queue, request, method)?),
-        },
-        finisher: method
-            .finisher
-            .map(|entry| queue.kernel(entry))
-            .transpose()?,
-    };
-    let mut enqueued = Enqueued {
-        kind: steps.accumulate.kind(),
-        scratch_bytes: budget.cells_bytes + budget.tally_bytes,
-        ..Enqueued::default()
-    };
-
-    if let Layout::Scanned(_) = method.layout {
-        steps.scan_exponents()?;
-    }
-    if planner.surveys(request.values.len) {
-        steps.survey(planner)?;
-    }
-    if request.bins == 0 {
-        // There is nothing to make, but every index is bad.
-        let (window, cutting) = (Window::default(), Cutting::default());
-        Sweep::of_counts(queue, request, planner)?.enqueue(
-            window,
-            cutting,
-            scratch.tally,
-            scratch.header,
-        )?;
-    }
-    for piece in output_pieces(
-        output.len,
-        options.width,
-        output.part_len,
-        budget.window_len,
-    ) {
-        match &steps.finisher {
-            None => steps.sum_in_place(piece, &mut enqueued)?,
-            Some(finisher) => steps.make_in_scratch(piece, finisher, &mut enqueued)?,
-        }
-    }
-    Ok(enqueued)
+/// What a finishing kernel does with the results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// It puts on record any that does not fit the output.
+    Check,
+    Write,
 }
 
-struct Steps<'a> {
+/// One result, for which the device has all that it needs.
+pub(super) struct Steps<'a> {
     queue: Queue<'a>,
     request: &'a Request<'a>,
     method: &'a Method,
+    planner: Planner,
     scratch: Scratch<'a>,
-    accumulate: Sweep<'a>,
+    budget: Budget,
+    /// The passes over the values that fill a window's cells.
+    sweeps: Vec<Sweep<'a>>,
     tally: Option<Sweep<'a>>,
-    finisher: Option<Kernel>,
+    finisher: Kernel,
 }
 
-impl Steps<'_> {
+impl<'a> Steps<'a> {
+    pub(super) fn new(
+        queue: Queue<'a>,
+        tuning: Tuning,
+        request: &'a Request<'a>,
+        method: &'a Method,
+        scratch: Scratch<'a>,
+        budget: Budget,
+    ) -> Result<Self, Error> {
+        let planner = Planner {
+            forced: request.options.strategy,
+            tuning,
+            retries: method
+                .cells
+                .is_some_and(|cells| cells.update == Update::Loop),
+        };
+        let sweep = |cells| Sweep::of_values(queue, request, method, cells, planner, budget);
+        let sweeps = method.scales.into_iter().chain(method.cells).map(sweep);
+        Ok(Self {
+            queue,
+            request,
+            method,
+            planner,
+            scratch: scratch.within(budget)?,
+            budget,
+            sweeps: sweeps.collect::<Result<_, _>>()?,
+            tally: match method.tally {
+                Tally::Nothing => None,
+                Tally::Counts => Some(Sweep::of_counts(queue, request, planner)?),
+                Tally::Winners => Some(Sweep::of_winners(queue, request)?),
+            },
+            finisher: queue.kernel(method.finisher)?,
+        })
+    }
+
+    pub(super) fn may_overflow(&self) -> bool {
+        self.request.may_overflow()
+    }
+
+    pub(super) fn has_one_window(&self) -> bool {
+        self.request.output.len <= self.budget.window_len
+    }
+
+    /// The first window's first pass reads the whole index, so a bad one is on record before any is written.
+    pub(super) fn enqueue(&self, stages: &[Stage]) -> Result<Enqueued, Error> {
+        let request = self.request;
+        let output = &request.output;
+        let last = self.sweeps.last().or(self.tally.as_ref());
+        let mut enqueued = Enqueued {
+            kind: last.map(Sweep::kind).unwrap_or_default(),
+            scratch_bytes: self.budget.bytes(),
+            ..Enqueued::default()
+        };
+        if self.planner.surveys(request.values.len) {
+            self.survey()?;
+        }
+        if output.len == 0 {
+            // There is nothing to make, but the index may be bad.
+            let Scratch { header, tally, .. } = self.scratch;
+            let sweep = Sweep::of_counts(self.queue, request, self.planner)?;
+            sweep.enqueue(Window::default(), Cutting::default(), tally, header)?;
+            return Ok(enqueued);
+        }
+        if self.method.limbs.is_some() {
+            self.scan_exponents()?;
+        }
+        let width = request.options.width;
+        for piece in output_pieces(output.len, width, output.part_len, self.budget.window_len) {
+            self.make(piece, stages, &mut enqueued)?;
+        }
+        Ok(enqueued)
+    }
+
     /// Leaves in the header the range of exponents from which an exact sum takes its limbs.
     fn scan_exponents(&self) -> Result<(), Error> {
         let (queue, request, header) = (self.queue, self.request, self.scratch.header);
@@ -139,6 +147,7 @@ impl Steps<'_> {
                 let len = array.len_of(nth);
                 let scan = Scan {
                     encoding: array.encoding,
+                    wide: request.wide.encoding(),
                     len: len as u32,
                 };
                 queue.launch(
@@ -153,10 +162,12 @@ impl Steps<'_> {
     }
 
     /// Leaves in the header the strategy that suits the middle part of the index.
-    fn survey(&self, planner: Planner) -> Result<(), Error> {
+    fn survey(&self) -> Result<(), Error> {
         let (queue, index) = (self.queue, &self.request.index);
         let middle = (index.parts.len() - 1) / 2;
-        let survey = planner.survey(self.request.index_rule(), index.len_of(middle));
+        let survey = self
+            .planner
+            .survey(self.request.index_rule(), index.len_of(middle));
         let buffers = [index.parts[middle], self.scratch.header, queue.record];
         queue.launch(
             &queue.kernel(kernels::choose_strategy())?,
@@ -167,26 +178,14 @@ impl Steps<'_> {
         Ok(())
     }
 
-    fn sum_in_place(&self, piece: OutputPiece, enqueued: &mut Enqueued) -> Result<(), Error> {
-        let cells = self.request.output.parts[piece.part];
-        if self.request.options.initial == Initial::Ignore {
-            self.clear(cells, self.method.cells)?;
-        }
-        let header = self.scratch.header;
-        enqueued.threads =
-            self.accumulate
-                .enqueue(piece.window, Cutting::default(), cells, header)?;
-        enqueued.passes += 1;
-        Ok(())
-    }
-
-    fn make_in_scratch(
+    fn make(
         &self,
         piece: OutputPiece,
-        finisher: &Kernel,
+        stages: &[Stage],
         enqueued: &mut Enqueued,
     ) -> Result<(), Error> {
-        let (queue, method, window) = (self.queue, self.method, piece.window);
+        let queue = self.queue;
+        let window = piece.window;
         let Scratch {
             header,
             cells,
@@ -194,38 +193,33 @@ impl Steps<'_> {
         } = self.scratch;
         let mut finish = self.finish(piece);
         let output = self.request.output.parts[piece.part];
+        let groups = (window.len as usize).div_ceil(PER_GROUP);
         // The host cannot know the limbs of an exact sum, so it enqueues rounds enough for the most.
         // Those that are not needed end at once.
-        let rounds = window
-            .len
-            .div_ceil(finish.cutting.room / method.layout.most().lanes);
-        for round in 0..rounds {
+        let rounds = |most: Limbs| window.len.div_ceil(finish.cutting.room / most.lanes);
+        for round in 0..self.method.limbs.map_or(1, rounds) {
             finish.cutting.round = round;
-            let groups = (window.len as usize).div_ceil(PER_GROUP);
-            match method.layout {
-                Layout::Fixed(_) => self.clear(cells, method.cells)?,
-                Layout::Scanned(_) => {
-                    let kernel = queue.kernel(kernels::clear_limbs())?;
-                    queue.launch(&kernel, groups, &finish, &[cells, header])?;
-                }
+            if self.method.limbs.is_some() {
+                let kernel = queue.kernel(kernels::clear_limbs())?;
+                queue.launch(&kernel, groups, &finish, &[cells, header])?;
+            } else if let Some(kernels) = self.method.cells {
+                self.clear(cells, kernels)?;
             }
-            enqueued.threads = self
-                .accumulate
-                .enqueue(window, finish.cutting, cells, header)?;
+            for sweep in &self.sweeps {
+                enqueued.threads = sweep.enqueue(window, finish.cutting, cells, header)?;
+            }
             if round == 0 {
                 self.tally(window)?;
             }
-            let results = if method.tally == Tally::Winners {
-                tally
-            } else {
-                cells
+            let results = match self.method.tally {
+                Tally::Winners => tally,
+                Tally::Nothing | Tally::Counts => cells,
             };
-            queue.launch(
-                finisher,
-                groups,
-                &finish,
-                &[results, tally, output, queue.record, header],
-            )?;
+            for &stage in stages {
+                finish.only_checks = (stage == Stage::Check).into();
+                let buffers = [results, tally, output, queue.record, header];
+                queue.launch(&self.finisher, groups, &finish, &buffers)?;
+            }
             enqueued.passes += 1;
         }
         Ok(())
@@ -255,13 +249,11 @@ impl Steps<'_> {
     }
 
     fn finish(&self, piece: OutputPiece) -> Finish {
-        let (method, options, value) = (
-            self.method,
-            self.request.options,
-            self.request.output.encoding,
-        );
+        let method = self.method;
+        let options = self.request.options;
         Finish {
-            value,
+            value: self.request.values.encoding,
+            output: self.request.output.encoding,
             width: options.width as u32,
             window: piece.window,
             first_output: piece.offset as u32,
@@ -269,12 +261,13 @@ impl Steps<'_> {
             include: (options.initial == Initial::Include).into(),
             keep: method.if_empty.is_none().into(),
             empty: self.request.element(method.if_empty.unwrap_or(0)),
-            only_if_valid: (self.queue.waiting == Waiting::Allowed).into(),
+            only_checks: 0,
+            cell_words: method.cell_bytes() as u32 / 4,
             reduction: method.arithmetic,
-            keying: method.keying,
+            keying: self.request.keying(),
             cutting: Cutting {
-                bits: method.layout.most().bits,
-                room: (self.scratch.cells.bytes() / method.cells.cell_bytes) as u32,
+                bits: method.most_limbs().bits,
+                room: (self.scratch.cells.bytes() / size_of::<u64>()) as u32,
                 round: 0,
             },
         }
@@ -289,6 +282,12 @@ impl Steps<'_> {
         let words = buffer.bytes() / 4;
         let clear = Clear {
             words: words as u32,
+            // The `f32`s of vectors come first, and their -0 is the upper word of an `f64`'s.
+            leading: if cells.columns == 1 {
+                0
+            } else {
+                words as u32 / 3
+            },
             even: start.low,
             odd: start.high,
         };

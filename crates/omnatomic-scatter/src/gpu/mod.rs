@@ -14,7 +14,7 @@
 //! # Ok::<(), omnatomic_scatter::Error>(())
 //! ```
 
-// `call` sends each of a call's results one of two ways. With a plan, it goes to `plan`. With atomics,
+// `call` sends a call's results one of two ways. With a plan, each goes to `plan`. With atomics,
 // `method` finds the kernels for its passes, `budget` sizes its scratch, `planner` chooses what the
 // host can of the strategy, and `execute` enqueues it, with a `sweep` for each pass over the input.
 mod array;
@@ -46,7 +46,7 @@ pub use view::{DeviceView, DeviceViewMut};
 
 use crate::{Arg, Error, Index, Operation, Options, Reduction, Report, Value};
 use bytemuck::Pod;
-use call::{Call, Sorting};
+use call::{Call, Indexed, Sorting};
 use execute::Enqueued;
 use omnatomic_kernels::scatter::planned::Along;
 use operand::Operand;
@@ -58,12 +58,14 @@ use workspace::Workspace;
 /// Runs scatters on one stream of a device, and keeps its scratch memory there between them.
 ///
 /// Results mean what they mean on the CPU. A reduction that the device cannot do gives
-/// [`Error::Device`], naming the feature that it lacks, and leaves the output untouched.
+/// [`Error::Device`], naming the feature that it lacks. After any error but the loss of the device, every
+/// output is as it was.
 #[derive(Debug)]
 pub struct GpuScatter {
     stream: Stream,
     workspace: Workspace,
     tuning: Tuning,
+    traps: bool,
     /// Of the blocking call that is running.
     blocking_record: Record,
     /// Of all that was enqueued since the last [`wait`](Self::wait).
@@ -88,6 +90,7 @@ impl GpuScatter {
         Ok(Self {
             stream: stream.clone(),
             tuning: Tuning::default(),
+            traps: false,
             blocking_record: Record::new(stream, &workspace)?,
             enqueued_record: Record::new(stream, &workspace)?,
             workspace,
@@ -120,7 +123,7 @@ impl GpuScatter {
     }
 
     /// Takes all further scratch, and the memory of the plans that the device makes, from `allocate`. It
-    /// is given a length, and returns a buffer of that many words that is aligned to 16 bytes. A result's
+    /// is given a length, and returns a buffer of that many words that is aligned to 16 bytes. A call's
     /// scratch is dropped when the next asks for its own.
     pub fn set_allocator(
         &mut self,
@@ -132,6 +135,13 @@ impl GpuScatter {
     /// Sets the crossovers between strategies.
     pub fn set_tuning(&mut self, tuning: Tuning) {
         self.tuning = tuning;
+    }
+
+    /// Says whether an enqueued call that meets a bad index or an overflow stops the device, as a failed
+    /// `assert` in a kernel does. It is for work that nothing will [`wait`](Self::wait) for, such as the
+    /// replays of a CUDA graph. On CUDA and HIP the context is then lost. Vulkan cannot trap.
+    pub fn set_trapping(&mut self, traps: bool) {
+        self.traps = traps;
     }
 
     /// Makes an array of `len` zeros on the device.
@@ -153,6 +163,30 @@ impl GpuScatter {
         index: &DeviceArray<I>,
         values: &DeviceArray<T>,
         output: &mut DeviceArray<T>,
+        options: &Options,
+    ) -> Result<Report, Error> {
+        self.reduce_widening(reduction, index, values, output, options)
+    }
+
+    /// As [`reduce`](Self::reduce), into an output whose type may be wider than the values'.
+    ///
+    /// ```
+    /// # use omnatomic_scatter::gpu::{Device, GpuScatter};
+    /// # use omnatomic_scatter::{Options, Reduction};
+    /// let mut gpu = GpuScatter::new(&Device::open("cpu")?)?;
+    /// let index = gpu.upload(&[0, 0, 1])?;
+    /// let values = gpu.upload(&[200_u8, 100, 7])?;
+    /// let mut sums = gpu.zeroed::<u64>(2)?;
+    /// gpu.reduce_widening(Reduction::Sum, &index, &values, &mut sums, &Options::new())?;
+    /// assert_eq!(sums.to_vec()?, [300, 7]);
+    /// # Ok::<(), omnatomic_scatter::Error>(())
+    /// ```
+    pub fn reduce_widening<I: Index, T: Value, O: Value>(
+        &mut self,
+        reduction: Reduction,
+        index: &DeviceArray<I>,
+        values: &DeviceArray<T>,
+        output: &mut DeviceArray<O>,
         options: &Options,
     ) -> Result<Report, Error> {
         self.rows(
@@ -186,7 +220,8 @@ impl GpuScatter {
     /// Enqueues [`reduce`](Self::reduce), and returns at once. With a [workspace](Self::set_workspace)
     /// it does not allocate either, so a CUDA graph can capture it.
     ///
-    /// An item whose index names no bin is left out, and is the error of the next [`wait`](Self::wait).
+    /// A bad index or an overflow leaves the output as it was, and is the error of the next
+    /// [`wait`](Self::wait).
     /// A variance or a logsumexp needs a plan, and so [`enqueue`](Self::enqueue).
     ///
     /// ```
@@ -198,7 +233,7 @@ impl GpuScatter {
     /// gpu.enqueue_reduce(Reduction::Sum, &index, &values, &mut sums, &Options::new())?;
     /// let error = gpu.wait().unwrap_err();
     /// assert_eq!(error.to_string(), "index 7 at position 1 is out of range for 2 bins");
-    /// assert_eq!(sums.to_vec()?, [0, 8]);
+    /// assert_eq!(sums.to_vec()?, [0, 0]);
     /// # Ok::<(), omnatomic_scatter::Error>(())
     /// ```
     pub fn enqueue_reduce<I: Index, T: Value>(
@@ -292,14 +327,17 @@ impl GpuScatter {
     /// Waits for all that was enqueued.
     ///
     /// # Errors
-    /// [`Error::IndexOutOfRange`] if a call that was enqueued since the last wait met a bad index. Of
-    /// several it describes any one.
+    /// [`Error::IndexOutOfRange`] or [`Error::Overflow`], if a call that was enqueued since the last wait
+    /// met one. That call wrote nothing, and the others ran. Of several errors it describes any one.
     pub fn wait(&mut self) -> Result<(), Error> {
-        let Some(error) = self.enqueued_record.read(&self.stream)?.any_bad_index() else {
-            return Ok(());
-        };
-        self.enqueued_record.clear(&self.stream)?;
-        Err(error)
+        let findings = self.enqueued_record.read(&self.stream)?;
+        let result = findings
+            .any_bad_index()
+            .map_or_else(|| findings.check_overflow(), Err);
+        if result.is_err() {
+            self.enqueued_record.clear(&self.stream)?;
+        }
+        result
     }
 
     /// A call on whole rows, which have the options' width.
@@ -316,6 +354,7 @@ impl GpuScatter {
             &[operation],
             &values,
             &output,
+            false,
             *options,
         )?];
         let (bins, index) = (
@@ -327,11 +366,12 @@ impl GpuScatter {
             return Ok(Enqueued::default().report(0));
         }
         Call {
-            sorting: Sorting::Index {
+            sorting: Sorting::Index(Indexed {
                 index,
                 bins,
+                slices: 1,
                 ignored: options.ignored,
-            },
+            }),
             goals,
             along: Along::default(),
         }
@@ -347,6 +387,7 @@ impl GpuScatter {
             stream: &self.stream,
             record: record.bind(),
             waiting,
+            traps: self.traps,
         };
         (queue, &mut self.workspace)
     }

@@ -29,7 +29,10 @@ impl Dtype {
     pub(super) fn encoding(self) -> Encoding {
         Encoding {
             bits: 8 * self.size() as u32,
-            signed: self.is_signed_integer().into(),
+            kind: match self {
+                Self::Bool => Encoding::BOOL,
+                _ => u32::from(self.is_signed_integer()) * Encoding::SIGNED,
+            },
             fraction_bits: self.fraction_bits(),
         }
     }
@@ -40,7 +43,7 @@ impl<'a> Operand<'a> {
     pub(super) fn of_indices<I: Index>(array: &'a DeviceArray<I>) -> Result<Self, Error> {
         let encoding = Encoding {
             bits: 8 * size_of::<I>() as u32,
-            signed: I::with_value(-1).is_some().into(),
+            kind: I::with_value(-1).map_or(0, |_| Encoding::SIGNED),
             fraction_bits: 0,
         };
         Self::new(&array.bindings(), array.part_bytes(), array.len(), encoding)
@@ -84,16 +87,17 @@ impl<'a> Operand<'a> {
     /// Which of these indices name one of `bins` bins. An ignored one that their type cannot hold
     /// matches nothing.
     pub(super) fn rule(&self, bins: usize, ignored: Option<i128>) -> IndexRule {
-        let (signed, value) = (self.encoding.signed, ignored.unwrap_or_default());
+        let signed = self.encoding.kind == Encoding::SIGNED;
+        let value = ignored.unwrap_or_default();
         IndexRule {
             bits: self.encoding.bits,
-            signed,
+            signed: signed.into(),
             bins: bins as u32,
             ignored: IndexValue {
                 lower: Bits::wide(value as u64),
                 upper: Bits::wide((value >> 64) as u64),
             },
-            ignoring: (ignored.is_some() && (signed != 0 || value >= 0)).into(),
+            ignoring: (ignored.is_some() && (signed || value >= 0)).into(),
         }
     }
 
@@ -117,7 +121,7 @@ impl<'a> Operand<'a> {
         let (size, mut bytes) = (self.element_bytes(), [0_u8; 16]);
         let element = self.parts[at / self.part_len].slice(at % self.part_len * size, size)?;
         stream.read(element, &mut bytes[..size])?;
-        let signed = self.encoding.signed != 0;
+        let signed = self.encoding.kind == Encoding::SIGNED;
         if signed && bytes[size - 1].cast_signed() < 0 {
             bytes[size..].fill(u8::MAX);
         }

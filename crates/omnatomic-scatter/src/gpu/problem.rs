@@ -1,7 +1,7 @@
 //! What is asked of a device, with every type and shape known at run time.
 
 use super::GpuScatter;
-use super::call::{Call, Sorting};
+use super::call::{Call, Indexed, Sorting};
 use super::operand::Operand;
 use super::plan::{DevicePlan, Spread, Weighting};
 use super::queue::Waiting;
@@ -148,14 +148,16 @@ impl<'a> DeviceProblem<'a> {
         let (shapes, shape) = (self.shapes(), self.values.shape());
         shapes.items()?;
         let all = Vec::from_iter(outputs.iter().map(|(operation, _)| *operation));
+        let is_weighted = self.weights.is_some()
+            || matches!(self.grouping, Grouping::Plan(plan) if plan.has_weights());
         let goals = |options: Options| {
             let goal = |(operation, out): &(Operation, DeviceViewMut<'_>)| {
                 shapes.check_output(*operation, out.0.form())
             };
             outputs.iter().try_for_each(goal)?;
-            let goals = outputs
-                .iter()
-                .map(|(operation, out)| Goal::new(*operation, &all, &self.values, &out.0, options));
+            let goals = outputs.iter().map(|(operation, out)| {
+                Goal::new(*operation, &all, &self.values, &out.0, is_weighted, options)
+            });
             goals.collect::<Result<Vec<_>, _>>()
         };
         let is_bare = self.sources.is_none() && self.weights.is_none();
@@ -168,11 +170,12 @@ impl<'a> DeviceProblem<'a> {
                     goals(options.width(1).ignore_index(NONE))?,
                     &Operand::of_words(&spread.index)?,
                 );
-                let sorting = Sorting::Index {
+                let sorting = Sorting::Index(Indexed {
                     index,
                     bins: spread.bins,
+                    slices: 1,
                     ignored: Some(NONE.into()),
-                };
+                });
                 Call {
                     sorting,
                     goals: &goals,
@@ -180,12 +183,13 @@ impl<'a> DeviceProblem<'a> {
                 }
                 .make(gpu, waiting)
             }
-            Grouping::Index { index, bins } if is_bare && elements(&shape[..self.dim]) == 1 => {
-                let sorting = Sorting::Index {
+            Grouping::Index { index, bins } if is_bare => {
+                let sorting = Sorting::Index(Indexed {
                     index: &index.indices("the index")?,
                     bins: *bins,
+                    slices: elements(&shape[..self.dim]),
                     ignored: options.ignored,
-                };
+                });
                 Call {
                     sorting,
                     goals: &by_rows,

@@ -1,7 +1,9 @@
 //! Where one call's launches go.
 
+use super::array::part_bytes;
+use super::record::Findings;
 use crate::Error;
-use omnatomic_kernels::scatter::{IMAGES, NATIVE_ADD_IMAGES, planned};
+use omnatomic_kernels::scatter::{self as kernels, IMAGES, planned, record};
 use omnatomic_launch::{Binding, Entry, Info, Kernel, Stream, Target};
 
 /// The elements for each workgroup. A few for each invocation spread the cost of starting it.
@@ -28,11 +30,42 @@ pub(super) struct Queue<'a> {
     pub(super) stream: &'a Stream,
     pub(super) record: Binding<'a>,
     pub(super) waiting: Waiting,
+    /// Whether an error that the host does not wait for stops the device.
+    pub(super) traps: bool,
 }
 
 impl<'a> Queue<'a> {
     pub(super) fn info(self) -> &'a Info {
         self.stream.device().info()
+    }
+
+    pub(super) fn part_bytes(self) -> usize {
+        part_bytes(self.stream.device())
+    }
+
+    /// Begins a call that may meet an error on the device. Those of enqueued calls stay on record.
+    pub(super) fn start(self) -> Result<(), Error> {
+        let cleared = match self.waiting {
+            Waiting::Allowed => self.record,
+            Waiting::Forbidden => self.record.slice(4 * record::FAILED, 4)?,
+        };
+        Ok(self.stream.fill(cleared, 0)?)
+    }
+
+    /// Ends such a call. If it may wait, this returns what the device found.
+    pub(super) fn end(self) -> Result<Option<Findings>, Error> {
+        if self.waiting == Waiting::Allowed {
+            return Findings::read(self.stream, self.record).map(Some);
+        }
+        if self.traps {
+            self.launch(
+                &self.kernel(kernels::trap_on_error())?,
+                1,
+                &0_u32,
+                &[self.record],
+            )?;
+        }
+        Ok(None)
     }
 
     pub(super) fn wait_if_allowed(self) -> Result<(), Error> {
@@ -74,15 +107,13 @@ impl<'a> Queue<'a> {
         }
     }
 
-    /// Whether the image from which this device takes a float sum adds with an instruction.
-    pub(super) fn adds_natively(self, entry: Entry, is_f64: bool) -> bool {
-        if let Target::AmdGpu { chip, .. } = &self.stream.device().info().target {
-            // Each chip has one image. CDNA 2 and later have both adds, and RDNA 3 and later that of `f32`.
-            let has_both = matches!(&**chip, "gfx90a" | "gfx942" | "gfx950");
-            return has_both || !is_f64 && (chip.starts_with("gfx11") || chip.starts_with("gfx12"));
-        }
-        // SAFETY: as in `kernel`.
-        unsafe { self.stream.device().kernel(NATIVE_ADD_IMAGES, entry) }.is_ok()
+    /// Whether the device adds to an `f64` cell with one instruction.
+    pub(super) fn adds_f64(self) -> Result<bool, Error> {
+        Ok(match &self.info().target {
+            // Each chip has one image, with every kernel. CDNA 2 and later have the instruction.
+            Target::AmdGpu { chip, .. } => matches!(&**chip, "gfx90a" | "gfx942" | "gfx950"),
+            _ => self.optional_kernel(kernels::finish_sum())?.is_some(),
+        })
     }
 
     /// Enqueues up to `groups` workgroups, and returns how many invocations that makes.

@@ -1,8 +1,8 @@
-//! What kernels leave on the device for the host to ask for: bad indices, and the strategy.
+//! What kernels leave on the device for the host to ask for: errors, and the strategy.
 
 use super::operand::{Operand, integer};
 use super::workspace::Workspace;
-use crate::Error;
+use crate::{Dtype, Error};
 use omnatomic_kernels::scatter::record;
 use omnatomic_launch::{Binding, Buffer, Stream};
 
@@ -27,13 +27,28 @@ impl Record {
 
     /// Waits for the stream.
     pub(super) fn read(&self, stream: &Stream) -> Result<Findings, Error> {
-        let mut words = [0; record::WORDS];
-        stream.read(self.bind(), &mut words)?;
-        Ok(Findings(words))
+        Findings::read(stream, self.bind())
     }
 }
 
 impl Findings {
+    /// Waits for the stream.
+    pub(super) fn read(stream: &Stream, record: Binding<'_>) -> Result<Self, Error> {
+        let mut words = [0; record::WORDS];
+        stream.read(record, &mut words)?;
+        Ok(Self(words))
+    }
+
+    /// A result that did not fit its output is an error.
+    pub(super) fn check_overflow(&self) -> Result<(), Error> {
+        use Dtype::{Bool, I8, I16, I32, U8, U16, U32};
+        let is_named = |dtype: &Dtype| dtype.encoding().code() == self.0[record::OVERFLOW];
+        let named = [Bool, I8, I16, I32, U8, U16, U32]
+            .into_iter()
+            .find(is_named);
+        named.map_or(Ok(()), |dtype| Err(Error::Overflow { dtype }))
+    }
+
     pub(super) fn first_bad_position(&self) -> Option<usize> {
         let complement = self.0[record::FIRST];
         (complement != 0).then_some(!complement as usize)

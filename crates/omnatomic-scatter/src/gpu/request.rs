@@ -1,9 +1,12 @@
 //! One result of a call, checked, with its types erased.
 
+use super::call::Indexed;
+use super::cell_kernels::CellKernels;
 use super::operand::Operand;
+use super::queue::Queue;
 use super::view::DeviceView;
 use crate::dtype::with_storage;
-use crate::reduction::{Combine, Filled, Needs, Passes, Position, Recipe, WithRecipe};
+use crate::reduction::{Combine, Dtypes, Filled, Needs, Passes, Position, Recipe, WithRecipe};
 use crate::{Dtype, Error, Initial, Operation, Options, Strategy, Value};
 use omnatomic_kernels::scatter::{Bits, IndexRule, Keying};
 
@@ -16,6 +19,10 @@ pub(super) struct Goal<'a> {
     pub(super) passes: Passes,
     /// Of the values.
     pub(super) dtype: Dtype,
+    /// The type to which they are widened: the output's, unless that holds positions or counts.
+    pub(super) wide: Dtype,
+    pub(super) dtypes: Dtypes,
+    pub(super) is_weighted: bool,
     pub(super) values: Operand<'a>,
     pub(super) output: Operand<'a>,
     pub(super) options: Options,
@@ -29,16 +36,27 @@ impl<'a> Goal<'a> {
         all: &[Operation],
         values: &DeviceView<'a>,
         output: &DeviceView<'a>,
+        is_weighted: bool,
         options: Options,
     ) -> Result<Self, Error> {
         let dtype = values.dtype();
+        let of_values = Passes::of(operation, all, dtype, &options)?;
+        let dtypes = Dtypes::of(operation, dtype, output.dtype(), is_weighted, &options)?;
+        let wide = match operation {
+            Operation::Reduce(_) | Operation::Softmax => output.dtype(),
+            Operation::Arg(_) | Operation::Count => dtype,
+        };
         let goal = Self {
-            passes: Passes::of(operation, all, dtype, &options)?,
+            passes: Passes::of(operation, all, wide, &options)?,
             dtype,
+            wide,
+            dtypes,
+            is_weighted,
             values: values.operand()?,
             output: output.operand()?,
             options,
-            fill: Filled::of(operation, all, output.dtype(), &options)?,
+            fill: Filled::of(operation, all, output.dtype(), &options)?
+                .or_else(|| Filled::implied(of_values, dtype, wide, &options)),
         };
         match options.strategy {
             None | Some(Strategy::Planned) => Ok(goal),
@@ -48,16 +66,35 @@ impl<'a> Goal<'a> {
     }
 
     /// Whether atomics cannot make it, or are not to.
-    pub(super) fn needs_plan(&self) -> bool {
-        let has_cells = match self.passes {
-            Passes::Values(Combine::Variance { .. } | Combine::LogSumExp)
-            | Passes::Count
-            | Passes::Softmax => false,
-            Passes::Values(_) | Passes::Positions(_) => {
-                self.dtype.is_integer() || self.dtype.is_float()
+    pub(super) fn needs_plan(&self, queue: Queue<'_>) -> Result<bool, Error> {
+        Ok(match self.passes {
+            _ if self.options.strategy == Some(Strategy::Planned) => true,
+            Passes::Values(Combine::Variance { .. } | Combine::LogSumExp) | Passes::Softmax => true,
+            Passes::Values(Combine::Product) if !self.wide.is_float() => {
+                !CellKernels::MULTIPLY_U64.runs_on(queue)?
             }
-        };
-        !has_cells || self.options.strategy == Some(Strategy::Planned)
+            Passes::Values(_) | Passes::Positions(_) => self.dtype != self.dtype.real(),
+            Passes::Count => false,
+        })
+    }
+
+    pub(super) fn is_mean(&self) -> bool {
+        use Combine::{Exact, FloatMean, IntegerMean};
+        matches!(
+            self.passes,
+            Passes::Values(FloatMean | IntegerMean | Exact { mean: true })
+        )
+    }
+
+    /// Whether a result may not fit the output.
+    pub(super) fn may_overflow(&self) -> bool {
+        self.dtypes.made != self.dtypes.out
+    }
+
+    /// The scratch that it is allowed.
+    pub(super) fn limit(&self) -> usize {
+        self.options
+            .scratch_for(self.output.len * self.output.element_bytes())
     }
 
     /// What the output's contents mean.
@@ -67,7 +104,8 @@ impl<'a> Goal<'a> {
 
     /// What its recipe says of a bin of at most `addends` values.
     pub(super) fn rules(&self, addends: u64) -> Rules {
-        let (dtype, initial) = (self.dtype, self.initial());
+        let dtype = self.wide;
+        let initial = self.initial();
         let plain = |if_empty| Rules {
             needs: Needs::Nothing,
             if_empty,
@@ -128,20 +166,31 @@ impl<T: Value> WithRecipe<T> for AskRules {
 pub(super) struct Request<'a> {
     goal: &'a Goal<'a>,
     pub(super) index: &'a Operand<'a>,
+    /// Of one slice.
     pub(super) bins: usize,
+    pub(super) slices: usize,
 }
 
 impl<'a> Request<'a> {
-    pub(super) fn new(
-        goal: &'a Goal<'a>,
-        index: &'a Operand<'a>,
-        bins: usize,
-    ) -> Result<Self, Error> {
-        match index.len.max(bins) > MAX_ROWS || goal.options.width > MAX_WIDTH {
-            true => Err(Error::Unsupported(
+    pub(super) fn new(goal: &'a Goal<'a>, indexed: Indexed<'a>) -> Result<Self, Error> {
+        let Indexed { index, bins, .. } = indexed;
+        // With nothing to make, the index is still checked, once.
+        let slices = if goal.output.len == 0 {
+            1
+        } else {
+            indexed.slices
+        };
+        if index.len.max(bins).saturating_mul(slices) > MAX_ROWS || goal.options.width > MAX_WIDTH {
+            Err(Error::Unsupported(
                 "a GPU takes at most 2^32 - 2 items and bins, and 2^30 columns",
-            )),
-            false => Ok(Self { goal, index, bins }),
+            ))
+        } else {
+            Ok(Self {
+                goal,
+                index,
+                bins,
+                slices,
+            })
         }
     }
 

@@ -1,11 +1,11 @@
 //! One kernel's pass over the whole input.
 
+use super::budget::Budget;
 use super::cell_kernels::CellKernels;
 use super::method::Method;
 use super::operand::Operand;
-use super::pace::{Pace, Update};
 use super::planner::{Planner, Workload};
-use super::queue::{PER_GROUP, Queue, Waiting};
+use super::queue::{PER_GROUP, Queue};
 use super::request::Request;
 use super::split::{Input, InputPiece};
 use crate::{Dtype, Error, Strategy};
@@ -21,14 +21,16 @@ const MAX_TILES: usize = 1 << 11;
 
 pub(super) struct Sweep<'a> {
     queue: Queue<'a>,
-    index: &'a Operand<'a>,
-    values: &'a Operand<'a>,
+    request: &'a Request<'a>,
+    /// `None` if it reads none, and so is not bound by where their buffers end.
+    values: Option<&'a Operand<'a>>,
     kernel: Kernel,
     /// It takes four items at a time, and leaves `kernel` only the last few.
     item_kernel: Option<Kernel>,
     /// All but the segment, the window and the round.
     pass: Pass,
-    pace: Pace,
+    /// The most values, or vectors, in a launch.
+    per_launch: usize,
     per_group: usize,
     kind: Kind,
 }
@@ -63,55 +65,36 @@ impl Kind {
 }
 
 impl<'a> Sweep<'a> {
-    /// Accumulates the values, into windows of at most `window_len` elements.
+    /// Accumulates the values with `cells`, which are among the method's.
     pub(super) fn of_values(
         queue: Queue<'a>,
         request: &'a Request<'a>,
         method: &Method,
+        cells: CellKernels,
         planner: Planner,
-        window_len: usize,
+        budget: Budget,
     ) -> Result<Self, Error> {
-        let (width, touched) = (request.options.width, method.layout.most().touched as usize);
-        let in_fours = method.adds_f32 && request.values.goes_in_fours();
-        let whole_output = request.output.len <= window_len && request.output.parts.len() == 1;
-        let vectors = in_fours
-            && width.is_multiple_of(4)
-            && (whole_output
-                || window_len.is_multiple_of(4) && request.output.part_len.is_multiple_of(4))
-            && (method.finisher.is_some() || request.output.goes_in_fours())
-            && planner
-                .forced
-                .map_or(has_vector_add(queue.info()), |forced| {
-                    forced == Strategy::Vector
-                });
+        let width = request.options.width;
+        let touched = method.most_limbs().touched as usize;
         let mut workload = Workload {
             values: request.values.len,
             cells: request.output.len.saturating_mul(touched),
-            tile_cells: tile_slots(method.cells.cell_bytes),
+            tile_cells: tile_slots(cells.cell_bytes),
         };
-
-        let mut cells = method.cells;
-        let mut sweep = if let Some(entries) = SumEntries::of(request).filter(|_| vectors) {
-            cells.tiled = entries.vectors;
-            Self::new(queue, request, cells, planner.choose(workload))?
-        } else {
-            let mut sweep = Self::new(queue, request, cells, planner.choose(workload))?;
-            let takes_items =
-                in_fours && width == 1 && whole_output && request.index.goes_in_fours();
-            if let Some(items) = SumEntries::of(request)
-                .and_then(|sum| sum.items)
-                .filter(|_| takes_items)
-            {
-                workload.tile_cells = whole_tile_cells(queue.info());
-                sweep.specialise(items, workload, planner.choose(workload))?;
-            }
-            sweep
-        };
-        sweep.kind.vectors = vectors;
-        let columns = sweep.kind.columns() as usize;
-        sweep.pass.width = (width / columns) as u32;
-        sweep.pass.keying = method.keying;
-        sweep.pace = Pace::new(cells.update, columns * touched, &queue.info().target);
+        let mut sweep = Self::new(queue, request, cells, planner.choose(workload))?;
+        sweep.pass.width = (width / cells.columns) as u32;
+        sweep.per_launch =
+            cells.update.most(width, &queue.info().target) / (cells.columns * touched);
+        let takes_items = cells.tiled.name == CellKernels::ADD_F64.tiled.name
+            && width == 1
+            && request.slices == 1
+            && request.output.len <= budget.window_len
+            && request.values.goes_in_fours()
+            && request.index.goes_in_fours();
+        if let Some(entries) = ItemEntries::of(request).filter(|_| takes_items) {
+            workload.tile_cells = whole_tile_cells(queue.info());
+            sweep.specialise(entries, workload, planner.choose(workload))?;
+        }
         Ok(sweep)
     }
 
@@ -123,29 +106,23 @@ impl<'a> Sweep<'a> {
     ) -> Result<Self, Error> {
         let choice = planner.choose(Workload {
             values: request.values.len,
-            cells: request.bins,
+            cells: request.bins * request.slices,
             tile_cells: tile_slots(CellKernels::COUNT.cell_bytes),
         });
         Ok(Self {
-            // It reads no values, so it is not bound by where their buffers end.
-            values: request.index,
+            values: None,
             ..Self::new(queue, request, CellKernels::COUNT, choice)?
         })
     }
 
     /// Finds the first position of each winning key.
-    pub(super) fn of_winners(
-        queue: Queue<'a>,
-        request: &'a Request<'a>,
-        method: &Method,
-    ) -> Result<Self, Error> {
+    pub(super) fn of_winners(queue: Queue<'a>, request: &'a Request<'a>) -> Result<Self, Error> {
         let positions = CellKernels {
             tiled: kernels::find_winners(),
             ..CellKernels::COUNT
         };
         let mut sweep = Self::new(queue, request, positions, 0)?;
         sweep.pass.width = request.options.width as u32;
-        sweep.pass.keying = method.keying;
         Ok(sweep)
     }
 
@@ -163,22 +140,29 @@ impl<'a> Sweep<'a> {
         let may_tile = has_tile && choice & (choice::TILE | choice::SURVEYED) != 0;
         Ok(Self {
             queue,
-            index: request.index,
-            values: &request.values,
+            request,
+            values: Some(&request.values),
             kernel: queue.kernel(kernel)?,
             item_kernel: None,
             pass: Pass {
                 index: request.index_rule(),
+                period: if request.slices == 1 {
+                    0
+                } else {
+                    request.index.len as u32
+                },
                 value: request.values.encoding,
+                wide: request.wide.encoding(),
+                keying: request.keying(),
                 width: 1,
                 ..Pass::default()
             },
-            pace: Pace::new(Update::Instruction, 1, &queue.info().target),
+            per_launch: cells.update.most(1, &queue.info().target),
             per_group: if may_tile { PER_TILE } else { PER_GROUP },
             kind: Kind {
                 choice,
                 has_tile,
-                vectors: false,
+                vectors: cells.columns == 4,
             },
         })
     }
@@ -229,21 +213,30 @@ impl<'a> Sweep<'a> {
             choice: self.kind.choice,
             ..self.pass
         };
+        let indices = self.request.index;
+        let items = indices.len * self.request.slices;
         let input = Input {
-            items: self.index.len,
+            items,
             width: pass.width as usize,
-            index_part_len: self.index.part_len,
-            value_part_len: self.values.part_len / columns as usize,
+            index_part_len: if pass.period == 0 {
+                indices.part_len
+            } else {
+                items
+            },
+            value_part_len: self
+                .values
+                .map_or(usize::MAX, |values| values.part_len / columns as usize),
         };
-        let timed = queue.waiting == Waiting::Allowed && self.pace.can_grow();
-        let (mut pace, mut start, mut threads) = (self.pace, 0, 0);
+        let mut start = 0;
+        let mut threads = 0;
         while let Some(InputPiece {
             index_part,
             value_part,
             segment,
-        }) = input.piece(start, pace.values)
+        }) = input.piece(start, self.per_launch)
         {
-            let (index, values) = (self.index.parts[index_part], self.values.parts[value_part]);
+            let index = indices.parts[index_part];
+            let values = self.values.map_or(index, |values| values.parts[value_part]);
             let buffers = [index, values, cells, queue.record, context, index];
             pass.segment = segment;
             let kernel = match &self.item_kernel {
@@ -259,61 +252,38 @@ impl<'a> Sweep<'a> {
                 per_group => len.div_ceil(per_group).min(MAX_TILES),
             };
             start += len;
-            let is_timed = timed && input.piece(start, 1).is_some();
-            let before = is_timed.then(|| queue.stream.record()).transpose()?;
             let buffers = &buffers[..kernel.entry().buffers];
             threads = queue.launch(kernel, groups, &pass, buffers)?.max(threads);
-            if let Some(before) = before {
-                pace = pace.after(len, queue.stream.record()?.since(&before)?);
-            }
         }
         Ok(threads)
     }
 }
 
-/// The specialised kernels that sum one type of value.
-#[derive(Clone, Copy)]
-struct SumEntries {
-    vectors: Entry,
-    items: Option<ItemEntries>,
-}
-
+/// The kernels that sum four items at a time.
 #[derive(Clone, Copy)]
 struct ItemEntries {
     any_strategy: Entry,
     in_tile: Entry,
 }
 
-impl SumEntries {
+impl ItemEntries {
     #[rustfmt::skip]
     fn of(request: &Request<'_>) -> Option<Self> {
         use kernels::*;
-        let items = |any_strategy, in_tile| ItemEntries { any_strategy, in_tile };
-        let (vectors, by_i32, by_i64) = match request.dtype {
-            Dtype::F32 => (add_f32_vectors(), items(sum_f32_i32(), sum_f32_i32_in_tile()), items(sum_f32_i64(), sum_f32_i64_in_tile())),
-            Dtype::F16 => (add_f16_vectors(), items(sum_f16_i32(), sum_f16_i32_in_tile()), items(sum_f16_i64(), sum_f16_i64_in_tile())),
-            Dtype::Bf16 => (add_bf16_vectors(), items(sum_bf16_i32(), sum_bf16_i32_in_tile()), items(sum_bf16_i64(), sum_bf16_i64_in_tile())),
+        let items = |any_strategy, in_tile| Self { any_strategy, in_tile };
+        let [by_i32, by_i64] = match request.dtype {
+            Dtype::F32 => [items(sum_f32_i32(), sum_f32_i32_in_tile()), items(sum_f32_i64(), sum_f32_i64_in_tile())],
+            Dtype::F16 => [items(sum_f16_i32(), sum_f16_i32_in_tile()), items(sum_f16_i64(), sum_f16_i64_in_tile())],
+            Dtype::Bf16 => [items(sum_bf16_i32(), sum_bf16_i32_in_tile()), items(sum_bf16_i64(), sum_bf16_i64_in_tile())],
             _ => return None,
         };
         // They read a negative `i32` as a number past 2³¹, which must name no bin.
-        let items = match request.index.encoding.bits {
+        match request.index.encoding.bits {
             32 if request.bins <= 1 << 31 => Some(by_i32),
             64 => Some(by_i64),
             _ => None,
-        };
-        Some(Self { vectors, items })
-    }
-}
-
-/// Elsewhere a vector's four atomics would each reach over the whole row.
-fn has_vector_add(device: &Info) -> bool {
-    matches!(
-        device.target,
-        Target::Ptx {
-            sm: 90..,
-            version: 81..
         }
-    )
+    }
 }
 
 /// The cells of the kernels that hold the whole output, or 0 if the device has no room for them.
@@ -322,7 +292,7 @@ fn whole_tile_cells(device: &Info) -> usize {
         Target::Ptx { .. } => WHOLE_TILE_PTX,
         _ => WHOLE_TILE_SPIRV,
     };
-    if 4 * cells <= device.limits.shared_bytes as usize {
+    if size_of::<f64>() * cells <= device.limits.shared_bytes as usize {
         cells
     } else {
         0

@@ -23,7 +23,7 @@ enum Memory {
     },
     /// The cells, and after them the tally.
     Supplied(Buffer<u32>),
-    /// The header, the cells and the tally, asked for anew for each result.
+    /// The header, the cells and the tally, asked for anew for each call.
     Asked(Allocator, Option<Buffer<u32>>),
 }
 
@@ -61,6 +61,17 @@ pub(super) struct Scratch<'a> {
     pub(super) tally: Binding<'a>,
 }
 
+impl Scratch<'_> {
+    /// The part that one result takes.
+    pub(super) fn within(self, budget: Budget) -> Result<Self, Error> {
+        Ok(Self {
+            header: self.header,
+            cells: self.cells.slice(0, budget.cells_bytes)?,
+            tally: self.tally.slice(0, budget.tally_bytes)?,
+        })
+    }
+}
+
 impl Workspace {
     pub(super) fn new(stream: &Stream) -> Result<Self, Error> {
         Ok(Self {
@@ -91,26 +102,37 @@ impl Workspace {
         Ok(words)
     }
 
-    /// Makes a budget within `limit` bytes and within this memory.
-    pub(super) fn budget(
+    /// The budgets of a call's results, which share their scratch within this memory and any limit that was
+    /// `asked` for. `each_within` makes them, with at most so many bytes for each.
+    pub(super) fn budgets(
         &self,
-        limit: usize,
-        within: impl FnOnce(usize) -> Result<Budget, Error>,
-    ) -> Result<Budget, Error> {
-        let Memory::Supplied(words) = &self.memory else {
-            return within(limit);
+        asked: Option<usize>,
+        each_within: impl Fn(usize) -> Result<Vec<Budget>, Error>,
+    ) -> Result<Vec<Budget>, Error> {
+        let mut cap = asked.unwrap_or(usize::MAX);
+        let mut gap = 0;
+        if let Memory::Supplied(words) = &self.memory {
+            // The tally starts on a boundary, which may waste this much.
+            gap = Binding::ALIGN;
+            cap = cap.min(words.bind().bytes().saturating_sub(gap));
+        }
+        let with_share = |shares: usize| {
+            each_within(cap / shares).map_err(|error| match error {
+                Error::ScratchLimit { needed } => Error::ScratchLimit {
+                    needed: shares * needed + gap,
+                },
+                other => other,
+            })
         };
-        // The tally starts on a boundary, which may waste this much.
-        let gap = Binding::ALIGN;
-        within(limit.min(words.bind().bytes().saturating_sub(gap))).map_err(|error| match error {
-            Error::ScratchLimit { needed } => Error::ScratchLimit {
-                needed: needed + gap,
-            },
-            other => other,
-        })
+        let budgets = with_share(1)?;
+        // One result may have the most cells, and another the longest tally.
+        match Budget::covering(&budgets).bytes() <= cap {
+            true => Ok(budgets),
+            false => with_share(2),
+        }
     }
 
-    /// Finds room for a [`budget`](Self::budget) that was made within `limit`.
+    /// Finds room for a call's [`budgets`](Self::budgets). Its own buffers are kept while within `limit`.
     pub(super) fn reserve(
         &mut self,
         stream: &Stream,
@@ -158,11 +180,12 @@ impl Workspace {
                 (cells.bind(), tally.bind())
             }
         };
-        Ok(Scratch {
+        Scratch {
             header,
-            cells: cells.slice(0, budget.cells_bytes)?,
-            tally: tally.slice(0, budget.tally_bytes)?,
-        })
+            cells,
+            tally,
+        }
+        .within(budget)
     }
 }
 

@@ -77,12 +77,7 @@ impl Asked<'_> {
         let dtypes = Dtypes::of(operation, values, dtype, weighted, options)?;
         let fill = match Filled::of(operation, operations, dtype, options)? {
             Some(_) => Filled::of(operation, operations, dtypes.made, options)?,
-            // As numbers, truths no longer show that all of none are true.
-            None if values == Dtype::Bool && dtype != values => {
-                let is_all = matches!(of_values, Passes::Values(Combine::Extreme(ranking)) if ranking.least_wins);
-                (is_all && options.initial == Initial::Ignore).then(|| Filled::one(dtypes.made))
-            }
-            None => None,
+            None => Filled::implied(of_values, values, dtypes.made, options),
         };
         Ok(Output {
             passes: match dtypes.read == values {

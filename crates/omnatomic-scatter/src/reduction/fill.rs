@@ -1,6 +1,7 @@
 //! A chosen value for bins that receive nothing. The output is filled with it first, and then
 //! treated as under [`Initial::Exclude`], so no engine needs to know of it.
 
+use super::passes::{Combine, Passes};
 use crate::dtype::with_storage;
 use crate::options::Fill;
 use crate::value::{Scalar, Word};
@@ -45,9 +46,19 @@ impl Filled {
         options.fill.map(convert).transpose()
     }
 
-    /// 1, as a result of `dtype`.
-    pub(crate) fn one(dtype: Dtype) -> Self {
-        Self::new(Fill::Integer(1), dtype).expect("every dtype holds 1")
+    /// The fill that `passes` over `values` need, in a result of `dtype`, if the options have none. As
+    /// numbers, truths no longer show that all of none are true.
+    #[inline]
+    pub(crate) fn implied(
+        passes: Passes,
+        values: Dtype,
+        dtype: Dtype,
+        options: &Options,
+    ) -> Option<Self> {
+        let is_all = values == Dtype::Bool
+            && matches!(passes, Passes::Values(Combine::Extreme(ranking)) if ranking.least_wins);
+        (is_all && dtype != values && options.initial == Initial::Ignore)
+            .then(|| Self::new(Fill::Integer(1), dtype).expect("every dtype holds 1"))
     }
 
     fn new(fill: Fill, dtype: Dtype) -> Result<Self, Error> {

@@ -85,7 +85,7 @@ fn assert_compiles(mesa: &str, family: &str, lacks: &[&str]) {
     };
     process.run(body, |printed| {
         assert!(
-            printed.contains("compiling add_f32 of scatter."),
+            printed.contains("compiling add_fixed_point of scatter."),
             "{printed}"
         );
         assert!(!printed.contains("ACO ERROR"), "{printed}");

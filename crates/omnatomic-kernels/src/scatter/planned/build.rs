@@ -96,6 +96,19 @@ pub(super) fn offsets(at: Invocation, size: Size, bins: &[u32], order: &[u32], o
     });
 }
 
+/// Names each item's bin by its first slot, which leaves their order as it is.
+#[inline(always)]
+pub(super) fn rename(at: Invocation, size: Size, bins: &[u32], order: &[u32], renamed: &[Word]) {
+    tabulate!(at, size.items, renamed, |item| {
+        let bin = bins[item as usize];
+        if bin == NONE {
+            NONE
+        } else {
+            partition_point!(size.items, |slot| bins[order[slot as usize] as usize] < bin)
+        }
+    });
+}
+
 /// Finds each item's bin, where items are slots.
 #[inline(always)]
 pub(super) fn bins(at: Invocation, size: Size, offsets: &[u32], bins: &[Word]) {

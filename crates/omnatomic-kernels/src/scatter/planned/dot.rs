@@ -1,13 +1,19 @@
 //! The dot product of each item's two rows: an SDDMM, and the gradient of a plan's weights.
 //!
-//! Items are taken in the plan's order, so neighbours share their bin's row.
+//! Items are taken in the plan's order, so neighbours share their bin's row. A long row is summed in
+//! blocks, which are joined in software.
 
 use super::Dot;
 use super::real::Real;
 use super::rows::{Fours, Lanes, element, multiply_add};
 use crate::Invocation;
+use crate::scatter::NONE;
 use crate::scatter::memory::{Input, Output};
-use crate::scatter::{Bits, NONE};
+use crate::scatter::operation::Number;
+use crate::scatter::soft::Soft;
+
+/// The products in one chain of roundings.
+const BLOCK: u32 = 128;
 
 /// The two runs of columns behind one result.
 #[derive(Clone, Copy)]
@@ -39,6 +45,31 @@ impl Pair {
     }
 }
 
+/// A pair's result, from the sum that `$block` makes of the columns from `$n` up to `$end`. rust-gpu would
+/// refuse a closure that holds buffers.
+macro_rules! in_blocks {
+    ($dot:ident, $pair:ident, |$n:ident, $end:ident| $block:expr) => {{
+        let mut total = Soft::MINUS_ZERO;
+        let mut $n = 0;
+        loop {
+            let $end = $pair.len.min($n + BLOCK);
+            let sum = $block;
+            if $pair.len <= BLOCK {
+                break sum.narrow($dot.value);
+            }
+            total = total.plus(soft(sum));
+            if $end == $pair.len {
+                break total.nearest($dot.value);
+            }
+        }
+    }};
+}
+
+#[inline(always)]
+fn soft<T: Real>(value: T) -> Soft {
+    Soft::of_float(T::ENCODING, value.bits())
+}
+
 #[inline(always)]
 pub(super) fn any<T: Real>(
     at: Invocation,
@@ -52,16 +83,18 @@ pub(super) fn any<T: Real>(
 ) {
     let mut nth = dot.first + at.index();
     while nth < dot.end {
-        let (pair, mut sum, mut n) = (Pair::nth(nth, dot, bins, order, rows), T::of(0.0), 0);
-        while n < pair.len {
-            let (a, b) = (
-                dot.value.load(by_bin, pair.by_bin + n),
-                dot.value.load(by_row, pair.by_row + n),
-            );
-            sum = sum + T::widen(dot.value, a) * T::widen(dot.value, b);
-            n += 1;
-        }
-        dot.value.store(output, pair.result, sum.narrow(dot.value));
+        let pair = Pair::nth(nth, dot, bins, order, rows);
+        let result = in_blocks!(dot, pair, |n, end| {
+            let mut sum = T::of(0.0);
+            while n < end {
+                let a = dot.value.load(by_bin, pair.by_bin + n);
+                let b = dot.value.load(by_row, pair.by_row + n);
+                sum = sum + T::widen(dot.value, a) * T::widen(dot.value, b);
+                n += 1;
+            }
+            sum
+        });
+        dot.value.store(output, pair.result, result);
         nth += at.count();
     }
 }
@@ -83,25 +116,22 @@ pub(super) unsafe fn fours(
 ) {
     let mut nth = dot.first + at.index();
     while nth < dot.end {
-        let (pair, mut sums, mut n) = (
-            Pair::nth(nth, dot, bins, order, rows),
-            Fours::from_fn(|_| 0.0),
-            0,
-        );
-        while n < pair.len {
-            // SAFETY: the caller's promise.
-            let (a, b) = unsafe {
-                (
-                    element(by_bin, pair.by_bin + n),
-                    element(by_row, pair.by_row + n),
-                )
-            };
-            sums = Fours::from_fn(|lane| multiply_add(a.lane(lane), b.lane(lane), sums.lane(lane)));
-            n += 1;
-        }
-        let sum = (sums.lane(0) + sums.lane(1)) + (sums.lane(2) + sums.lane(3));
-        dot.value
-            .store(output, pair.result, Bits::narrow(sum.to_bits()));
+        let pair = Pair::nth(nth, dot, bins, order, rows);
+        let result = in_blocks!(dot, pair, |n, end| {
+            let mut sums = Fours::from_fn(|_| 0.0);
+            while n < end {
+                // SAFETY: the caller's promise.
+                let a = unsafe { element(by_bin, pair.by_bin + n) };
+                // SAFETY: the caller's promise.
+                let b = unsafe { element(by_row, pair.by_row + n) };
+                sums = Fours::from_fn(|lane| {
+                    multiply_add(a.lane(lane), b.lane(lane), sums.lane(lane))
+                });
+                n += 1;
+            }
+            (sums.lane(0) + sums.lane(1)) + (sums.lane(2) + sums.lane(3))
+        });
+        dot.value.store(output, pair.result, result);
         nth += at.count();
     }
 }

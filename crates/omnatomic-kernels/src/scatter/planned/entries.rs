@@ -3,6 +3,7 @@
 
 use super::rows::{self, Fours};
 use super::{Digit, Dot, Level, Narrow, Permute, Run, Size, Spread, build, dot, fold, run, sort};
+use crate::scatter::finish::note_overflow;
 use crate::scatter::memory::{Input, Output, Word};
 use omnatomic::order::Relaxed;
 
@@ -19,16 +20,12 @@ macro_rules! reductions {
 }
 
 reductions! {
-    fold::Total<u32>: total_u32 if "planned-32";
+    fold::FloatSum: sum_floats if "planned-sums";
+    fold::Integers: total_integers if "planned-32";
     fold::Total<f32>: total_f32 if "planned-32";
-    fold::Total<u64>: total_u64 if "planned-i64";
     fold::Total<f64>: total_f64 if "planned-f64";
-    fold::Best<u32>: best_u32 if "planned-32";
-    fold::Best<f32>: best_f32 if "planned-32";
-    fold::Best<u64>: best_u64 if "planned-i64";
+    fold::Best<f32>: best if "planned-32";
     fold::Best<f64>: best_f64 if "planned-f64";
-    fold::WideSum<u32>: mean_u32 if "planned-32";
-    fold::WideSum<u64>: mean_u64 if "planned-i64";
     fold::Moments<f32>: moments_f32 if "planned-32";
     fold::Moments<f64>: moments_f64 if "planned-f64";
     fold::Exponentials<f32>: exponentials_f32 if "planned-32";
@@ -42,8 +39,8 @@ macro_rules! by_item {
         #[cfg(feature = $feature)]
         kernel! {
             /// A softmax's second pass.
-            pub fn $softmax<128>(at: Invocation, params: Run, bins: &[u32], order: &[u32], rows: &[u32], values: &[Input], weights: &[Input], normalizers: &[Word], output: &[Output]) {
-                fold::softmax::<$T>(at, &params, bins, order, rows, values, weights, normalizers, output);
+            pub fn $softmax<128>(at: Invocation, params: Run, bins: &[u32], order: &[u32], rows: &[u32], values: &[Input], weights: &[Input], normalizers: &[Word], output: &[Output], partials: &[Word]) {
+                fold::softmax::<$T>(at, &params, bins, order, rows, values, weights, normalizers, output, partials);
             }
 
             /// The dot product of each item's two rows.
@@ -61,9 +58,9 @@ by_item! {
 
 macro_rules! sums {
     ($($L:ty: $name:ident;)*) => {$(
-        #[cfg(feature = "planned-32")]
+        #[cfg(feature = "planned-sums")]
         kernel! {
-            /// As the other reductions, for sums and means of `f32`. It trusts the plan and the lengths.
+            /// Folds segments, for sums and means of `f32`. It trusts the plan and the lengths.
             pub fn $name<128>(at: Invocation, params: Run, offsets: &[u32], bins: &[u32], order: &[u32], rows: &[u32], values: &[$L], weights: &[f32], partials: &[Word], output: &[Word]) {
                 // SAFETY: the launch's promise.
                 unsafe { rows::sum(at, &params, offsets, bins, order, rows, values, weights, partials, output) }
@@ -77,7 +74,7 @@ sums! {
     Fours: sum_rows_by_four;
 }
 
-#[cfg(feature = "planned-32")]
+#[cfg(feature = "planned-sums")]
 kernel! {
     /// As [`dot_f32`], four columns at a time. It trusts the plan and the lengths.
     pub fn dot_by_four<128>(at: Invocation, params: Dot, bins: &[u32], order: &[u32], rows: &[u32], by_bin: &[Fours], by_row: &[Fours], output: &[Output]) {
@@ -86,8 +83,15 @@ kernel! {
     }
 
     /// Writes each bin's count in every column.
-    pub fn count_items<128>(at: Invocation, params: Run, offsets: &[u32], output: &[Output]) {
-        run::count(at, &params, offsets, output);
+    pub fn count_items<128>(at: Invocation, params: Run, offsets: &[u32], partials: &[Word], output: &[Output]) {
+        run::count(at, &params, offsets, partials, output);
+    }
+
+    /// Puts on record what the word at `overflow` says.
+    pub fn record_overflow<1>(_at: Invocation, overflow: u32, partials: &[u32], record: &[Word]) {
+        if partials[overflow as usize] != 0 {
+            note_overflow(partials[overflow as usize], record);
+        }
     }
 
     /// Copies indices to `u32`s, and finds the first bad one.
@@ -128,6 +132,11 @@ kernel! {
     /// Finds where each bin starts among the sorted items.
     pub fn find_offsets<128>(at: Invocation, size: Size, bins: &[u32], order: &[u32], offsets: &[Word]) {
         build::offsets(at, size, bins, order, offsets);
+    }
+
+    /// Names each item's bin by its first slot.
+    pub fn rename_bins<128>(at: Invocation, size: Size, bins: &[u32], order: &[u32], renamed: &[Word]) {
+        build::rename(at, size, bins, order, renamed);
     }
 
     /// Finds each item's bin from the offsets.

@@ -27,7 +27,9 @@ on_host! {
     /// The compiled kernels.
     pub static IMAGES: &[crate::Image] = &[
         crate::installed::IMAGE,
-        crate::Image::Ptx(include_str!("../../../images/planned.sm_60.ptx")),
+        crate::Image::Ptx(include_str!("../../../images/planned.sums.sm_60.ptx")),
+        crate::Image::Ptx(include_str!("../../../images/planned.32.sm_60.ptx")),
+        crate::Image::Ptx(include_str!("../../../images/planned.64.sm_60.ptx")),
         crate::Image::SpirV(include_bytes!("../../../images/planned.32.spv")),
         crate::Image::SpirV(include_bytes!("../../../images/planned.i64.spv")),
         crate::Image::SpirV(include_bytes!("../../../images/planned.f64.spv")),

@@ -1,6 +1,9 @@
 //! The parameter blocks. They hold only `u32`s, as Vulkan promises no other size of integer.
 
-use crate::scatter::{Bits, Encoding, IndexRule, Keying, Limbs};
+use super::real::Real;
+use crate::scatter::memory::Word;
+use crate::scatter::{Bits, Encoding, IndexRule, Keying, Limbs, NONE};
+use omnatomic::order::Relaxed;
 
 /// The partial results that one invocation merges.
 pub const FAN_IN: u32 = 64;
@@ -12,10 +15,12 @@ pub const SORT_RUN: u32 = 128;
 pub const SCAN_RUN: u32 = 64;
 /// The words of a partial result of an extreme or its position.
 pub const BEST_WORDS: u32 = 3;
-/// The words of a partial result of an integer mean.
-pub const WIDE_SUM_WORDS: u32 = 3;
+/// The words of a partial result of integer arithmetic.
+pub const INTEGER_WORDS: u32 = 3;
+/// The words of a partial result of a sum of `f32` or halves.
+pub const FLOAT_SUM_WORDS: u32 = 2;
 /// The floats of a partial result of a variance.
-pub const MOMENTS: u32 = 4;
+pub const MOMENTS: u32 = 5;
 /// The floats of a partial result of a sum of exponentials.
 pub const EXPONENTIALS: u32 = 2;
 
@@ -41,6 +46,10 @@ pub struct Cut {
     pub first_column: u32,
     /// The columns of this launch.
     pub columns: u32,
+    /// The first task of this launch.
+    pub first: u32,
+    /// The one after its last.
+    pub end: u32,
 }
 
 /// One launch of a planned reduction. The values are `[slices, rows, width]`.
@@ -51,6 +60,8 @@ pub struct Run {
     pub cut: Cut,
     /// The type of the values and the weights.
     pub value: Encoding,
+    /// The type as which they are taken.
+    pub wide: Encoding,
     /// The type of the output.
     pub output: Encoding,
     /// The plan's items.
@@ -73,6 +84,9 @@ pub struct Run {
     pub correction: Bits,
     /// For positions, if each value is an item. Otherwise zeros.
     pub along: Along,
+    /// If a result of this call may not fit, the word among the partial results that is then set to its
+    /// output's [`code`](Encoding::code). Otherwise [`NONE`].
+    pub overflow: u32,
 }
 
 impl Run {
@@ -84,8 +98,8 @@ impl Run {
     pub const BY_ITEM: u32 = 1 << 2;
     /// Odd columns are imaginary parts, which are 0 in an empty bin.
     pub const COMPLEX: u32 = 1 << 3;
-    /// Any value but 0 counts as 1.
-    pub const BOOL: u32 = 1 << 4;
+    /// Nothing is written to the output: the launch only finds out whether the results fit.
+    pub const ONLY_CHECKS: u32 = 1 << 4;
     /// The mean, and not the sum.
     pub const MEAN: u32 = 1 << 5;
     /// The product, and not the sum.
@@ -100,6 +114,24 @@ impl Run {
     #[inline(always)]
     pub(super) fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn divisor(&self, count: u32) -> u32 {
+        if self.has(Self::MEAN) { count } else { 1 }
+    }
+
+    /// Whether a result of this call did not fit, so that no output may change.
+    #[inline(always)]
+    pub(super) fn has_failed(&self, partials: &[Word]) -> bool {
+        self.overflow != NONE && partials[self.overflow as usize].load(Relaxed) != 0
+    }
+
+    /// `value`, rounded before anything is added to it. A Vulkan compiler may reorder float arithmetic, but
+    /// cannot know that the top flag is never set.
+    #[inline(always)]
+    pub(super) fn settled<T: Real>(&self, value: T) -> T {
+        T::with_bits(value.bits() ^ Bits::narrow(self.flags >> 31))
     }
 }
 

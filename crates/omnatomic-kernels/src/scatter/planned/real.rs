@@ -28,6 +28,7 @@ pub(super) trait Real:
     const TERMS: u32 = if Self::BITS == 32 { 7 } else { 13 };
 
     fn of(value: f32) -> Self;
+    fn of_count(count: u32) -> Self;
     /// Rounded towards zero.
     fn whole(self) -> i32;
 
@@ -76,14 +77,15 @@ pub(super) trait Real:
         (self.bits().high >> Self::ENCODING.exponent_shift()) as i32 - Self::BIAS
     }
 
-    /// Of a number that is not positive: `2^n × exp(r)`, with a Taylor series for `r` within `ln 2 / 2`.
+    /// Of a number that is negative or small: `2^n × exp(r)`, with a Taylor series for `r` within `ln 2 / 2`.
     #[inline(always)]
     fn exponential(self) -> Self {
         let vanishes = Self::of(-0.7 * (Self::BIAS as f32 + Self::BITS as f32));
         if !self.is_finite() || self < vanishes {
             return Self::of(0.0);
         }
-        let n = (self * Self::of(core::f32::consts::LOG2_E) - Self::of(0.5)).whole();
+        let half = Self::of(if self > Self::of(0.0) { 0.5 } else { -0.5 });
+        let n = (self * Self::of(core::f32::consts::LOG2_E) + half).whole();
         let r = (self - Self::of(n as f32 * LN_2_HIGH)) - Self::of(n as f32) * Self::LN_2_LOW;
         // The series times the last factorial has whole coefficients, and so needs one division.
         let (mut series, mut coefficient, mut k) = (Self::of(1.0), Self::of(1.0), Self::TERMS);
@@ -143,9 +145,9 @@ pub(super) trait Real:
 const LN_2_HIGH: f32 = 355.0 / 512.0;
 
 macro_rules! reals {
-    ($($T:ident),*) => {$(
+    ($($T:ident: $encoding:expr),*) => {$(
         impl Real for $T {
-            const ENCODING: Encoding = Encoding { bits: <$T as Number>::BITS, signed: 0, fraction_bits: $T::MANTISSA_DIGITS - 1 };
+            const ENCODING: Encoding = $encoding;
             const LEAST: Self = $T::MIN;
             const LN_2_LOW: Self = -2.121_944_400_546_905_8e-4_f64 as $T;
 
@@ -155,13 +157,18 @@ macro_rules! reals {
             }
 
             #[inline(always)]
+            fn of_count(count: u32) -> Self {
+                count as Self
+            }
+
+            #[inline(always)]
             fn whole(self) -> i32 {
                 self as i32
             }
         }
     )*};
 }
-reals!(f32, f64);
+reals!(f32: Encoding::F32, f64: Encoding::F64);
 
 #[cfg(test)]
 mod tests {
@@ -176,6 +183,7 @@ mod tests {
                 for step in 0..=20_000 {
                     let x = step as $T * ($least / 20_000.0);
                     near(x.exponential(), x.exp());
+                    near((x / $least * 2.0).exponential(), (x / $least * 2.0).exp());
                     near(x.exp().root(), x.exp().sqrt());
                     let large = 1.0 + x * x * x * x / 1000.0;
                     near(large.logarithm(), large.ln());

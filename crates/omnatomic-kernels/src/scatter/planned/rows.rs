@@ -1,15 +1,23 @@
 //! Gather, scale and sum for `f32`: the SpMM of a graph layer, with nothing else in its loop.
+//!
+//! It folds segments as [`FloatSum`] does, and leaves their merges to that.
 
 use super::Run;
+use super::fold::{FloatSum, Fold, LEAST_ORDINARY};
+use super::real::Real;
 use super::run::Column;
 use crate::Invocation;
 use crate::scatter::NONE;
+use crate::scatter::bits::SIGN;
+use crate::scatter::fours::Four;
 use crate::scatter::memory::Word;
-use crate::scatter::vectors::Four;
+use crate::scatter::operation::MAY_FLUSH;
 use omnatomic::order::Relaxed;
 
 /// The neighbouring columns that one invocation takes. The launch counts columns in these.
 pub(super) trait Lanes: Copy {
+    const LEN: u32;
+
     fn from_fn(lane: impl Fn(u32) -> f32) -> Self;
     fn lane(self, lane: u32) -> f32;
     /// # Safety
@@ -22,13 +30,54 @@ pub(super) trait Lanes: Copy {
         Self::from_fn(|lane| self.lane(lane) + other.lane(lane))
     }
 
+    /// The least of some word of each lane.
     #[inline(always)]
-    fn plus_scaled(self, other: Self, weight: f32) -> Self {
-        Self::from_fn(|lane| multiply_add(other.lane(lane), weight, self.lane(lane)))
+    fn least(self, word: impl Fn(f32) -> u32) -> u32 {
+        let of = |lane| word(self.lane(lane));
+        of(0).min(of(1)).min(of(2).min(of(3)))
+    }
+}
+
+/// A segment's sum so far.
+#[derive(Clone, Copy)]
+struct Running<L> {
+    sum: L,
+    /// One less than the bits of the least magnitude added, other than 0.
+    least: u32,
+}
+
+impl<L: Lanes> Running<L> {
+    #[inline(always)]
+    fn plus(self, value: L) -> Self {
+        let least = value.least(|lane| (lane.to_bits() & !SIGN).wrapping_sub(1));
+        Self {
+            sum: self.sum.plus(value),
+            least: self.least.min(least),
+        }
+    }
+
+    #[inline(always)]
+    fn plus_scaled(self, value: L, weight: f32) -> Self {
+        Self {
+            sum: L::from_fn(|lane| multiply_add(value.lane(lane), weight, self.sum.lane(lane))),
+            ..self.plus(value)
+        }
+    }
+
+    /// Whether nothing has overflowed, or may have been flushed.
+    #[inline(always)]
+    fn is_sound(self) -> bool {
+        let is_finite = self
+            .sum
+            .least(|lane| if Real::is_finite(lane) { 1 } else { 0 })
+            != 0;
+        is_finite && (!MAY_FLUSH || self.least >= LEAST_ORDINARY)
     }
 }
 
 impl Lanes for f32 {
+    const LEN: u32 = 1;
+
     #[inline(always)]
     fn load(words: &[Word], n: u32) -> Self {
         Self::from_bits(words[n as usize].load(Relaxed))
@@ -54,6 +103,8 @@ impl Lanes for f32 {
 pub(super) type Fours = Four<f32>;
 
 impl Lanes for Fours {
+    const LEN: u32 = 4;
+
     #[inline(always)]
     fn load(words: &[Word], n: u32) -> Self {
         let load = <f32 as Lanes>::load;
@@ -72,7 +123,11 @@ impl Lanes for Fours {
 
     #[inline(always)]
     fn lane(self, lane: u32) -> f32 {
-        self.0[lane as usize]
+        // A subscript would move the lanes out of registers.
+        let [a, b, c, d] = self.0;
+        let even = if lane & 2 == 0 { a } else { c };
+        let odd = if lane & 2 == 0 { b } else { d };
+        if lane & 1 == 0 { even } else { odd }
     }
 
     #[inline(always)]
@@ -134,7 +189,11 @@ unsafe fn gathered<L: Lanes>(values: &[L], rows: &[u32], slot: u32, first: u32, 
 /// that holds buffers.
 macro_rules! fold {
     ($task:ident, |$sum:ident, $slot:ident| $add:expr) => {{
-        let (mut $slot, mut $sum) = ($task.start, L::from_fn(|_| -0.0));
+        let mut $slot = $task.start;
+        let mut $sum = Running {
+            sum: L::from_fn(|_| -0.0),
+            least: u32::MAX,
+        };
         while $slot + 4 <= $task.end {
             ($sum, $slot) = ($add, $slot + 1);
             ($sum, $slot) = ($add, $slot + 1);
@@ -150,7 +209,7 @@ macro_rules! fold {
 
 /// # Safety
 /// The plan's arrays are of one checked plan, and the values and weights have the lengths that `run` implies.
-/// The partial results and the output are aligned for `L`.
+/// The output is aligned for `L`.
 #[inline(always)]
 pub(super) unsafe fn sum<L: Lanes>(
     at: Invocation,
@@ -164,76 +223,98 @@ pub(super) unsafe fn sum<L: Lanes>(
     partials: &[Word],
     output: &[Word],
 ) {
-    let mut n = at.index();
-    while n < run.cut.invocations() {
+    if run.has_failed(partials) {
+        return;
+    }
+    let mut n = run.cut.first + at.index();
+    while n < run.cut.end {
         let task = run.cut.task(n, offsets, bins, order);
-        if task.bin != NONE {
-            let column = Column::new(run, task.column);
-            let (first, width, heads, head) = (
-                column.element(run, run.rows, 0),
-                run.width,
-                run.heads,
-                column.head,
-            );
-            let sum = if run.cut.stride != 0 {
-                let mut sum = if task.head == NONE {
-                    L::from_fn(|_| -0.0)
-                } else {
-                    L::load(partials, task.head)
-                };
-                let mut partial = task.start;
-                while partial < task.end {
-                    sum = sum.plus(L::load(partials, partial));
-                    partial += task.step;
-                }
-                sum
-            } else {
-                // SAFETY: a task's slots are the plan's, and their rows have been checked. There is a
-                // row of weights for each slot, and so for each item.
+        n += at.count();
+        if task.bin == NONE {
+            continue;
+        }
+        let column = Column::new(run, task.column);
+        let element_out = column.element(run, run.cut.bins, task.bin);
+        if task.count == 0 {
+            if !run.has(Run::KEEP) {
+                // SAFETY: each task has an element of its own.
                 unsafe {
-                    if heads == 0 {
-                        fold!(task, |sum, slot| sum
-                            .plus(gathered(values, rows, slot, first, width)))
-                    } else if run.has(Run::BY_ITEM) {
-                        fold!(task, |sum, slot| {
-                            let weight = element(weights, element(order, slot) * heads + head);
-                            sum.plus_scaled(gathered(values, rows, slot, first, width), weight)
-                        })
-                    } else {
-                        fold!(task, |sum, slot| {
-                            let weight = element(weights, slot * heads + head);
-                            sum.plus_scaled(gathered(values, rows, slot, first, width), weight)
-                        })
+                    L::from_fn(|_| f32::from_bits(run.empty.high)).store(output, element_out)
+                };
+            }
+            continue;
+        }
+        let first = column.element(run, run.rows, 0);
+        let width = run.width;
+        let heads = run.heads;
+        let head = column.head;
+        // SAFETY: a task's slots are the plan's, and their rows have been checked. There is a row of
+        // weights for each slot, and so for each item.
+        let segment = unsafe {
+            if heads == 0 {
+                fold!(task, |sum, slot| sum
+                    .plus(gathered(values, rows, slot, first, width)))
+            } else if run.has(Run::BY_ITEM) {
+                fold!(task, |sum, slot| {
+                    let weight = element(weights, element(order, slot) * heads + head);
+                    sum.plus_scaled(gathered(values, rows, slot, first, width), weight)
+                })
+            } else {
+                fold!(task, |sum, slot| {
+                    let weight = element(weights, slot * heads + head);
+                    sum.plus_scaled(gathered(values, rows, slot, first, width), weight)
+                })
+            }
+        };
+        let is_whole = task.partial == NONE;
+        let mut own = L::from_fn(|_| 0.0);
+        if is_whole && run.has(Run::INCLUDE) {
+            own = L::load(output, element_out);
+        }
+        let count = task.count + (run.flags & Run::INCLUDE);
+        let total = segment.plus(own);
+        if is_whole && total.is_sound() {
+            let mut result = total.sum;
+            if run.has(Run::MEAN) {
+                result = L::from_fn(|lane| total.sum.lane(lane) / count as f32);
+            }
+            // SAFETY: each task has an element of its own.
+            unsafe { result.store(output, element_out) };
+            continue;
+        }
+        let mut lane = 0;
+        while lane < L::LEN {
+            let mut cell = FloatSum::identity(run);
+            // A sound segment is one value. Any other is read again.
+            let end = if segment.is_sound() {
+                task.start + 1
+            } else {
+                task.end
+            };
+            let mut slot = task.start;
+            while slot < end {
+                let mut value = segment.sum.lane(lane);
+                if !segment.is_sound() {
+                    value = values[(first + rows[slot as usize] * width) as usize].lane(lane);
+                    if heads != 0 {
+                        let row = if run.has(Run::BY_ITEM) {
+                            order[slot as usize]
+                        } else {
+                            slot
+                        };
+                        value *= weights[(row * heads + head) as usize];
                     }
                 }
-            };
-            let element = column.element(run, run.cut.bins, task.bin);
-            // SAFETY: each task has a partial result or an element of its own.
-            unsafe {
-                if task.partial != NONE {
-                    sum.store(partials, task.partial);
-                } else if task.count != 0 {
-                    finished(run, sum, task.count, output, element).store(output, element);
-                } else if !run.has(Run::KEEP) {
-                    L::from_fn(|_| f32::from_bits(run.empty.high)).store(output, element);
-                }
+                cell.add(value);
+                slot += 1;
             }
+            if is_whole {
+                let result = cell.result(run, own.lane(lane), count);
+                output[(element_out * L::LEN + lane) as usize].store(result.high, Relaxed);
+            } else {
+                cell.store(run, partials, task.partial * L::LEN + lane);
+            }
+            lane += 1;
         }
-        n += at.count();
-    }
-}
-
-#[inline(always)]
-fn finished<L: Lanes>(run: &Run, sum: L, count: u32, output: &[Word], element: u32) -> L {
-    let own = if run.has(Run::INCLUDE) {
-        L::load(output, element)
-    } else {
-        L::from_fn(|_| 0.0)
-    };
-    let (total, count) = (own.plus(sum), (count + (run.flags & Run::INCLUDE)) as f32);
-    if run.has(Run::MEAN) {
-        L::from_fn(|lane| total.lane(lane) / count)
-    } else {
-        total
     }
 }

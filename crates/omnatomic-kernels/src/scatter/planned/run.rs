@@ -8,6 +8,8 @@ use crate::scatter::Bits;
 use crate::scatter::NONE;
 use crate::scatter::memory::{Input, Output, Word};
 use crate::scatter::operation::Number;
+use crate::scatter::quad::Quad;
+use omnatomic::order::Relaxed;
 
 /// Where a column's values and weights lie.
 #[derive(Clone, Copy)]
@@ -47,7 +49,7 @@ impl Column {
         weights: &[Input],
     ) -> Bits {
         let element = self.element(run, run.rows, rows[slot as usize]);
-        let value = run.value.load(values, element);
+        let value = F::widen(run, run.value.load(values, element));
         if run.heads == 0 {
             return value;
         }
@@ -56,11 +58,8 @@ impl Column {
         } else {
             slot
         };
-        F::scale(
-            run,
-            value,
-            run.value.load(weights, row * run.heads + self.head),
-        )
+        let weight = run.value.load(weights, row * run.heads + self.head);
+        F::scale(run, value, F::widen(run, weight))
     }
 }
 
@@ -75,12 +74,12 @@ impl Run {
         }
     }
 
-    /// The product of two values, rounded to their type.
+    /// The product of two values of the wide type, rounded to it.
     #[inline(always)]
     pub(super) fn product<T: Number>(&self, a: Bits, b: Bits) -> Bits {
-        T::widen(self.value, a)
-            .times(T::widen(self.value, b))
-            .narrow(self.value)
+        T::widen(self.wide, a)
+            .times(T::widen(self.wide, b))
+            .narrow(self.wide)
     }
 }
 
@@ -97,8 +96,11 @@ pub(super) fn reduce<F: Fold>(
     partials: &[Word],
     output: &[Output],
 ) {
-    let mut n = at.index();
-    while n < run.cut.invocations() {
+    if run.has_failed(partials) {
+        return;
+    }
+    let mut n = run.cut.first + at.index();
+    while n < run.cut.end {
         let task = run.cut.task(n, offsets, bins, order);
         if task.bin != NONE {
             let (column, mut cell) = (Column::new(run, task.column), F::identity(run));
@@ -125,6 +127,7 @@ pub(super) fn reduce<F: Fold>(
                     column.element(run, run.cut.bins, task.bin),
                     &mut cell,
                     order,
+                    partials,
                     output,
                 );
             } else {
@@ -142,10 +145,11 @@ fn finish<F: Fold>(
     element: u32,
     cell: &mut F,
     order: &[u32],
+    partials: &[Word],
     output: &[Output],
 ) {
     if task.count == 0 {
-        if !run.has(Run::KEEP) {
+        if !run.has(Run::KEEP | Run::ONLY_CHECKS) {
             run.output.store(output, element, run.empty_in(task.column));
         }
         return;
@@ -157,34 +161,42 @@ fn finish<F: Fold>(
     if own.takes_part {
         own.value = run.output.load_output(output, element);
     }
-    cell.finish(
-        run,
-        own,
-        task.count + (run.flags & Run::INCLUDE),
-        order,
-        output,
-        element,
-    );
+    let count = task.count + (run.flags & Run::INCLUDE);
+    let element = if run.has(Run::NORMALIZER) {
+        2 * element + 1
+    } else {
+        element
+    };
+    let outcome = cell.finish(run, own, count, order, output, element);
+    if !outcome.fits() {
+        partials[run.overflow as usize].store(run.output.code(), Relaxed);
+    } else if !run.has(Run::ONLY_CHECKS) {
+        run.output.store(output, element, outcome.bits);
+    }
 }
 
 /// Writes each bin's count in every column.
 #[inline(always)]
-pub(super) fn count(at: Invocation, run: &Run, offsets: &[u32], output: &[Output]) {
+pub(super) fn count(
+    at: Invocation,
+    run: &Run,
+    offsets: &[u32],
+    partials: &[Word],
+    output: &[Output],
+) {
+    if run.has_failed(partials) {
+        return;
+    }
     let mut n = at.index();
     while n < run.cut.bins * run.cut.columns {
         let bin = (n / run.width % run.cut.bins) as usize;
         let count = offsets[bin + 1] - offsets[bin];
         if count != 0 {
-            let mut total = Bits {
-                high: 0,
-                low: count,
-            };
+            let mut total = Quad::small(count);
             if run.has(Run::INCLUDE) {
-                let own = run.output.load_output(output, n);
-                total.low = own.low.wrapping_add(count);
-                total.high = own.high.wrapping_add(if total.low < count { 1 } else { 0 });
+                total = total.plus(Quad::extending(run.output.load_output(output, n), 0));
             }
-            run.output.store(output, n, total);
+            run.output.store(output, n, total.lower());
         } else if !run.has(Run::KEEP) {
             run.output.store(output, n, run.empty_in(0));
         }

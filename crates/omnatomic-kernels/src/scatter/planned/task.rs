@@ -32,9 +32,9 @@ pub(super) struct Task {
 }
 
 impl Cut {
-    /// The invocations that the launch needs.
+    /// The tasks of one stride, which one launch or several take.
     #[inline(always)]
-    pub fn invocations(&self) -> u32 {
+    pub fn tasks(&self) -> u32 {
         let bins = if self.stride == 0 { self.bins } else { 0 };
         (self.windows + bins) * self.columns
     }

@@ -14,6 +14,14 @@ use omnatomic_kernels::scatter::planned::{
 };
 use omnatomic_launch::{Binding, Buffer, Stream};
 
+/// Whether the bins keep their numbers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Numbering {
+    Kept,
+    /// They may get others, so that there are no more bins than items.
+    Free,
+}
+
 /// What it makes for a plan to keep is finished by the time that it is returned.
 pub(super) struct Builder<'a> {
     stream: &'a Stream,
@@ -35,6 +43,7 @@ impl<'a> Builder<'a> {
             stream: self.stream,
             record: self.record.bind(),
             waiting: Waiting::Allowed,
+            traps: false,
         }
     }
 
@@ -52,13 +61,22 @@ impl<'a> Builder<'a> {
         index: &Operand<'_>,
         bins: usize,
         ignored: Option<i128>,
+        numbering: Numbering,
     ) -> Result<Slots, Error> {
-        let (queue, size) = (self.queue(), size(index.len, bins)?);
-        let by_item = self.narrowed(index, index.rule(bins, ignored), None)?;
+        let queue = self.queue();
+        let mut size = size(index.len, bins)?;
+        let mut by_item = self.narrowed(index, index.rule(bins, ignored), None)?;
         let order = self.sort(size, by_item.bind())?;
-        let offsets = self.zeroed(bins + 1)?;
+        if numbering == Numbering::Free && size.bins > size.items {
+            let renamed = self.zeroed(index.len)?;
+            let buffers = [by_item.bind(), order.bind(), renamed.bind()];
+            queue.launch_planned(kernels::rename_bins(), index.len, &size, &buffers)?;
+            by_item = renamed;
+            size.bins = size.items;
+        }
+        let offsets = self.zeroed(size.bins as usize + 1)?;
         let buffers = [by_item.bind(), order.bind(), offsets.bind()];
-        queue.launch_planned(kernels::find_offsets(), bins + 1, &size, &buffers)?;
+        queue.launch_planned(kernels::find_offsets(), offsets.len(), &size, &buffers)?;
         let findings = self.measure(size, &offsets)?;
         findings.check(self.stream, index, bins)?;
         Ok(Slots {

@@ -1,16 +1,19 @@
 //! The planned kernel for each row of the table of [`Passes`].
 
 use crate::Dtype;
+use crate::gpu::request::Goal;
 use crate::reduction::{Combine, Passes};
 use omnatomic_kernels::scatter::Bits;
 use omnatomic_kernels::scatter::planned::{
-    self as kernels, BEST_WORDS, EXPONENTIALS, MOMENTS, Run, WIDE_SUM_WORDS,
+    self as kernels, BEST_WORDS, EXPONENTIALS, FLOAT_SUM_WORDS, INTEGER_WORDS, MOMENTS, Run,
 };
 use omnatomic_launch::Entry;
 
 #[derive(Clone, Copy)]
 pub(super) struct Fold {
     pub(super) entry: Entry,
+    /// What merges partial results, one column at a time.
+    pub(super) merger: Entry,
     /// The words of one invocation's partial result.
     pub(super) words: u32,
     /// The neighbouring columns that one invocation takes.
@@ -21,50 +24,44 @@ pub(super) struct Fold {
 }
 
 impl Fold {
-    /// `dtype` is real. `in_fours` says that its rows and heads can be read four columns at a time.
-    pub(super) fn of(passes: Passes, dtype: Dtype, in_fours: bool) -> Self {
+    /// `in_fours` says that the goal's rows and heads can be read four columns at a time.
+    pub(super) fn of(goal: &Goal<'_>, in_fours: bool) -> Self {
         use kernels as k;
+        let dtype = goal.wide.real();
+        let given = goal.dtype.real();
+        // Integers are summed as they are, unless their products with weights are floats.
+        let adds_floats = given.is_float() || goal.is_weighted && dtype.is_float();
         let is_wide = dtype.size() == 8;
         let cell_words = 1 + u32::from(is_wide);
         let sized = |narrow, wide| if is_wide { wide } else { narrow };
-        let typed = |floats: [Entry; 2], integers: [Entry; 2]| {
-            (if dtype.is_float() { floats } else { integers })[usize::from(is_wide)]
-        };
         let fold = |entry, words, flags| Self {
             entry,
+            merger: entry,
             words,
             lanes: 1,
             flags,
             correction: Bits::default(),
         };
-        let total = |flags| {
-            fold(
-                typed(
-                    [k::total_f32(), k::total_f64()],
-                    [k::total_u32(), k::total_u64()],
-                ),
-                cell_words,
-                flags,
-            )
-        };
-        let sum = |flags| match dtype {
+        let mean = flag(goal.is_mean(), Run::MEAN);
+        let integers = |flags| fold(k::total_integers(), INTEGER_WORDS, flags);
+        let float_sum = fold(k::sum_floats(), FLOAT_SUM_WORDS, mean);
+        let sum = match given {
+            _ if is_wide => fold(k::total_f64(), cell_words, mean),
             Dtype::F32 if in_fours => Self {
+                entry: k::sum_rows_by_four(),
+                words: 4 * FLOAT_SUM_WORDS,
                 lanes: 4,
-                ..fold(k::sum_rows_by_four(), 4, flags)
+                ..float_sum
             },
-            Dtype::F32 => fold(k::sum_rows(), 1, flags),
-            _ => total(flags),
+            Dtype::F32 => Self {
+                entry: k::sum_rows(),
+                ..float_sum
+            },
+            _ => float_sum,
         };
-        let best = |flags| {
-            let flags = flags | flag(dtype == Dtype::Bool, Run::BOOL);
-            fold(
-                typed(
-                    [k::best_f32(), k::best_f64()],
-                    [k::best_u32(), k::best_u64()],
-                ),
-                BEST_WORDS,
-                flags,
-            )
+        let best = |flags| match goal.dtypes.read {
+            Dtype::F64 => fold(k::best_f64(), BEST_WORDS, flags),
+            _ => fold(k::best(), BEST_WORDS, flags),
         };
         let exponentials = |flags| {
             fold(
@@ -73,21 +70,21 @@ impl Fold {
                 flags,
             )
         };
-        match passes {
-            Passes::Values(Combine::Sum) => sum(0),
-            Passes::Values(Combine::FloatMean) => sum(Run::MEAN),
-            Passes::Values(Combine::Product) => total(Run::PRODUCT),
-            Passes::Values(Combine::IntegerMean) => {
-                fold(sized(k::mean_u32(), k::mean_u64()), WIDE_SUM_WORDS, 0)
-            }
-            Passes::Values(Combine::Exact { mean }) => {
+        match goal.passes {
+            Passes::Values(Combine::Product) if dtype.is_float() => fold(
+                sized(k::total_f32(), k::total_f64()),
+                cell_words,
+                Run::PRODUCT,
+            ),
+            Passes::Values(Combine::Product) => integers(Run::PRODUCT),
+            Passes::Values(Combine::Sum | Combine::FloatMean) if adds_floats => sum,
+            Passes::Values(Combine::Exact { .. }) if adds_floats => {
                 let words = 2 * k::exact_limbs(dtype.encoding()).lanes;
-                fold(
-                    sized(k::exact_rows_f32(), k::exact_rows_f64()),
-                    words,
-                    flag(mean, Run::MEAN),
-                )
+                fold(sized(k::exact_rows_f32(), k::exact_rows_f64()), words, mean)
             }
+            Passes::Values(
+                Combine::Sum | Combine::FloatMean | Combine::IntegerMean | Combine::Exact { .. },
+            ) => integers(mean),
             Passes::Values(Combine::Extreme(_)) => best(0),
             Passes::Positions(_) => best(Run::POSITION),
             Passes::Values(Combine::Variance { root, correction }) => Self {

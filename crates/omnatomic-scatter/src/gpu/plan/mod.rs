@@ -14,7 +14,7 @@ use super::operand::Operand;
 use super::view::DeviceView;
 use crate::problem::shapes::{self, Extent};
 use crate::{Dtype, Error, Index, Plan};
-use build::Builder;
+use build::{Builder, Numbering};
 use omnatomic_kernels::scatter::NONE;
 use omnatomic_launch::{Binding, Buffer};
 use std::sync::Arc;
@@ -190,7 +190,12 @@ impl DevicePlan {
         let sources = self.sources.as_ref().ok_or(shapes::NO_TRANSPOSE)?;
         let builder = Builder::new(gpu)?;
         let [index, rows] = builder.swapped(&self.slots, sources)?;
-        let slots = builder.sorted(&Operand::of_words(&index)?, sources.rows, Some(NONE.into()))?;
+        let slots = builder.sorted(
+            &Operand::of_words(&index)?,
+            sources.rows,
+            Some(NONE.into()),
+            Numbering::Kept,
+        )?;
         let sources = builder.sources(&slots, &Operand::of_words(&rows)?, self.bins())?;
         let weights = self.weighting().map(|fixed| {
             let by_item = builder.permuted(&self.slots, fixed)?;
@@ -253,9 +258,25 @@ impl DevicePlan {
         ignored: Option<i128>,
     ) -> Result<Self, Error> {
         Ok(Self::of(
-            Builder::new(gpu)?.sorted(index, bins, ignored)?,
+            Builder::new(gpu)?.sorted(index, bins, ignored, Numbering::Kept)?,
             ignored,
         ))
+    }
+
+    /// As [`of_index`](Self::of_index), for results that only ask which items share a bin. It takes memory
+    /// by the items, however many bins there are.
+    pub(super) fn of_groups(
+        gpu: &GpuScatter,
+        index: &Operand<'_>,
+        bins: usize,
+        ignored: Option<i128>,
+    ) -> Result<Self, Error> {
+        let slots = Builder::new(gpu)?.sorted(index, bins, ignored, Numbering::Free)?;
+        Ok(Self::of(slots, ignored))
+    }
+
+    pub(super) fn has_weights(&self) -> bool {
+        self.weights.is_some()
     }
 
     pub(super) fn extent(&self) -> Extent {

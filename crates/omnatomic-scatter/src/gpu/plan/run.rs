@@ -6,11 +6,12 @@ use crate::gpu::budget::Budget;
 use crate::gpu::queue::Queue;
 use crate::gpu::request::Goal;
 use crate::gpu::view::DeviceView;
-use crate::gpu::workspace::Workspace;
+use crate::gpu::workspace::Scratch;
 use crate::problem::shapes;
-use crate::reduction::Passes;
+use crate::reduction::{Combine, Passes};
 use crate::view::MOST_BINS;
 use crate::{Dtype, Error, Initial, Report};
+use omnatomic_kernels::scatter::NONE;
 use omnatomic_kernels::scatter::planned::{self as kernels, Along, Cut, FAN_IN, Run};
 use omnatomic_launch::{Binding, Entry};
 
@@ -18,6 +19,8 @@ use omnatomic_launch::{Binding, Entry};
 const SEGMENT: usize = 64;
 /// The loads of values in a launch, so that it ends long before a watchdog's time is up.
 pub(super) const LAUNCH_VALUES: usize = 1 << 26;
+/// A task makes up to [`SEGMENT`] loads, so even if long bins lie together these are not too many.
+const MOST_TASKS: usize = 1 << 24;
 /// Fewer columns than this in a launch would leave parts of cache lines unused.
 const LEAST_COLUMNS: usize = 32;
 
@@ -58,6 +61,8 @@ pub(in crate::gpu) struct Job<'a> {
     values: Binding<'a>,
     weights: Binding<'a>,
     output: Binding<'a>,
+    /// Whether a result of its call may not fit. The last word of the cells then says if one did not.
+    may_fail: bool,
 }
 
 impl<'a> Job<'a> {
@@ -68,6 +73,7 @@ impl<'a> Job<'a> {
         goal: &'a Goal<'a>,
         weights: Option<Weighting<'a>>,
         along: Along,
+        may_fail: bool,
     ) -> Result<Self, Error> {
         let (dtype, width) = (goal.dtype.real(), goal.options.width);
         let weights = shapes::one_of(weights, plan.weighting())?;
@@ -87,8 +93,7 @@ impl<'a> Job<'a> {
         );
         let head_width = width / heads.max(1);
         let fold = Fold::of(
-            goal.passes,
-            dtype,
+            goal,
             !has_parts
                 && head_width.is_multiple_of(4)
                 && goal.values.goes_in_fours()
@@ -115,6 +120,12 @@ impl<'a> Job<'a> {
                 ..Cut::default()
             },
             value: goal.values.encoding,
+            wide: match goal.passes {
+                Passes::Values(Combine::Extreme(_)) | Passes::Positions(_) => {
+                    goal.dtypes.read.encoding()
+                }
+                _ => goal.wide.real().encoding(),
+            },
             output: goal.output.encoding,
             items: plan.items() as u32,
             rows: plan.rows() as u32,
@@ -133,6 +144,7 @@ impl<'a> Job<'a> {
             keying: goal.keying(),
             correction: fold.correction,
             along,
+            overflow: NONE,
         };
         let weights = weights.map_or(values.slice(0, 0)?, |weights| weights.array);
         queue.planned_kernel(fold.entry)?;
@@ -144,34 +156,63 @@ impl<'a> Job<'a> {
             values,
             weights,
             output,
+            may_fail,
         })
     }
 
+    /// Makes the results that may not fit, only to find out whether they do.
+    pub(in crate::gpu) fn check(
+        queue: Queue<'_>,
+        scratch: Scratch<'_>,
+        jobs: impl Iterator<Item = (&'a Self, Budget)>,
+    ) -> Result<(), Error> {
+        queue.stream.fill(scratch.cells, 0)?;
+        for (job, budget) in jobs.filter(|(job, _)| job.goal.may_overflow()) {
+            job.enqueue(queue, scratch, budget, Run::ONLY_CHECKS)?;
+        }
+        let buffers = [scratch.cells, queue.record];
+        queue.launch_planned(
+            kernels::record_overflow(),
+            1,
+            &last_word(scratch.cells),
+            &buffers,
+        )?;
+        Ok(())
+    }
+
+    /// `flags` are more of those of [`Run`].
     pub(in crate::gpu) fn enqueue(
         &self,
         queue: Queue<'_>,
-        workspace: &mut Workspace,
+        scratch: Scratch<'_>,
         budget: Budget,
+        flags: u32,
     ) -> Result<Report, Error> {
-        let (slots, rows, columns) = (
-            &self.plan.slots,
-            self.plan.rows_by_slot(),
-            self.run.cut.columns,
-        );
-        let (offsets, bins, order) = (slots.offsets.bind(), slots.bins.bind(), slots.order.bind());
-        let (mut report, len) = (Report::PLANNED, self.goal.output.len);
+        let offsets = self.plan.slots.offsets.bind();
+        let bins = self.plan.slots.bins.bind();
+        let order = self.plan.slots.order.bind();
+        let rows = self.plan.rows_by_slot();
+        let len = self.goal.output.len;
+        let mut whole = self.run;
+        whole.flags |= flags;
+        if self.may_fail {
+            whole.overflow = last_word(scratch.cells);
+        }
+        let mut report = Report::PLANNED;
         if len == 0 || self.goal.passes == Passes::Count {
-            report.threads =
-                queue.launch_planned(self.fold.entry, len, &self.run, &[offsets, self.output])?;
+            let buffers = [offsets, scratch.cells, self.output];
+            report.threads = queue.launch_planned(self.fold.entry, len, &whole, &buffers)?;
             return Ok(report);
         }
-        let scratch = workspace.reserve(queue.stream, self.limit(), budget)?;
-        (report.scratch_bytes, report.passes) = (budget.cells_bytes + budget.tally_bytes, 0);
+        report.scratch_bytes = budget.bytes();
+        report.passes = 0;
 
         // A softmax's first pass goes to scratch, and its second from there to the output.
-        let (mut run, mut results) = (self.run, self.output);
+        let mut run = whole;
+        let mut results = self.output;
         if let Some((_, dtype)) = self.softmax() {
-            (run.output, results) = (dtype.encoding(), scratch.tally);
+            run.output = dtype.encoding();
+            results = scratch.tally;
         }
         let buffers = [
             offsets,
@@ -183,18 +224,13 @@ impl<'a> Job<'a> {
             scratch.cells,
             results,
         ];
-        for first in (0..columns).step_by(budget.window_len) {
-            (run.cut.first_column, run.cut.columns) =
-                (first, (columns - first).min(budget.window_len as u32));
+        for first in (0..whole.cut.columns).step_by(budget.window_len) {
+            run.cut.first_column = first;
+            run.cut.columns = (whole.cut.columns - first).min(budget.window_len as u32);
             for stride in self.strides() {
-                run.cut.stride = stride;
-                let threads = queue.launch_planned(
-                    self.fold.entry,
-                    run.cut.invocations() as usize,
-                    &run,
-                    &buffers,
-                )?;
-                report.threads = report.threads.max(threads);
+                report.threads = report
+                    .threads
+                    .max(self.launch(queue, run, stride, &buffers)?);
             }
             report.passes += 1;
         }
@@ -207,10 +243,47 @@ impl<'a> Job<'a> {
                 self.weights,
                 results,
                 self.output,
+                scratch.cells,
             ];
-            queue.launch_planned(entry, len, &self.run, &buffers)?;
+            queue.launch_planned(entry, len, &whole, &buffers)?;
         }
         Ok(report)
+    }
+
+    /// Enqueues the tasks of one stride, and returns the invocations of its largest launch.
+    fn launch(
+        &self,
+        queue: Queue<'_>,
+        mut run: Run,
+        stride: u32,
+        buffers: &[Binding<'_>],
+    ) -> Result<usize, Error> {
+        let mut entry = self.fold.entry;
+        let mut loads = self.plan.items() * run.cut.columns as usize;
+        if stride != 0 {
+            let lanes = self.fold.lanes as u32;
+            entry = self.fold.merger;
+            loads = 0;
+            run.cut.stride = stride;
+            run.cut.first_column *= lanes;
+            run.cut.columns *= lanes;
+            run.width *= lanes;
+        }
+        let tasks = run.cut.tasks() as usize;
+        let launches = loads.div_ceil(LAUNCH_VALUES).max(1);
+        let step = tasks
+            .div_ceil(launches)
+            .clamp(LAUNCH_VALUES / SEGMENT, MOST_TASKS);
+        let mut threads = 0;
+        for first in (0..tasks).step_by(step) {
+            let len = step.min(tasks - first);
+            run.cut.first = first as u32;
+            run.cut.end = (first + len) as u32;
+            threads = queue
+                .launch_planned(entry, len, &run, buffers)?
+                .max(threads);
+        }
+        Ok(threads)
     }
 
     /// One for the launch that folds values, and one for each level of the longest bin's merges.
@@ -225,7 +298,7 @@ impl<'a> Job<'a> {
 
     /// A softmax's second kernel, and the type of the shift and the factor that it takes.
     fn softmax(&self) -> Option<(Entry, Dtype)> {
-        (self.goal.passes == Passes::Softmax).then(|| match self.goal.dtype {
+        (self.goal.passes == Passes::Softmax).then(|| match self.goal.wide {
             Dtype::F64 => (kernels::softmax_f64(), Dtype::F64),
             _ => (kernels::softmax_f32(), Dtype::F32),
         })
@@ -247,41 +320,39 @@ impl<'a> Job<'a> {
     }
 
     /// As on the CPU, only a limit that was asked for can refuse a planned run.
-    fn limit(&self) -> usize {
-        let (options, output, (column, pairs)) =
-            (self.goal.options, &self.goal.output, self.least_scratch());
-        let ample = options
-            .scratch_for(output.len * output.element_bytes())
+    pub(in crate::gpu) fn limit(&self) -> usize {
+        let (column, pairs) = self.least_scratch();
+        let ample = self
+            .goal
+            .limit()
             .max(column)
-            .saturating_add(pairs);
-        options.scratch_limit.unwrap_or(ample)
+            .saturating_add(pairs + self.flag_bytes());
+        self.goal.options.scratch_limit.unwrap_or(ample)
     }
 
-    /// Its window is a number of columns.
-    pub(in crate::gpu) fn budget(
-        &self,
-        queue: Queue<'_>,
-        workspace: &Workspace,
-    ) -> Result<Budget, Error> {
-        workspace.budget(self.limit(), |limit| self.budget_within(queue, limit))
+    fn flag_bytes(&self) -> usize {
+        4 * usize::from(self.may_fail)
     }
 
-    fn budget_within(&self, queue: Queue<'_>, limit: usize) -> Result<Budget, Error> {
+    /// Within its limit and `cap`. Its window is a number of columns.
+    pub(in crate::gpu) fn budget(&self, queue: Queue<'_>, cap: usize) -> Result<Budget, Error> {
+        let limit = self.limit().min(cap);
+        let flag = self.flag_bytes();
         let (cut, (column, pairs)) = (self.run.cut, self.least_scratch());
         // Kernels count words in 32 bits.
-        let most = queue.info().limits.buffer_bytes.min(4 * MOST_BINS as u64) as usize;
+        let most = queue.info().limits.buffer_bytes.min(4 * MOST_BINS as u64) as usize - flag;
         if column.max(pairs) > most {
             return Err(Error::Unsupported(
                 "the scratch of this planned run would not fit in one of the device's buffers",
             ));
-        } else if column + pairs > limit {
+        } else if column + pairs + flag > limit {
             return Err(Error::ScratchLimit {
-                needed: column + pairs,
+                needed: column + pairs + flag,
             });
         }
         let window_len = (cut.columns as usize)
             .min(
-                (limit - pairs)
+                (limit - pairs - flag)
                     .min(most)
                     .checked_div(column)
                     .unwrap_or(usize::MAX),
@@ -291,8 +362,12 @@ impl<'a> Job<'a> {
             .max(1);
         Ok(Budget {
             window_len,
-            cells_bytes: window_len * column,
+            cells_bytes: window_len * column + flag,
             tally_bytes: pairs,
         })
     }
+}
+
+fn last_word(words: Binding<'_>) -> u32 {
+    (words.bytes() / 4 - 1) as u32
 }

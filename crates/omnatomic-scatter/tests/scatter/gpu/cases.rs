@@ -1,6 +1,6 @@
 //! Limits, bad input, missing features and the choice of strategy.
 
-use super::{EXACT, PLAIN, devices, try_reduce, vulkan, with_small_limits};
+use super::{EXACT, PLAIN, devices, try_reduce, vector_or_not, vulkan, with_small_limits};
 use crate::oracle;
 use fastrand::Rng;
 use omnatomic_scatter::gpu::{Device, GpuScatter};
@@ -55,7 +55,7 @@ fn vector_adds_are_split_at_whole_vectors() {
         .unwrap();
         assert_eq!(
             (got, report.strategy),
-            (expected, Strategy::Vector),
+            (expected, vector_or_not(device)),
             "{device:?}"
         );
         assert!(report.passes > 1);
@@ -226,7 +226,7 @@ fn what_a_device_lacks_is_named_or_done_without() {
     let without = |feature| device.clone().without_feature(feature);
     let error = reduce(
         &without("shaderFloat64"),
-        Reduction::Sum,
+        Reduction::Prod,
         &[0],
         &[1.0_f64],
         &[0.0],
@@ -234,8 +234,12 @@ fn what_a_device_lacks_is_named_or_done_without() {
     )
     .unwrap_err();
     assert!(error.to_string().contains("lacks shaderFloat64"), "{error}");
-    // Extremes and exact sums work on the bits.
-    for (reduction, options) in [(Reduction::Max, PLAIN), (Reduction::Sum, EXACT)] {
+    // Extremes and sums work on the bits.
+    for (reduction, options) in [
+        (Reduction::Max, PLAIN),
+        (Reduction::Sum, PLAIN),
+        (Reduction::Sum, EXACT),
+    ] {
         assert_eq!(
             reduce(
                 &without("shaderFloat64"),
@@ -364,7 +368,7 @@ fn a_product_that_takes_several_launches_has_every_factor_once() {
     let device = vulkan().unwrap();
     let rng = &mut Rng::with_seed(1);
     let index = oracle::indices(rng, 20_000, 50);
-    let values = Vec::from_iter((0..3 * index.len()).map(|_| rng.u32(..) | 1));
+    let values = Vec::from_iter((0..3 * index.len()).map(|_| rng.u64(..) | 1));
     let (old, mut expected) = ([0; 150], [0; 150]);
     oracle::reduce(
         Reduction::Prod,

@@ -173,21 +173,57 @@ fn a_graph_replays_an_exact_sum_on_new_data_and_records_a_bad_index() {
 
         // These need more limbs than those that were captured.
         (index, values) = input(2);
-        (index[7], values[0], values[1]) = (-3, 1e30, 1e-30);
+        values[..2].copy_from_slice(&[1e30, 1e-30]);
         on_index.copy_from(&index).unwrap();
         on_values.copy_from(&values).unwrap();
+        lender.replay(graph);
+        gpu.wait().unwrap();
+        let expected = on_cpu(Reduction::Sum, &index, &values, &[0.0; BINS], EXACT);
+        assert_eq!(out.to_vec().unwrap(), expected);
+
+        index[7] = -3;
+        on_index.copy_from(&index).unwrap();
         lender.replay(graph);
         let error = gpu.wait().unwrap_err();
         assert_eq!(error.to_string(), "index -3 at position 7 is negative");
         gpu.wait().unwrap();
-        let expected = on_cpu(
-            Reduction::Sum,
-            &index,
-            &values,
-            &[0.0; BINS],
-            EXACT.ignore_index(-3),
-        );
         assert_eq!(out.to_vec().unwrap(), expected);
+    });
+}
+
+#[test]
+fn a_graph_captures_a_mean_and_a_count_along_an_inner_axis() {
+    test(&[], || {
+        let mut lender = Lender::start();
+        let device = Device::open("cuda").unwrap();
+        let mut gpu = on(&device, &lender);
+        gpu.set_workspace(device.zeroed(1000).unwrap()).unwrap();
+        let mut index = gpu.upload(&[0, 0, 0]).unwrap();
+        let values = gpu.upload(&[1_f32, 2.0, 3.0, 10.0, 20.0, 40.0]).unwrap();
+        let mut means = gpu.zeroed::<f32>(4).unwrap();
+        let mut counts = gpu.zeroed::<i64>(4).unwrap();
+        let mut enqueue = || {
+            let values = DeviceView::new(&values, &[2, 3]).unwrap();
+            let outputs = &mut [
+                (
+                    Reduction::Mean.into(),
+                    DeviceViewMut::new(&mut means, &[2, 2]).unwrap(),
+                ),
+                (
+                    Operation::Count,
+                    DeviceViewMut::new(&mut counts, &[2, 2]).unwrap(),
+                ),
+            ];
+            let problem = DeviceProblem::by_index(&index, 2, values).dim(1);
+            gpu.enqueue(&problem, outputs, &PLAIN).unwrap();
+        };
+        enqueue();
+        let graph = lender.capture(enqueue);
+        index.copy_from(&[1, 0, 1]).unwrap();
+        lender.replay(graph);
+        gpu.wait().unwrap();
+        assert_eq!(means.to_vec().unwrap(), [2.0, 2.0, 20.0, 25.0]);
+        assert_eq!(counts.to_vec().unwrap(), [1, 2, 1, 2]);
     });
 }
 
@@ -231,7 +267,7 @@ fn borrowed_memory_is_taken_in_fours_only_if_it_is_aligned() {
             .reduce(Reduction::Sum, &on_index, &values, &mut out, &PLAIN)
             .unwrap_err();
         assert!(
-            matches!(error, Error::ScratchLimit { needed: 260, .. }),
+            matches!(error, Error::ScratchLimit { needed: 264, .. }),
             "{error}"
         );
     });

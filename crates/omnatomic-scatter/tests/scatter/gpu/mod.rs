@@ -1,8 +1,11 @@
 //! The GPU engine, on Vulkan and on the PTX interpreter.
 
+mod accuracy;
 mod cases;
+mod differential;
 #[cfg(target_os = "linux")]
 mod enqueued;
+mod errors;
 mod exact;
 mod planned;
 mod planner;
@@ -11,9 +14,10 @@ mod specialised;
 #[cfg(target_os = "linux")]
 mod streams;
 
+use omnatomic_launch::Target;
 use omnatomic_ptx_interpreter::{Interpreter, Schedule};
 use omnatomic_scatter::gpu::{Device, GpuScatter};
-use omnatomic_scatter::{Error, Index, Options, Reduction, Report, Scatter, Value};
+use omnatomic_scatter::{Error, Index, Options, Reduction, Report, Scatter, Strategy, Value};
 use std::sync::LazyLock;
 
 const PLAIN: Options = Options::new();
@@ -35,13 +39,15 @@ fn devices() -> Vec<Device> {
         };
         [old.device(), Interpreter::default().device()]
     });
-    let plainer = vulkan().map(|device| device.without_feature("shaderBufferFloat32AtomicAdd"));
-    INTERPRETED
-        .iter()
-        .cloned()
-        .chain(vulkan())
-        .chain(plainer)
-        .collect()
+    INTERPRETED.iter().cloned().chain(vulkan()).collect()
+}
+
+/// What runs when vectors are asked for.
+fn vector_or_not(device: &Device) -> Strategy {
+    match device.info().target {
+        Target::Ptx { sm: 90.., .. } => Strategy::Vector,
+        _ => Strategy::Atomics,
+    }
 }
 
 fn with_small_limits(device: &Device, buffer_bytes: u64) -> Device {

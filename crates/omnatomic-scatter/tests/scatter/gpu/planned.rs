@@ -1,203 +1,15 @@
 //! A device's plans and problems give what the CPU's do, errors included.
 
+use super::differential::{Array, Case};
 use super::{EXACT, PLAIN, devices, vulkan, whole_numbers, with_small_limits};
 use crate::noise;
 use fastrand::Rng;
 use omnatomic_scatter::gpu::{
     Device, DevicePlan, DeviceProblem, DeviceView, DeviceViewMut, GpuScatter,
 };
-use omnatomic_scatter::{
-    Arg, Dtype, Error, Initial, Operation, Options, Plan, Problem, Reduction, Scatter, Strategy,
-    Value, View, ViewMut, bf16, f16,
-};
-
-/// An array of any dtype.
-#[derive(Clone, Debug)]
-struct Array {
-    dtype: Dtype,
-    shape: Vec<usize>,
-    words: Vec<u64>,
-}
-
-impl Array {
-    fn of<T: Value>(elements: &[T], shape: &[usize]) -> Self {
-        let mut words = vec![0; size_of_val(elements).div_ceil(8)];
-        bytemuck::cast_slice_mut(&mut words)[..size_of_val(elements)]
-            .copy_from_slice(bytemuck::cast_slice::<T, u8>(elements));
-        Self {
-            dtype: Dtype::of::<T>(),
-            shape: shape.to_vec(),
-            words,
-        }
-    }
-
-    fn vector<T: Value>(elements: &[T]) -> Self {
-        Self::of(elements, &[elements.len()])
-    }
-
-    fn drawn(dtype: Dtype, shape: &[usize], mut number: impl FnMut() -> f64) -> Self {
-        let len = shape.iter().product::<usize>();
-        macro_rules! draw {
-            ($($dtype:ident: $T:ty, $parts:literal;)*) => {
-                match dtype {
-                    $(Dtype::$dtype => Self::of(&Vec::from_iter((0..$parts * len).map(|_| from::<$T>(number()))), shape),)*
-                    _ => Self::of(&Vec::from_iter((0..len).map(|_| u8::from(number() > 2.0))), shape),
-                }
-            };
-        }
-        let array = draw!(I8: i8, 1; U16: u16, 1; I32: i32, 1; I64: i64, 1; F16: f16, 1; Bf16: bf16, 1; F32: f32, 1; F64: f64, 1; Complex64: f32, 2;);
-        Self { dtype, ..array }
-    }
-
-    fn bytes(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.words)
-            [..self.shape.iter().product::<usize>() * self.dtype.size()]
-    }
-
-    fn view(&self) -> View<'_> {
-        View::from_bytes(self.bytes(), self.dtype, &self.shape).unwrap()
-    }
-
-    fn numbers(&self) -> Vec<f64> {
-        fn all<T: Value>(bytes: &[u8]) -> Vec<f64> {
-            bytemuck::cast_slice::<u8, T>(bytes)
-                .iter()
-                .map(|x| x.as_double())
-                .collect()
-        }
-        match self.dtype {
-            Dtype::F16 => all::<f16>(self.bytes()),
-            Dtype::Bf16 => all::<bf16>(self.bytes()),
-            Dtype::F32 | Dtype::Complex64 => all::<f32>(self.bytes()),
-            Dtype::F64 => all::<f64>(self.bytes()),
-            _ => all::<u8>(self.bytes()),
-        }
-    }
-}
-
-fn from<T: Value>(number: f64) -> T {
-    T::from_double(number)
-}
-
-#[derive(Clone, Debug)]
-struct Case {
-    /// An index, or with no `bins`, offsets.
-    grouping: Array,
-    bins: Option<usize>,
-    values: Array,
-    dim: usize,
-    sources: Option<Array>,
-    weights: Option<Array>,
-    operation: Operation,
-    options: Options,
-}
-
-/// The same steps make a `Problem` and a `DeviceProblem`.
-macro_rules! describe {
-    ($case:expr, $Problem:ident, $view:expr) => {{
-        let mut problem = match $case.bins {
-            Some(bins) => $Problem::by_index($view(0), bins, $view(1)),
-            None => $Problem::by_offsets($view(0), $view(1)),
-        };
-        if $case.sources.is_some() {
-            problem = problem.sources($view(2));
-        }
-        if $case.weights.is_some() {
-            problem = problem.weights($view(3));
-        }
-        problem.dim($case.dim)
-    }};
-}
-
-impl Case {
-    fn plain(index: &[i32], bins: usize, values: Array) -> Self {
-        Self {
-            grouping: Array::vector(index),
-            bins: Some(bins),
-            values,
-            dim: 0,
-            sources: None,
-            weights: None,
-            operation: Reduction::Sum.into(),
-            options: PLAIN.strategy(Strategy::Planned),
-        }
-    }
-
-    fn arrays(&self) -> [&Array; 4] {
-        let [sources, weights] =
-            [&self.sources, &self.weights].map(|array| array.as_ref().unwrap_or(&self.values));
-        [&self.grouping, &self.values, sources, weights]
-    }
-
-    fn old(&self, shape: &[usize]) -> Array {
-        let rng = &mut Rng::with_seed(5);
-        Array::drawn(self.operation.dtype(self.values.dtype), shape, || {
-            rng.i8(1..4).into()
-        })
-    }
-
-    fn on_cpu(&self) -> Result<Array, Error> {
-        let problem = describe!(self, Problem, |nth: usize| self.arrays()[nth].view());
-        let mut out = self.old(&problem.shape(self.operation)?);
-        let len = out.bytes().len();
-        let view = ViewMut::from_bytes(
-            &mut bytemuck::cast_slice_mut(&mut out.words)[..len],
-            out.dtype,
-            &out.shape,
-        )?;
-        Scatter::new().run(&problem, &mut [(self.operation, view)], &self.options)?;
-        Ok(out)
-    }
-
-    fn on(&self, gpu: &mut GpuScatter) -> Result<Array, Error> {
-        let (arrays, copies) = (
-            self.arrays(),
-            self.arrays()
-                .map(|array| gpu.upload(array.bytes()).unwrap()),
-        );
-        let view = |nth: usize| {
-            DeviceView::from_bytes(&copies[nth], arrays[nth].dtype, &arrays[nth].shape).unwrap()
-        };
-        let problem = describe!(self, DeviceProblem, view);
-        let mut out = self.old(&problem.shape(self.operation)?);
-        let mut bytes = gpu.upload(out.bytes())?;
-        let view = DeviceViewMut::from_bytes(&mut bytes, out.dtype, &out.shape)?;
-        gpu.run(&problem, &mut [(self.operation, view)], &self.options)?;
-        bytes.copy_to(&mut bytemuck::cast_slice_mut(&mut out.words)[..bytes.len()])?;
-        Ok(out)
-    }
-
-    /// Floats may differ by `slack` times their size. Returns whether the case was a valid one.
-    #[track_caller]
-    fn agrees(&self, gpu: &mut GpuScatter, slack: f64) -> bool {
-        let context = (
-            gpu.device().clone(),
-            self.operation,
-            self.values.dtype,
-            &self.values.shape,
-            self.options,
-        );
-        match (self.on(gpu), self.on_cpu()) {
-            (Ok(got), Ok(wanted)) => {
-                for (at, (got, wanted)) in
-                    got.numbers().into_iter().zip(wanted.numbers()).enumerate()
-                {
-                    let is_near =
-                        slack > 0.0 && (got - wanted).abs() <= slack * wanted.abs().max(0.01);
-                    let same = got.to_bits() == wanted.to_bits() || got.is_nan() && wanted.is_nan();
-                    assert!(same || is_near, "{got} for {wanted} at {at}: {context:?}");
-                }
-                true
-            }
-            (got, wanted) => {
-                let text =
-                    |result: Result<Array, Error>| result.err().map(|error| error.to_string());
-                assert_eq!(text(got), text(wanted), "{context:?}");
-                false
-            }
-        }
-    }
-}
+use omnatomic_scatter::{Arg, Dtype, Error, Initial, Operation, Plan, Reduction, Strategy};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
@@ -221,7 +33,7 @@ fn draw(rng: &mut Rng, operation: Operation, exact: bool) -> Case {
         rng.usize(1..3),
     );
     let (outer, width) = (pick(rng, &[1, 1, 2]), heads * pick(rng, &[1, 3, 4]));
-    let rows = rng.bool().then(|| rng.usize(1..40));
+    let rows = (rng.u8(..3) == 0).then(|| rng.usize(1..40));
     let shape = [outer, rows.unwrap_or(items), width];
     let is_product = operation == Reduction::Prod.into();
     let values = Array::drawn(dtype, &shape, || match exact {
@@ -240,6 +52,13 @@ fn draw(rng: &mut Rng, operation: Operation, exact: bool) -> Case {
             (0..items).map(|_| rng.usize(..rows) as u16),
         ))
     });
+    let outputs = [
+        Bool, I8, U8, I16, U16, I32, U32, I64, U64, F16, Bf16, F32, F64, Complex128,
+    ];
+    let outputs = outputs
+        .into_iter()
+        .filter(|&out| operation.check_dtype(dtype, out).is_ok());
+    case.out = pick(rng, &Vec::from_iter(outputs.map(Some).chain([None])));
     let real = if dtype == Complex64 { F32 } else { dtype };
     case.weights = rng.bool().then(|| {
         Array::drawn(real, &[items, heads], || {
@@ -277,6 +96,10 @@ fn draw(rng: &mut Rng, operation: Operation, exact: bool) -> Case {
                 .options
                 .strategy(pick(rng, &[None, Some(Strategy::Planned)]));
         }
+        3 if rows.is_none() => {
+            case.weights = None;
+            case.options = case.options.strategy(None);
+        }
         _ => {}
     }
     case
@@ -310,12 +133,12 @@ fn every_operation_equals_the_cpus() {
         );
         for &(operation, exact, is_rough) in &operations {
             let mut valid = 0;
-            while valid < 8 {
+            while valid < 12 {
                 let case = draw(rng, operation, exact);
-                let slack = match case.operation.dtype(case.values.dtype) {
+                let slack = match case.result_dtype() {
                     Dtype::F16 | Dtype::Bf16 if is_rough => 1e-2,
                     Dtype::F32 | Dtype::Complex64 if is_rough => 1e-5,
-                    Dtype::F64 if is_rough => 1e-13,
+                    Dtype::F64 | Dtype::Complex128 if is_rough => 1e-13,
                     _ => 0.0,
                 };
                 valid += usize::from(case.agrees(gpu, slack));
@@ -482,14 +305,55 @@ fn bad_input_has_the_cpus_errors() {
 }
 
 #[test]
-fn a_variance_that_fits_does_not_overflow() {
-    let values = Array::vector(&[1e18_f32, -1e18].repeat(500));
-    let case = Case {
-        operation: Reduction::Var.into(),
-        ..Case::plain(&[0; 1000], 1, values)
-    };
-    for device in devices() {
-        assert!(case.agrees(&mut GpuScatter::new(&device).unwrap(), 1e-5));
+fn a_softmax_takes_memory_by_the_items() {
+    let device = Device::open("cpu").unwrap();
+    let mut gpu = GpuScatter::new(&device).unwrap();
+    let words = Arc::new(AtomicUsize::new(0));
+    let counted = Arc::clone(&words);
+    gpu.set_allocator(move |len| {
+        counted.fetch_add(len, Relaxed);
+        Ok(device.zeroed(len)?)
+    });
+    let index = gpu.upload(&[1 << 27, 5, -1, 1 << 27]).unwrap();
+    let values = gpu.upload(&[3_f32; 4]).unwrap();
+    let mut shares = gpu.zeroed::<f32>(4).unwrap();
+    let problem = DeviceProblem::by_index(&index, (1 << 27) + 1, &values);
+    let outputs = &mut [(Operation::Softmax, (&mut shares).into())];
+    gpu.run(&problem, outputs, &PLAIN.ignore_index(-1)).unwrap();
+    assert_eq!(shares.to_vec().unwrap(), [0.5, 1.0, 0.0, 0.5]);
+    assert!(words.load(Relaxed) < 1000);
+}
+
+#[test]
+fn integers_of_every_size_widen_or_overflow_as_on_the_cpu() {
+    use Dtype::*;
+    let rng = &mut Rng::with_seed(3);
+    let narrow = vulkan().map(|device| device.without_feature("shaderInt64"));
+    for device in devices().iter().skip(1).chain(&narrow) {
+        let gpu = &mut GpuScatter::new(device).unwrap();
+        for dtype in [Bool, I8, U8, I16, U32, I32, I64, U64] {
+            for reduction in [Reduction::Sum, Reduction::Mean, Reduction::Prod] {
+                for (out, strategy) in [None, Some(dtype)]
+                    .into_iter()
+                    .flat_map(|out| [(out, None), (out, Some(Strategy::Planned))])
+                {
+                    let mut values = Array::drawn(dtype, &[100], || 3.0);
+                    if dtype != Bool {
+                        values
+                            .words
+                            .fill_with(|| rng.u64(..) | 0x0101_0101_0101_0101);
+                    }
+                    let case = Case {
+                        operation: reduction.into(),
+                        out,
+                        options: PLAIN.strategy(strategy),
+                        ..Case::plain(&[0, 0, 0, 2].repeat(25), 3, values)
+                    };
+                    let fits = out.is_none() || dtype.size() == 8 || reduction == Reduction::Mean;
+                    assert!(case.agrees(gpu, 0.0) || !fits);
+                }
+            }
+        }
     }
 }
 
@@ -559,4 +423,24 @@ fn an_uploaded_plan_of_offsets_leaves_out_what_they_do_and_makes_several_results
         assert_eq!(shares.to_vec().unwrap(), [0.0, 0.5, 0.5, 0.0]);
         assert_eq!(winners.to_vec().unwrap(), [1, -1]);
     }
+}
+
+#[omnatomic_testing::test_with(vulkan)]
+fn a_run_that_takes_several_launches_makes_every_bin_once() {
+    const BINS: usize = 1 << 16;
+    const WIDTH: usize = 31;
+    const EACH: usize = 34;
+    let mut gpu = GpuScatter::new(&vulkan().unwrap()).unwrap();
+    let offsets = Vec::from_iter((0..=BINS).map(|bin| (bin * EACH) as u32));
+    let sources = gpu.zeroed::<u8>(BINS * EACH).unwrap();
+    let offsets = gpu.upload(&offsets).unwrap();
+    let row = gpu.upload(&[1_f32; WIDTH]).unwrap();
+    let row = DeviceView::new(&row, &[1, WIDTH]).unwrap();
+    let problem = DeviceProblem::by_offsets(&offsets, row).sources(&sources);
+    let mut sums = gpu.zeroed::<f32>(BINS * WIDTH).unwrap();
+    let out = DeviceViewMut::new(&mut sums, &[BINS, WIDTH]).unwrap();
+    let options = PLAIN.initial(Initial::Include);
+    let report = gpu.run(&problem, &mut [(Reduction::Sum.into(), out)], &options);
+    assert!(report.unwrap().threads < BINS * WIDTH);
+    assert!(sums.to_vec().unwrap() == vec![EACH as f32; BINS * WIDTH]);
 }

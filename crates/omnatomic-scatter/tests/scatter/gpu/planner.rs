@@ -59,16 +59,11 @@ fn a_bin_with_a_small_share_of_the_items_goes_through_tiles() {
 
 #[omnatomic_testing::test_with(vulkan)]
 fn retry_loops_are_spared_sooner_than_instructions() {
-    let device = vulkan().unwrap();
-    let looping = device
-        .clone()
-        .without_feature("shaderBufferFloat32AtomicAdd");
-    let [native, looping] = &mut [device, looping].map(|device| GpuScatter::new(&device).unwrap());
-    // Too few items for a survey of a native sum, and then too small a share.
+    let gpu = &mut GpuScatter::new(&vulkan().unwrap()).unwrap();
+    // Too few items for a survey of a sum, and then too small a share.
     for index in [with_hot_bin(10_000, 20), with_hot_bin(100_000, 6)] {
-        assert_eq!(chosen(native, Reduction::Sum, &index, 1), Strategy::Atomics);
-        assert_eq!(chosen(native, Reduction::Prod, &index, 1), Strategy::Tiles);
-        assert_eq!(chosen(looping, Reduction::Sum, &index, 1), Strategy::Tiles);
+        assert_eq!(chosen(gpu, Reduction::Sum, &index, 1), Strategy::Atomics);
+        assert_eq!(chosen(gpu, Reduction::Prod, &index, 1), Strategy::Tiles);
     }
 }
 

@@ -6,7 +6,7 @@ use crate::oracle::{self, Naive};
 use fastrand::Rng;
 use omnatomic_launch::Target;
 use omnatomic_scatter::gpu::GpuScatter;
-use omnatomic_scatter::{Arg, Initial, Options, Reduction, Scatter, Strategy, bf16, f16};
+use omnatomic_scatter::{Arg, Dtype, Initial, Options, Reduction, Scatter, Strategy, bf16, f16};
 
 struct Case {
     index: Vec<usize>,
@@ -111,7 +111,7 @@ fn finds<T: Naive>(gpu: &mut GpuScatter, rng: &mut Rng, arg: Arg, strategy: Stra
     );
 }
 
-/// Any values at all, against the CPU engine, whose own tests check it with big integers.
+/// Any floats at all, against the CPU engine, whose own tests check it with big integers.
 fn sums_exactly<T: Naive>(gpu: &mut GpuScatter, rng: &mut Rng, strategy: Strategy) {
     let case = Case::new(
         rng,
@@ -173,7 +173,9 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
                 reduces::<T>(gpu, rng, Reduction::Prod, strategy);
                 reduces::<T>(gpu, rng, extreme, strategy);
                 finds::<T>(gpu, rng, arg, strategy);
-                sums_exactly::<T>(gpu, rng, strategy);
+                if Dtype::of::<T>().is_float() {
+                    sums_exactly::<T>(gpu, rng, strategy);
+                }
             }
         }
     }

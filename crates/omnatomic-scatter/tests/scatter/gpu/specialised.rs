@@ -1,6 +1,6 @@
 //! The kernels for sums of `f32`, `f16` and `bf16`.
 
-use super::{PLAIN, devices, on_cpu, try_reduce, whole_numbers};
+use super::{PLAIN, devices, on_cpu, try_reduce, vector_or_not, whole_numbers};
 use crate::assert_same;
 use fastrand::Rng;
 use omnatomic_scatter::gpu::GpuScatter;
@@ -101,7 +101,7 @@ fn rows_of_halves_are_added_four_columns_at_a_time() {
             &on_cpu(Reduction::Sum, &index, &values, &old, options),
             gpu.device(),
         );
-        assert_eq!(report.strategy, Strategy::Vector);
+        assert_eq!(report.strategy, vector_or_not(gpu.device()));
     }
     for device in devices() {
         let (gpu, rng) = (

@@ -1,14 +1,16 @@
 //! Minima, maxima and their positions, all as the greatest of unsigned keys.
 
-use super::{Fold, Own, read, scales_as, write};
+use super::{Fold, Own, read, write};
 use crate::scatter::Bits;
 use crate::scatter::NONE;
+use crate::scatter::integer::{Outcome, wrapping_product};
 use crate::scatter::memory::{Output, Word};
 use crate::scatter::operation::Number;
 use crate::scatter::planned::{Along, BEST_WORDS, Run};
 use core::marker::PhantomData;
 
 /// The greatest key, and the first slot that has it. A bin's slots are in the order of its items.
+/// `T` is the type in which floats meet their weights.
 pub(in crate::scatter::planned) struct Best<T> {
     key: Bits,
     slot: u32,
@@ -25,7 +27,15 @@ impl<T> Best<T> {
 }
 
 impl<T: Number> Fold for Best<T> {
-    scales_as!(T);
+    /// Integers that have weights are taken in 64 bits.
+    #[inline(always)]
+    fn scale(run: &Run, value: Bits, weight: Bits) -> Bits {
+        if run.wide.fraction_bits == 0 {
+            wrapping_product(value, weight)
+        } else {
+            run.product::<T>(value, weight)
+        }
+    }
 
     #[inline(always)]
     fn identity(_: &Run) -> Self {
@@ -37,11 +47,8 @@ impl<T: Number> Fold for Best<T> {
     }
 
     #[inline(always)]
-    fn push(&mut self, run: &Run, mut value: Bits, slot: u32) {
-        if run.has(Run::BOOL) {
-            value.high = value.high.min(1 << 24);
-        }
-        self.offer(run.keying.key(run.value, value), slot);
+    fn push(&mut self, run: &Run, value: Bits, slot: u32) {
+        self.offer(run.keying.key(run.wide, run.wide.canonical(value)), slot);
     }
 
     #[inline(always)]
@@ -70,11 +77,17 @@ impl<T: Number> Fold for Best<T> {
         own: Own,
         _: u32,
         order: &[u32],
-        output: &[Output],
-        element: u32,
-    ) {
+        _: &[Output],
+        _: u32,
+    ) -> Outcome {
+        let is_narrowed = run.wide.bits > run.output.bits;
         if own.takes_part {
-            self.push(run, own.value, 0);
+            let own = if is_narrowed {
+                run.output.extend(own.value)
+            } else {
+                own.value
+            };
+            self.push(run, own, 0);
         }
         let result = if run.has(Run::POSITION) {
             let (item, Along { items, inner }) = (order[self.slot as usize], run.along);
@@ -87,8 +100,12 @@ impl<T: Number> Fold for Best<T> {
                 },
             }
         } else {
-            run.keying.value(run.value, self.key)
+            run.keying.value(run.wide, self.key)
         };
-        run.output.store(output, element, result);
+        if is_narrowed {
+            run.output.of_product(result)
+        } else {
+            Outcome::of(result)
+        }
     }
 }

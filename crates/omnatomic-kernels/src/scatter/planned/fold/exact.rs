@@ -3,6 +3,7 @@
 use super::{Fold, Own, read, scales_as, write};
 use crate::scatter::Bits;
 use crate::scatter::addend::Addend;
+use crate::scatter::integer::Outcome;
 use crate::scatter::memory::{Output, Word};
 use crate::scatter::operation::Number;
 use crate::scatter::planned::{Run, exact_limbs};
@@ -35,8 +36,8 @@ impl<T: Number, const LANES: usize> Fold for Exact<T, LANES> {
 
     #[inline(always)]
     fn push(&mut self, run: &Run, value: Bits, _: u32) {
-        let limbs = exact_limbs(run.value);
-        let addend = Addend::new(run.value, limbs, value);
+        let limbs = exact_limbs(run.wide);
+        let addend = Addend::new(run.wide, limbs, value);
         let mut lane = addend.first_lane(limbs);
         let end = limbs.lanes.min(lane + limbs.touched);
         while lane < end {
@@ -47,7 +48,7 @@ impl<T: Number, const LANES: usize> Fold for Exact<T, LANES> {
 
     #[inline(always)]
     fn merge(&mut self, run: &Run, partials: &[Word], n: u32) {
-        let (lanes, mut lane) = (exact_limbs(run.value).lanes, 0);
+        let (lanes, mut lane) = (exact_limbs(run.wide).lanes, 0);
         while lane < lanes {
             self.add(lane, read(partials, n * lanes + lane));
             lane += 1;
@@ -56,7 +57,7 @@ impl<T: Number, const LANES: usize> Fold for Exact<T, LANES> {
 
     #[inline(always)]
     fn store(&self, run: &Run, partials: &[Word], n: u32) {
-        let (lanes, mut lane) = (exact_limbs(run.value).lanes, 0);
+        let (lanes, mut lane) = (exact_limbs(run.wide).lanes, 0);
         while lane < lanes {
             write(partials, n * lanes + lane, self.cells[lane as usize]);
             lane += 1;
@@ -70,13 +71,18 @@ impl<T: Number, const LANES: usize> Fold for Exact<T, LANES> {
         own: Own,
         count: u32,
         _: &[u32],
-        output: &[Output],
-        element: u32,
-    ) {
-        let limbs = exact_limbs(run.value);
-        let own = Addend::new(run.value, limbs, own.value);
-        let divisor = if run.has(Run::MEAN) { count } else { 1 };
-        let result = round(run.value, limbs, &self.cells, 0, own, divisor);
-        run.output.store(output, element, result);
+        _: &[Output],
+        _: u32,
+    ) -> Outcome {
+        let limbs = exact_limbs(run.wide);
+        let own = Addend::new(run.wide, limbs, own.value);
+        Outcome::of(round(
+            run.wide,
+            limbs,
+            &self.cells,
+            0,
+            own,
+            run.divisor(count),
+        ))
     }
 }

@@ -4,38 +4,55 @@ use super::{Fold, Own, read, scales_as, write};
 use crate::Invocation;
 use crate::scatter::Bits;
 use crate::scatter::NONE;
+use crate::scatter::integer::Outcome;
 use crate::scatter::memory::{Input, Output, Word};
 use crate::scatter::planned::real::Real;
 use crate::scatter::planned::run::Column;
 use crate::scatter::planned::{EXPONENTIALS, Run};
 
-/// `Σ exp(x)`, as `sum × exp(shift)`.
+/// How far a value may lie above the shift before that moves. Each move rounds the whole sum, and this
+/// makes the earlier roundings fade.
+const HEADROOM: f32 = 0.25;
+/// The terms that are added up before they join the rest, which keeps each chain of roundings short.
+const BATCH: u32 = 8;
+
+/// `Σ exp(x)`, as `(sum + batch) × exp(shift)`.
 pub(in crate::scatter::planned) struct Exponentials<T> {
-    /// The greatest finite value.
+    /// One of the finite values, and nearly the greatest.
     shift: T,
-    /// 0 while there is only -∞.
+    /// Both are 0 while there is only -∞.
     sum: T,
+    batch: T,
+    terms: u32,
 }
 
 impl<T: Real> Exponentials<T> {
-    /// Adds at the greater of the two shifts.
     #[inline(always)]
-    fn add(&mut self, shift: T, sum: T) {
-        let (high, low, lesser) = if shift > self.shift {
-            (sum, self.sum, self.shift)
-        } else {
-            (self.sum, sum, shift)
-        };
-        if shift > self.shift {
+    fn add(&mut self, shift: T, mut term: T) {
+        let rise = shift - self.shift;
+        let moves = rise > T::of(HEADROOM);
+        let factor = (if moves { self.shift - shift } else { rise }).exponential();
+        if moves {
             self.shift = shift;
-        }
-        let scale = if low.is_finite() {
-            (lesser - self.shift).exponential()
+            self.sum = shrunk(self.sum, factor);
+            self.batch = shrunk(self.batch, factor);
         } else {
-            T::of(1.0)
-        };
-        self.sum = high + low * scale;
+            term = shrunk(term, factor);
+        }
+        self.batch = self.batch + term;
+        self.terms += 1;
+        if self.terms == BATCH {
+            self.terms = 0;
+            self.sum = self.sum + self.batch;
+            self.batch = T::of(0.0);
+        }
     }
+}
+
+/// An infinite sum stays so, even if the factor is 0.
+#[inline(always)]
+fn shrunk<T: Real>(sum: T, factor: T) -> T {
+    if sum.is_finite() { sum * factor } else { sum }
 }
 
 impl<T: Real> Fold for Exponentials<T> {
@@ -46,12 +63,14 @@ impl<T: Real> Fold for Exponentials<T> {
         Self {
             shift: T::LEAST,
             sum: T::of(0.0),
+            batch: T::of(0.0),
+            terms: 0,
         }
     }
 
     #[inline(always)]
     fn push(&mut self, run: &Run, value: Bits, _: u32) {
-        let value = T::widen(run.value, value);
+        let value = T::widen(run.wide, value);
         if value.is_finite() {
             self.add(value, T::of(1.0));
         } else if !value.is_minus_infinity() {
@@ -70,15 +89,25 @@ impl<T: Real> Fold for Exponentials<T> {
     #[inline(always)]
     fn store(&self, _: &Run, partials: &[Word], n: u32) {
         write(partials, n * EXPONENTIALS, self.shift);
-        write(partials, n * EXPONENTIALS + 1, self.sum);
+        write(partials, n * EXPONENTIALS + 1, self.sum + self.batch);
     }
 
     #[inline(always)]
-    fn finish(&mut self, run: &Run, own: Own, _: u32, _: &[u32], output: &[Output], element: u32) {
+    fn finish(
+        &mut self,
+        run: &Run,
+        own: Own,
+        _: u32,
+        _: &[u32],
+        output: &[Output],
+        element: u32,
+    ) -> Outcome {
         if own.takes_part {
             self.push(run, own.value, 0);
         }
-        let (is_finite, is_zero) = (self.sum.is_finite(), self.sum.bits().high << 1 == 0);
+        self.sum = self.sum + self.batch;
+        let is_finite = self.sum.is_finite();
+        let is_zero = self.sum.bits().high << 1 == 0;
         if run.has(Run::NORMALIZER) {
             let factor = if !is_finite {
                 T::nan()
@@ -87,8 +116,8 @@ impl<T: Real> Fold for Exponentials<T> {
             } else {
                 T::of(1.0) / self.sum
             };
-            run.output.store(output, 2 * element, self.shift.bits());
-            run.output.store(output, 2 * element + 1, factor.bits());
+            run.output.store(output, element - 1, self.shift.bits());
+            Outcome::of(factor.bits())
         } else {
             let result = if !is_finite {
                 self.sum
@@ -97,7 +126,7 @@ impl<T: Real> Fold for Exponentials<T> {
             } else {
                 self.shift + self.sum.logarithm()
             };
-            run.output.store(output, element, result.narrow(run.value));
+            Outcome::of(result.narrow(run.wide))
         }
     }
 }
@@ -114,7 +143,11 @@ pub(in crate::scatter::planned) fn softmax<T: Real>(
     weights: &[Input],
     normalizers: &[Word],
     output: &[Output],
+    partials: &[Word],
 ) {
+    if run.has_failed(partials) {
+        return;
+    }
     let mut n = at.index();
     while n < run.items * run.cut.columns {
         let (slot, column) = (n / run.cut.columns, Column::new(run, n % run.cut.columns));
@@ -123,7 +156,7 @@ pub(in crate::scatter::planned) fn softmax<T: Real>(
         if bin != NONE {
             let value = column.value::<Exponentials<T>>(run, slot, order, rows, values, weights);
             let (value, pair) = (
-                T::widen(run.value, value),
+                T::widen(run.wide, value),
                 2 * column.element(run, run.cut.bins, bin),
             );
             if value.is_finite() {
@@ -136,10 +169,10 @@ pub(in crate::scatter::planned) fn softmax<T: Real>(
                 factor
             };
         }
-        run.value.store(
+        run.wide.store(
             output,
             column.element(run, run.items, item),
-            share.narrow(run.value),
+            share.narrow(run.wide),
         );
         n += at.count();
     }

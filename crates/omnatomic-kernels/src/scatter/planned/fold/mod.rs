@@ -6,17 +6,20 @@ mod best;
 mod exact;
 mod exponentials;
 mod moments;
+mod sum;
 
-pub(super) use arithmetic::{Total, WideSum};
+pub(super) use arithmetic::{Integers, Total};
 pub(super) use best::Best;
 #[cfg(feature = "planned-wide")]
 pub(super) use exact::Exact;
 pub(super) use exponentials::{Exponentials, softmax};
 pub(super) use moments::Moments;
+pub(super) use sum::{FloatSum, LEAST_ORDINARY};
 
 use super::Run;
 use crate::scatter::Bits;
 use crate::scatter::Encoding;
+use crate::scatter::integer::Outcome;
 use crate::scatter::memory::{Output, Word};
 use crate::scatter::operation::Number;
 use omnatomic::order::Relaxed;
@@ -32,14 +35,20 @@ pub(super) struct Own {
 /// A reduction of some values, which are given in the order of their slots.
 pub(super) trait Fold {
     fn identity(run: &Run) -> Self;
-    /// A value times its weight, rounded to their type.
+    /// A value or a weight, as the methods below take it.
+    #[inline(always)]
+    fn widen(run: &Run, value: Bits) -> Bits {
+        run.value.widen_to(run.wide, value)
+    }
+    /// A value times its weight, rounded to the wide type.
     fn scale(run: &Run, value: Bits, weight: Bits) -> Bits;
     fn push(&mut self, run: &Run, value: Bits, slot: u32);
     /// Adds the `n`th partial result, which is of one value or more.
     fn merge(&mut self, run: &Run, partials: &[Word], n: u32);
     /// Becomes the `n`th partial result.
     fn store(&self, run: &Run, partials: &[Word], n: u32);
-    /// Writes the result of a bin that has items. `count` includes `own` if that takes part.
+    /// The result of a bin that has items. `count` includes `own` if that
+    /// takes part. A result of two numbers writes its first before the `element`.
     fn finish(
         &mut self,
         run: &Run,
@@ -48,7 +57,7 @@ pub(super) trait Fold {
         order: &[u32],
         output: &[Output],
         element: u32,
-    );
+    ) -> Outcome;
 }
 
 /// The [`Fold::scale`] of a cell whose values widen to `$T`.
@@ -65,28 +74,35 @@ use scales_as;
 /// The `n`th `T` of the scratch memory.
 #[inline(always)]
 fn read<T: Number>(words: &[Word], n: u32) -> T {
-    let at = (n * (T::BITS / 32)) as usize;
     let bits = if T::BITS == 32 {
-        Bits::narrow(words[at].load(Relaxed))
+        Bits::narrow(words[n as usize].load(Relaxed))
     } else {
-        Bits {
-            low: words[at].load(Relaxed),
-            high: words[at + 1].load(Relaxed),
-        }
+        read_bits(words, n)
     };
     T::widen(Encoding::unsigned(T::BITS), bits)
 }
 
 #[inline(always)]
 fn write<T: Number>(words: &[Word], n: u32, value: T) {
-    let (at, bits) = (
-        (n * (T::BITS / 32)) as usize,
-        value.narrow(Encoding::unsigned(T::BITS)),
-    );
+    let bits = value.narrow(Encoding::unsigned(T::BITS));
     if T::BITS == 32 {
-        words[at].store(bits.high, Relaxed);
+        words[n as usize].store(bits.high, Relaxed);
     } else {
-        words[at].store(bits.low, Relaxed);
-        words[at + 1].store(bits.high, Relaxed);
+        write_bits(words, n, bits);
     }
+}
+
+/// The `n`th pair of words.
+#[inline(always)]
+fn read_bits(words: &[Word], n: u32) -> Bits {
+    Bits {
+        low: words[2 * n as usize].load(Relaxed),
+        high: words[2 * n as usize + 1].load(Relaxed),
+    }
+}
+
+#[inline(always)]
+fn write_bits(words: &[Word], n: u32, bits: Bits) {
+    words[2 * n as usize].store(bits.low, Relaxed);
+    words[2 * n as usize + 1].store(bits.high, Relaxed);
 }

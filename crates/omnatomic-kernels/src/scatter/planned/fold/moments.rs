@@ -2,35 +2,73 @@
 
 use super::{Fold, Own, read, scales_as, write};
 use crate::scatter::Bits;
+use crate::scatter::bits::SIGN;
+use crate::scatter::integer::Outcome;
 use crate::scatter::memory::{Output, Word};
 use crate::scatter::planned::real::Real;
 use crate::scatter::planned::{MOMENTS, Run};
+use crate::scatter::soft::Soft;
 
-/// No field grows with the values' distance from zero, so nothing cancels.
+/// No field grows with the values' distance from zero, so nothing cancels. All count in units of the
+/// greatest value's power of two, so no square overflows, and none that matters underflows.
+#[derive(Clone, Copy)]
 pub(in crate::scatter::planned) struct Moments<T> {
     count: T,
-    /// The first value.
+    /// The exponent field of the unit.
+    scale: u32,
+    /// One of the values, near their mean.
     origin: T,
     /// Measured from `origin`.
     mean: T,
-    /// The mean of the squared distances from the mean. Their sum could overflow.
+    /// The mean of the squared distances from the mean.
     spread: T,
 }
 
 impl<T: Real> Moments<T> {
+    /// In a unit that is no smaller.
+    #[inline(always)]
+    fn rescaled(self, scale: u32) -> Self {
+        let down = (scale - self.scale) as i32;
+        let factor = if down < T::BIAS {
+            T::power(-down)
+        } else {
+            T::of(0.0)
+        };
+        Self {
+            count: self.count,
+            scale,
+            origin: self.origin * factor,
+            mean: self.mean * factor,
+            spread: self.spread * factor * factor,
+        }
+    }
+
     /// The pairwise update of Chan, Golub and LeVeque.
     #[inline(always)]
-    fn pool(&mut self, other: Self) {
+    fn pool(&mut self, run: &Run, other: Self) {
         if self.count == T::of(0.0) {
             *self = other;
             return;
         }
-        let count = self.count + other.count;
-        let distance = (other.origin - self.origin) + (other.mean - self.mean);
-        let (own_share, share) = (self.count / count, other.count / count);
-        let step = distance * share;
-        self.spread = self.spread * own_share + other.spread * share + distance * own_share * step;
-        (self.count, self.mean) = (count, self.mean + step);
+        let scale = self.scale.max(other.scale);
+        let own = self.rescaled(scale);
+        let other = other.rescaled(scale);
+        let count = own.count + other.count;
+        let distance = run.settled(other.origin - own.origin) + (other.mean - own.mean);
+        let own_share = own.count / count;
+        let share = other.count / count;
+        let from_own = own.mean + distance * share;
+        let from_other = other.mean - distance * own_share;
+        let stays = from_own * from_own <= from_other * from_other;
+        *self = Self {
+            count,
+            scale,
+            origin: if stays { own.origin } else { other.origin },
+            mean: if stays { from_own } else { from_other },
+            spread: own.spread * own_share
+                + other.spread * share
+                + distance * own_share * (distance * share),
+        };
     }
 }
 
@@ -42,6 +80,7 @@ impl<T: Real> Fold for Moments<T> {
         let zero = T::of(0.0);
         Self {
             count: zero,
+            scale: 0,
             origin: zero,
             mean: zero,
             spread: zero,
@@ -50,54 +89,68 @@ impl<T: Real> Fold for Moments<T> {
 
     #[inline(always)]
     fn push(&mut self, run: &Run, value: Bits, _: u32) {
-        let origin = T::widen(run.value, value);
-        self.pool(Self {
+        let value = T::widen(run.wide, value);
+        let bits = value.bits();
+        // By the bits, since a device may flush a subnormal.
+        let one = T::of(1.0).bits().high | bits.high & SIGN;
+        let mut origin = T::with_bits(Bits {
+            high: bits.high & !T::ENCODING.infinity() | one,
+            ..bits
+        });
+        if bits.high & T::ENCODING.infinity() == 0 {
+            origin = origin - T::with_bits(Bits::narrow(one));
+        }
+        let single = Self {
             count: T::of(1.0),
+            scale: T::ENCODING.scale(bits),
             origin,
             mean: T::of(0.0),
-            spread: if origin.is_finite() {
-                T::of(0.0)
-            } else {
-                T::nan()
-            },
-        });
+            spread: T::of(0.0),
+        };
+        self.pool(run, single);
     }
 
     #[inline(always)]
-    fn merge(&mut self, _: &Run, partials: &[Word], n: u32) {
+    fn merge(&mut self, run: &Run, partials: &[Word], n: u32) {
         let at = n * MOMENTS;
-        self.pool(Self {
+        let other = Self {
             count: read(partials, at),
-            origin: read(partials, at + 1),
-            mean: read(partials, at + 2),
-            spread: read(partials, at + 3),
-        });
+            scale: read::<T>(partials, at + 1).whole() as u32,
+            origin: read(partials, at + 2),
+            mean: read(partials, at + 3),
+            spread: read(partials, at + 4),
+        };
+        self.pool(run, other);
     }
 
     #[inline(always)]
     fn store(&self, _: &Run, partials: &[Word], n: u32) {
         let at = n * MOMENTS;
         write(partials, at, self.count);
-        write(partials, at + 1, self.origin);
-        write(partials, at + 2, self.mean);
-        write(partials, at + 3, self.spread);
+        write(partials, at + 1, T::of_count(self.scale));
+        write(partials, at + 2, self.origin);
+        write(partials, at + 3, self.mean);
+        write(partials, at + 4, self.spread);
     }
 
     #[inline(always)]
-    fn finish(&mut self, run: &Run, own: Own, _: u32, _: &[u32], output: &[Output], element: u32) {
+    fn finish(&mut self, run: &Run, own: Own, _: u32, _: &[u32], _: &[Output], _: u32) -> Outcome {
         if own.takes_part {
             self.push(run, own.value, 0);
         }
-        let correction = T::with_bits(run.correction);
-        let divisor = self.count - correction;
-        let mut result = if divisor > T::of(0.0) {
-            self.spread * (self.count / divisor)
-        } else {
-            T::nan()
-        };
+        let unit = self.scale as i32 - T::BIAS;
+        let divisor = self.count - T::with_bits(run.correction);
+        // Only an infinity or a NaN has an exponent past the bias.
+        if unit > T::BIAS || divisor <= T::of(0.0) {
+            return Outcome::of(run.output.quiet_nan());
+        }
+        let mut result = self.spread * (self.count / divisor);
+        let mut exponent = 2 * unit;
         if run.has(Run::ROOT) {
             result = result.root();
+            exponent = unit;
         }
-        run.output.store(output, element, result.narrow(run.value));
+        let result = Soft::of_float(T::ENCODING, result.bits());
+        Outcome::of(result.scaled(exponent).nearest(run.output))
     }
 }
