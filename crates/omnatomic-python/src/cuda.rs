@@ -133,6 +133,8 @@ impl Card {
                 // SAFETY: as in `borrow`; and `share` tells the allocator of other streams.
                 Ok(unsafe { device.borrow_buffer(address, words) }?.keeping(owner))
             });
+            // Nothing waits for a graph's replays, so only the device can make one fail.
+            gpu.set_trapping(self.is_capturing);
             let result = work(&mut gpu);
             gpu.set_allocator(|_| unreachable!("each call sets its own"));
             // SAFETY: nothing is enqueued on it.

@@ -7,7 +7,7 @@ use crate::plan::Plan;
 use crate::threads::detach;
 use omnatomic_scatter::gpu::DeviceProblem;
 use omnatomic_scatter::{
-    Arg, Error, Initial, Operation, Options, Problem, Reduction, Scatter, Strategy,
+    Arg, Dtype, Error, Initial, Operation, Options, Problem, Reduction, Scatter, Strategy,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -159,6 +159,8 @@ fn run_on(
         card.borrow(values)?,
         borrow(weights)?,
     );
+    let is_narrow = |dtype: Dtype| dtype == Dtype::Bool || dtype.is_integer() && dtype.size() < 8;
+    let may_overflow = outputs.iter().any(|(_, out)| is_narrow(out.dtype()));
     let outputs = outputs
         .iter()
         .map(|(name, out)| Ok((operation(name)?, card.borrow(out)?)));
@@ -182,8 +184,9 @@ fn run_on(
             &problem.dim(dim),
             &mut outputs.collect::<Result<Vec<_>, Error>>()?,
         );
-        // Only a plan's index is known to be good. Any other call waits if it can, to raise where it is made.
-        match plan.is_some() || card.is_capturing {
+        // Only a plan's index is known to be good, and a narrow integer may overflow. Any other call waits
+        // if it can, to raise where it is made.
+        match plan.is_some() && !may_overflow || card.is_capturing {
             true => gpu.enqueue(problem, outputs, options),
             false => gpu.run(problem, outputs, options).map(drop),
         }
