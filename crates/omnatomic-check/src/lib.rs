@@ -67,11 +67,18 @@ impl<'a> Suite<'a> {
         let scatters = scatter::rows(target)
             .into_iter()
             .map(|row| Box::new(row) as _);
+        let defaults = scatter::defaults::rows(target)
+            .into_iter()
+            .map(|row| Box::new(row) as _);
         let fused = scatter::fused::rows(target).map(|row| Box::new(row) as _);
         Self {
             device,
             builds: BUILDS,
-            rows: kernels.chain(scatters).chain(fused).collect(),
+            rows: kernels
+                .chain(scatters)
+                .chain(defaults)
+                .chain(fused)
+                .collect(),
         }
     }
 

@@ -43,7 +43,7 @@ pub(crate) fn whole(format: Format, number: i64) -> u128 {
 }
 
 /// The integer that has these bits. Only a signed one may have 128.
-fn number(format: Format, value: u128) -> i128 {
+pub(crate) fn number(format: Format, value: u128) -> i128 {
     let negative = format.kind == Kind::Signed && value >> (format.bits - 1) == 1;
     (value | if negative { !mask(format.bits) } else { 0 }) as i128
 }

@@ -5,8 +5,8 @@ use omnatomic_kernels::conformance::{Format, Kind};
 use omnatomic_launch::{Device, Target};
 use omnatomic_scatter::gpu::{DeviceProblem, DeviceView, DeviceViewMut, GpuScatter};
 use omnatomic_scatter::{
-    self as library, Element, Error, Index, Operation, Options, Report, Scatter, Strategy, Value,
-    View, ViewMut, bf16, f16,
+    self as library, Dtype, Element, Error, Index, Operation, Options, Reduction, Report, Scatter,
+    Strategy, Value, View, ViewMut, bf16, f16,
 };
 
 use super::meaning::Meaning;
@@ -16,6 +16,45 @@ use super::problem::Problem;
 pub(super) enum Engine {
     Cpu(Box<Scatter>),
     Gpu(Box<GpuScatter>),
+}
+
+/// An array whose dtype is known at run time.
+pub(super) struct Array {
+    pub(super) dtype: Dtype,
+    len: usize,
+    /// Its bytes, aligned for any dtype.
+    words: Vec<u64>,
+    as_number: fn(&[u8]) -> f64,
+}
+
+impl Array {
+    pub(super) fn of<T: Value>(elements: &[T]) -> Self {
+        let mut array = Self {
+            dtype: Dtype::of::<T>(),
+            len: elements.len(),
+            words: vec![0; size_of_val(elements).div_ceil(8)],
+            as_number: |bytes| bytemuck::from_bytes::<T>(bytes).as_double(),
+        };
+        array
+            .bytes_mut()
+            .copy_from_slice(bytemuck::cast_slice(elements));
+        array
+    }
+
+    pub(super) fn numbers(&self) -> Vec<f64> {
+        self.bytes()
+            .chunks(self.dtype.size())
+            .map(self.as_number)
+            .collect()
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[..self.len * self.dtype.size()]
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.len * self.dtype.size()]
+    }
 }
 
 /// The output's bits, and the strategy that ran.
@@ -79,6 +118,41 @@ impl Engine {
         matches!(self, Self::Gpu(gpu) if matches!(gpu.device().info().target, Target::SpirV { .. }))
     }
 
+    /// `out` ends as the call left it, also after an error.
+    pub(super) fn reduce(
+        &mut self,
+        reduction: Reduction,
+        index: &[i32],
+        values: &Array,
+        width: usize,
+        out: &mut Array,
+        options: &Options,
+    ) -> Result<(), Error> {
+        let bins = out.len / width;
+        let dtype = out.dtype;
+        let shape = [index.len(), width];
+        match self {
+            Self::Cpu(cpu) => {
+                let values = View::from_bytes(values.bytes(), values.dtype, &shape)?;
+                let problem =
+                    library::Problem::by_index(View::new(index, &shape[..1])?, bins, values);
+                let out = ViewMut::from_bytes(out.bytes_mut(), dtype, &[bins, width])?;
+                cpu.run(&problem, &mut [(reduction.into(), out)], options)
+            }
+            Self::Gpu(gpu) => {
+                let index = gpu.upload(index)?;
+                let bytes = gpu.upload(values.bytes())?;
+                let mut resident = gpu.upload(out.bytes())?;
+                let values = DeviceView::from_bytes(&bytes, values.dtype, &shape)?;
+                let problem = DeviceProblem::by_index(&index, bins, values);
+                let view = DeviceViewMut::from_bytes(&mut resident, dtype, &[bins, width])?;
+                let result = gpu.run(&problem, &mut [(reduction.into(), view)], options);
+                resident.copy_to(out.bytes_mut()).and(result)
+            }
+        }
+        .map(drop)
+    }
+
     fn run<I: Index + Element + From<u32>, T: Value>(
         &mut self,
         problem: &Problem,
@@ -127,11 +201,6 @@ impl Engine {
             (Self::Cpu(cpu), Meaning::Arg(arg)) => on_output(problem, |output| {
                 cpu.arg(arg, &index, &values, output, options)
             }),
-            (Self::Cpu(cpu), Meaning::Reduce(reduction) | Meaning::Exact(reduction)) => {
-                on_output(problem, |output| {
-                    cpu.reduce(reduction, &index, &values, output, options)
-                })
-            }
             (Self::Gpu(gpu), Meaning::Arg(arg)) => on_output(problem, |output| {
                 let (index, values, mut resident) = (
                     gpu.upload(&index)?,
@@ -141,18 +210,38 @@ impl Engine {
                 let report = gpu.arg(arg, &index, &values, &mut resident, options)?;
                 resident.copy_to(output).map(|()| report)
             }),
-            (Self::Gpu(gpu), Meaning::Reduce(reduction) | Meaning::Exact(reduction)) => {
-                on_output(problem, |output| {
-                    let (index, values, mut resident) = (
-                        gpu.upload(&index)?,
-                        gpu.upload(&values)?,
-                        gpu.upload(output)?,
-                    );
-                    let report = gpu.reduce(reduction, &index, &values, &mut resident, options)?;
-                    resident.copy_to(output).map(|()| report)
+            (engine, Meaning::Reduce(reduction)) if problem.widens => {
+                on_output::<i64>(problem, |output| {
+                    engine.reduce_slices(reduction, &index, &values, output, options)
+                })
+            }
+            (engine, Meaning::Reduce(reduction) | Meaning::Exact(reduction)) => {
+                on_output::<T>(problem, |output| {
+                    engine.reduce_slices(reduction, &index, &values, output, options)
                 })
             }
         }
+    }
+
+    fn reduce_slices<I: Index, T: Value, O: Value>(
+        &mut self,
+        reduction: Reduction,
+        index: &[I],
+        values: &[T],
+        output: &mut [O],
+        options: &Options,
+    ) -> Result<Report, Error> {
+        let gpu = match self {
+            Self::Cpu(cpu) => {
+                return cpu.reduce_widening(reduction, index, values, output, options);
+            }
+            Self::Gpu(gpu) => gpu,
+        };
+        let index = gpu.upload(index)?;
+        let values = gpu.upload(values)?;
+        let mut resident = gpu.upload(output)?;
+        let report = gpu.reduce_widening(reduction, &index, &values, &mut resident, options)?;
+        resident.copy_to(output).map(|()| report)
     }
 }
 

@@ -122,6 +122,11 @@ impl Meaning {
             // Ties.
             values.copy_within(..count / 2, count.div_ceil(2));
         }
+        if matches!(self, Self::Exact(_)) && count > 2 && random.u8(..4) == 0 {
+            // Between these two, even an `f64` total loses the others.
+            values[0] = infinity(format) - 1;
+            values[1] = values[0] | sign(format);
+        }
         random.shuffle(&mut values);
         values
     }

@@ -1,5 +1,6 @@
 //! Scatter as programs call it: a row for each reduction and strategy, a test for each type of value.
 
+pub(crate) mod defaults;
 mod engine;
 pub(crate) mod fused;
 mod meaning;

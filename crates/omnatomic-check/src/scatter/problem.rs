@@ -44,7 +44,8 @@ pub(super) const SINGLE_VALUES: [Layout; 2] = [
     },
 ];
 
-const POSITION: Format = Format {
+/// Of positions and counts, and of sums and products of integers.
+const I64: Format = Format {
     kind: Kind::Signed,
     bits: 64,
     lanes: 1,
@@ -57,6 +58,8 @@ pub(super) struct Problem {
     pub(super) values: Vec<u64>,
     /// The output before the call.
     pub(super) old: Vec<u64>,
+    /// Whether it is a sum or a product of integers, which has 64 bits.
+    pub(super) widens: bool,
     wanted: Vec<u64>,
     layout: Layout,
     output: Format,
@@ -65,13 +68,17 @@ pub(super) struct Problem {
 impl Problem {
     pub(super) fn new(meaning: Meaning, format: Format, mut layout: Layout, values: usize) -> Self {
         let random = &mut Rng::with_seed(layout.bins as u64);
+        let widens = matches!(meaning, Meaning::Reduce(Reduction::Sum | Reduction::Prod))
+            && !matches!(format.kind, Kind::Float(_));
+        let result = if widens { I64 } else { format };
         let (output, empty) = match meaning {
-            Meaning::Arg(_) => (POSITION, u64::MAX),
-            Meaning::Count => (POSITION, 0),
+            Meaning::Reduce(Reduction::Prod) => (result, oracle::whole(result, 1) as u64),
+            Meaning::Arg(_) => (I64, u64::MAX),
+            Meaning::Count => (I64, 0),
             Meaning::Reduce(Reduction::LogSumExp) => {
                 (format, encode(format, f64::NEG_INFINITY) as u64)
             }
-            _ => (format, 0),
+            _ => (result, 0),
         };
         layout.initial = match (meaning, layout.initial) {
             // Positions cannot take part as values.
@@ -105,9 +112,14 @@ impl Problem {
                 }
             } else {
                 let included = usize::from(initial == Initial::Include);
-                let drawn = meaning.draw(format, positions.len() + included, random);
+                let mut drawn = meaning.draw(format, positions.len() + included, random);
                 for (position, &value) in positions.iter().zip(&drawn) {
                     values[position * width + column] = value as u64;
+                }
+                if widens {
+                    for value in &mut drawn {
+                        *value = oracle::whole(I64, oracle::number(format, *value) as i64);
+                    }
                 }
                 before = drawn.get(positions.len()).copied().unwrap_or(before);
                 if meaning == Meaning::Softmax {
@@ -119,7 +131,7 @@ impl Problem {
                     }
                     continue;
                 }
-                meaning.result(format, &drawn, positions) as u64
+                meaning.result(result, &drawn, positions) as u64
             });
             old.push(before as u64);
         }
@@ -131,6 +143,7 @@ impl Problem {
             index,
             values,
             old,
+            widens,
             wanted,
             layout,
             output,

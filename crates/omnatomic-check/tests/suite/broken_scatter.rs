@@ -6,6 +6,8 @@ use omnatomic_check::{Report, Suite};
 use omnatomic_launch::driver::{Driver, Handle, Launch};
 use omnatomic_launch::{Device, Entry, Image, Result};
 use omnatomic_ptx_interpreter::{Interpreter, Machine};
+use omnatomic_scatter::gpu::GpuScatter;
+use omnatomic_scatter::{Options, Reduction};
 
 use crate::assert_caught;
 
@@ -54,15 +56,21 @@ impl Driver for Miscompiling {
     }
 }
 
-fn run(rows: &str, from: &'static str, to: &'static str) -> Report {
+fn miscompiling(from: &'static str, to: &'static str) -> Device {
     let settings = Interpreter::default();
     let driver = Miscompiling {
         machine: Machine::new(settings),
         from,
         to,
     };
-    let device = Device::from_driver(settings.device().info().clone(), driver);
-    Suite::new(&device).only(rows).skip("auto").run()
+    Device::from_driver(settings.device().info().clone(), driver)
+}
+
+fn run(rows: &str, from: &'static str, to: &'static str) -> Report {
+    Suite::new(&miscompiling(from, to))
+        .only(rows)
+        .skip("auto")
+        .run()
 }
 
 #[track_caller]
@@ -112,4 +120,29 @@ fn a_tie_that_goes_to_the_wrong_item_is_caught() {
     // Keys of 64 bits stay right, so only the choice among positions changes.
     let report = run("scatter argmin atomics", "global.max.u32", "global.or.b32");
     assert_only_fails(&report, "scatter argmin atomics", "i64");
+}
+
+/// A real driver takes seconds to compile them all.
+#[test]
+fn a_float_mean_loads_no_module_of_other_reductions() {
+    for (kernel, reduction, exact) in [
+        (".entry greatest_u32", Reduction::Max, false),
+        (".entry add_exact_tiled", Reduction::Sum, true),
+    ] {
+        let mut gpu = GpuScatter::new(&miscompiling(kernel, "this does not parse")).unwrap();
+        let index = gpu.upload(&[0; 5]).unwrap();
+        let values = gpu.upload(&[1_f32; 5]).unwrap();
+        let mut out = gpu.zeroed(1).unwrap();
+        let mut run = |reduction, exact| {
+            gpu.reduce(
+                reduction,
+                &index,
+                &values,
+                &mut out,
+                &Options::new().exact(exact),
+            )
+        };
+        run(Reduction::Mean, false).unwrap();
+        run(reduction, exact).unwrap_err();
+    }
 }
