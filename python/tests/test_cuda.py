@@ -148,8 +148,12 @@ def test_bad_input_raises_and_leaves_out_alone(on_card):
             oa.scatter(src, bad, out=out)
         assert out.tolist() == [7, 7]
         narrow = torch.tensor([200, 100, 7], dtype=torch.uint8, device=device)
+        totals = narrow.roll(1)
         with pytest.raises(OverflowError, match="uint8"):
-            oa.scatter(narrow, bad, out=narrow.roll(1))
+            oa.scatter(narrow, bad, out=totals)
+        with pytest.raises(OverflowError, match="uint8"):
+            oa.Plan(bad).reduce(narrow, out=totals)
+        assert totals.tolist() == [7, 200, 100]
         with pytest.raises(IndexError, match="source 2 at position 2"):
             oa.Plan(bad, source=bad).gather_reduce(out)
         with pytest.raises(ValueError, match="offset 0 at position 1 is below the one before, 1"):
@@ -190,6 +194,8 @@ def test_all_memory_is_pytorchs_and_only_an_unchecked_index_waits(on_card, stand
         plan = oa.Plan(index())
         plan.reduce(src)
         assert asked() == 0 and not stand_in.shared
+        plan.reduce(src, "any")
+        assert asked() == 0
         oa.scatter(src, index(), dim_size=BINS, reduce="max")
         assert asked() == 1
         oa.softmax(src, index())

@@ -160,7 +160,8 @@ fn run_on(
         borrow(weights)?,
     );
     let is_narrow = |dtype: Dtype| dtype == Dtype::Bool || dtype.is_integer() && dtype.size() < 8;
-    let may_overflow = outputs.iter().any(|(_, out)| is_narrow(out.dtype()));
+    let may_grow = |name: &str| weights.is_some() || matches!(name, "sum" | "prod");
+    let may_overflow = (outputs.iter()).any(|(name, out)| may_grow(name) && is_narrow(out.dtype()));
     let outputs = outputs
         .iter()
         .map(|(name, out)| Ok((operation(name)?, card.borrow(out)?)));
