@@ -140,7 +140,7 @@ fn load(state: &mut State, key: (usize, usize), image: Image, entry: &Entry) -> 
     kernel
 }
 
-/// `kernel!` tells the size of each buffer's elements, and so does SPIR-V. Any other kernel is given
+/// SPIR-V tells the size of each buffer's elements, and so does `kernel!`. Any other kernel is given
 /// lengths in bytes, to make of what it will.
 fn takes_words(entry: &Entry, spirv: Option<&spirv::Usage>) -> Arc<[bool]> {
     let of_buffer = |n: usize| match (entry.element_bytes.get(n), spirv) {

@@ -93,6 +93,7 @@ fn a_kernel_gets_its_parameters_and_buffers() {
                 2,
                 &Clear {
                     words: 998,
+                    leading: 0,
                     even: 4,
                     odd: 5,
                 },
@@ -160,6 +161,7 @@ fn a_launch_that_does_not_fit_is_refused() {
         );
         let params = Clear {
             words: 1,
+            leading: 0,
             even: 1,
             odd: 1,
         };
@@ -272,6 +274,7 @@ fn a_busy_vulkan_device_times_out_and_can_be_dropped() {
             1,
             &Clear {
                 words,
+                leading: 0,
                 even: 1,
                 odd: 1,
             },

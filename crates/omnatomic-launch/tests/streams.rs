@@ -13,6 +13,7 @@ fn devices() -> impl Iterator<Item = Device> {
 fn set(stream: &Stream, to: Binding<'_>, word: u32) -> Result<()> {
     let params = Clear {
         words: to.bytes() as u32 / 4,
+        leading: 0,
         even: word,
         odd: word,
     };

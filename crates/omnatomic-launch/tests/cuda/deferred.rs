@@ -19,6 +19,7 @@ fn prepare(device: &Device) -> Kernel {
 fn stripe(stream: &Stream, kernel: &Kernel, to: Binding<'_>, first: u32) {
     let params = Clear {
         words: to.bytes() as u32 / 4,
+        leading: 0,
         even: first,
         odd: first + 1,
     };
@@ -105,6 +106,7 @@ fn nothing_is_read_early() {
         drop(writer);
         let first = Clear {
             words: 1,
+            leading: 0,
             even: 3,
             odd: 3,
         };
