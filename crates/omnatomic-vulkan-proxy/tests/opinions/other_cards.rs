@@ -66,7 +66,8 @@ fn a_card_with_no_optional_feature_runs_all_of_32_bits() {
         let report = Suite::new(&device).run();
         assert_status(&report, "AtomicSum<f32> global", "add", None);
         assert_status(&report, "i64 global", "add", Some("shaderInt64"));
-        assert_status(&report, "scatter sum atomics", "f64", Some("shaderFloat64"));
+        assert_status(&report, "scatter sum atomics", "f64", None);
+        assert_status(&report, "scatter sum planned", "f64", Some("shaderFloat64"));
         for value in ["u8", "i32", "f16", "f32"] {
             assert_status(&report, "scatter mean tiles", value, None);
         }
