@@ -72,26 +72,29 @@ fn the_base_image_needs_no_optional_feature() {
     assert!(!nothing.checks.is_empty() && !nothing.passed);
 }
 
-fn assert_all_pass(interpreter: Interpreter) {
+fn assert_all_pass(interpreter: Interpreter, but: &[&str]) {
     let report = Suite::new(&interpreter.device()).run();
     assert_eq!(
         not_passed(&report, |status| !matches!(status, Status::Passed { .. })),
-        [""; 0]
+        but
     );
 }
 
 #[test]
-fn sm_60_passes_everything_in_lock_step() {
-    assert_all_pass(Interpreter {
-        sm: 60,
-        schedule: Schedule::LockStep,
-        ..Interpreter::default()
-    });
+fn sm_60_passes_all_but_vector_adds_in_lock_step() {
+    assert_all_pass(
+        Interpreter {
+            sm: 60,
+            schedule: Schedule::LockStep,
+            ..Interpreter::default()
+        },
+        &["scatter sum vector", "scatter mean vector"],
+    );
 }
 
 #[test]
 fn sm_90_passes_everything_with_independent_lanes() {
-    assert_all_pass(Interpreter::default());
+    assert_all_pass(Interpreter::default(), &[]);
 }
 
 /// A driver compiles whichever image suits its chip, so each target that ships must have been checked.

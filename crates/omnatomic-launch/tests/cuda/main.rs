@@ -17,7 +17,8 @@ fn session() -> Result<()> {
     let device = Device::open("cuda")?.with_timeout(Duration::from_millis(500));
     // SAFETY: the images are built from these kernels.
     let prepare = |entry| unsafe { device.kernel(IMAGES, entry) };
-    prepare(scatter::add_f64())?;
+    // Only the image for sm_90 has this one.
+    drop(prepare(scatter::add_f32_vectors()));
     let (kernel, words) = (prepare(scatter::clear())?, device.upload(&[1_u32, 2, 3])?);
     let params = Clear {
         words: 2,
