@@ -10,6 +10,15 @@ use std::marker::PhantomData;
 /// which comes to 0.77 × 10^-5 of it. The rest of the promised 10^-5 is for merging such sums.
 pub(crate) const MOST_IN_F32: usize = 128;
 
+/// Whether [`MOST_IN_F32`] values like these could make an `f32` overflow, whatever it starts from.
+#[inline(always)]
+pub(crate) fn too_large_for_f32(values: &[f32]) -> bool {
+    const LEAST: f32 = (1u128 << 95) as f32;
+    values
+        .iter()
+        .fold(false, |any, value| any | (value.abs() > LEAST))
+}
+
 /// The parts of a recipe whose cell is the value as an `f64`.
 macro_rules! in_f64 {
     () => {

@@ -17,7 +17,7 @@ mod passes;
 mod recipe;
 mod variance;
 
-pub(crate) use arithmetic::MOST_IN_F32;
+pub(crate) use arithmetic::{MOST_IN_F32, too_large_for_f32};
 pub(crate) use dtypes::Dtypes;
 pub(crate) use exact::{Exact, MOST_ADDENDS, MOST_LANES, Span, limb_bits};
 pub(crate) use exponential::{Exponentials, Normalizer};

@@ -71,7 +71,7 @@ impl Streaming {
     pub(crate) const ALIGN: usize = 16;
 
     /// # Safety
-    /// `to` is aligned, and nothing touches it again until this has been dropped.
+    /// `to` is aligned, and nothing touches it again until this has been fenced or dropped.
     #[inline(always)]
     pub(crate) unsafe fn store<T: Pod>(&self, from: &[T], to: &mut [T]) {
         #[cfg(target_arch = "x86_64")]
@@ -96,14 +96,19 @@ impl Streaming {
         #[cfg(not(target_arch = "x86_64"))]
         cast_slice_mut::<_, u8>(to).copy_from_slice(cast_slice(from));
     }
-}
 
-impl Drop for Streaming {
-    fn drop(&mut self) {
+    /// Completes the stores so far.
+    pub(crate) fn fence(&self) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: SSE is part of x86-64.
         unsafe {
             std::arch::x86_64::_mm_sfence()
         };
+    }
+}
+
+impl Drop for Streaming {
+    fn drop(&mut self) {
+        self.fence();
     }
 }

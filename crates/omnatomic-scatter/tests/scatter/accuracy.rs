@@ -158,6 +158,41 @@ fn the_mean_of_equal_values_is_that_value() {
 }
 
 #[test]
+fn a_sum_or_mean_that_fits_does_not_overflow_on_its_way() {
+    let large = 2f32.powi(127);
+    for (width, bins) in [(1, 1), (1, 500), (5, 1), (40, 500)] {
+        // In 16 lanes, the last column overflows with both signs.
+        let mut apart = [0.0; 19];
+        (apart[0], apart[1], apart[2]) = (large, -large, large);
+        (apart[16], apart[17]) = (large, -large);
+        for column in [&[large, large, -large, 0.0][..], &apart] {
+            let values = Vec::from_iter(column.iter().flat_map(|&value| vec![value; width]));
+            let index = vec![0; column.len()];
+            let plan = Plan::new(&index, bins).unwrap();
+            for (reduction, initial, expected) in [
+                (Reduction::Sum, Initial::Ignore, large),
+                (Reduction::Sum, Initial::Include, large),
+                (
+                    Reduction::Mean,
+                    Initial::Ignore,
+                    large / column.len() as f32,
+                ),
+            ] {
+                let options = PLAIN.width(width).initial(initial);
+                let mut out = vec![0.0; bins * width];
+                Scatter::new()
+                    .reduce(reduction, &index, &values, &mut out, &options)
+                    .unwrap();
+                assert_eq!(out[..width], vec![expected; width], "{options:?}");
+                out.fill(0.0);
+                plan.reduce(reduction, &values, &mut out, &options).unwrap();
+                assert_eq!(out[..width], vec![expected; width], "planned, {options:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn no_square_overflows_or_underflows() {
     let close = |got: f64, wanted: f64| (got - wanted).abs() <= 1e-12 * wanted;
     // Several segments, of which the first holds only zeros, and 17 columns.

@@ -4,15 +4,17 @@
 //! if count[bin] < MOST_IN_F32 { count[bin] += 1; table[bin] += value } else { rest[bin] += value }
 //! ```
 //!
-//! `rest` is a hash map of `f64` rows, which are added to the table at the end. So this suits a table
-//! in which few bins are crowded: it spares the passes over a table of `f64`, and half the cache.
+//! `rest` is a hash map of `f64` rows, which are added to the table at the end. It also takes any
+//! value so large that it could overflow on the way. This suits a table in which few bins are crowded:
+//! it spares the passes over a table of `f64`, and half the cache.
+//!
 //! Where bins far outnumber items they share counts, which only makes some seem crowded too soon.
 
 use super::block::{Block, Cells, Layout, with_narrow_lanes};
 use super::items::Items;
 use super::wide::{self, combine_rows};
 use crate::error::Checked;
-use crate::reduction::{Add, MOST_IN_F32};
+use crate::reduction::{Add, MOST_IN_F32, too_large_for_f32};
 use crate::runtime::isa::widest;
 use rustc_hash::FxHashMap;
 
@@ -79,11 +81,12 @@ impl Capped {
         let Self { factor, shift, .. } = *self;
         let counts = &mut self.counts[..];
         let rest = &mut self.rest;
+        // Only an argument can have the attribute.
         std::convert::identity(
             #[inline(always)]
             move |bin: usize, into: &mut [f32], values: &[f32]| {
                 let count = &mut counts[((bin as u32).wrapping_mul(factor) >> shift) as usize];
-                if usize::from(*count) < MOST_IN_F32 {
+                if usize::from(*count) < MOST_IN_F32 && !too_large_for_f32(&values[..into.len()]) {
                     *count += 1;
                     combine_rows::<_, Cells>(&Add::default(), into, values);
                 } else {

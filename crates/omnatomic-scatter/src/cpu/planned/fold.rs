@@ -38,13 +38,22 @@ impl<'a, T> Out<'a, T> {
     }
 }
 
-/// Writes the result of each segment to `out`.
-pub(super) fn fold<F: Fold>(fold: F, block: SegmentBlock, out: Out<F::Out>, buffer: &mut Buffer) {
+/// Writes the result of each segment to `out`. Returns whether one [may have overflowed](Fold::watch).
+pub(super) fn fold<F: Fold>(
+    fold: F,
+    block: SegmentBlock,
+    out: Out<F::Out>,
+    buffer: &mut Buffer,
+) -> bool {
     if const { size_of::<F::In>() == 4 } {
-        fold_in::<F, { VECTOR / 4 }>(fold, block, out, buffer);
+        fold_in::<F, { VECTOR / 4 }>(fold, block, out, buffer)
     } else {
-        fold_in::<F, { VECTOR / 8 }>(fold, block, out, buffer);
+        fold_in::<F, { VECTOR / 8 }>(fold, block, out, buffer)
     }
+}
+
+fn is_suspect<N: Number>(total: &[N]) -> bool {
+    total.iter().any(|lane| !lane.as_double().is_finite())
 }
 
 /// The most vectors of a row that are reduced at once.
@@ -65,13 +74,14 @@ fn fold_in<F: Fold, const L: usize>(
     block: SegmentBlock,
     out: Out<F::Out>,
     buffer: &mut Buffer,
-) {
+) -> bool {
     let width = block.gather.width();
     if width == 1 {
         return column::<F, L>(fold, block, block.gather.stage(buffer).contiguous(), out);
     }
     let vectors = width.div_ceil(L);
     let panels = vectors.div_ceil(most_vectors::<F>(Level::get()));
+    let mut suspect = false;
     for nth in 0..panels {
         let end = ((nth + 1) * vectors / panels * L).min(width);
         // A last panel of less than a vector overlaps the one before, and repeats its results.
@@ -94,14 +104,15 @@ fn fold_in<F: Fold, const L: usize>(
                 }
             };
         }
-        match gather.width() {
+        suspect |= match gather.width() {
             ..=3 => panel::<F, 2, 2>(fold, block, out),
             4..=7 => panel::<F, 4, 2>(fold, block, out),
             8 if const { L > 8 } => panel::<F, 8, 1>(fold, block, out),
             9..=15 if const { L > 8 } => panel::<F, 8, 2>(fold, block, out),
             _ => by_vectors!(1 2 3 4 5 6 7 8),
-        }
+        };
     }
+    suspect
 }
 
 /// Runs `$body` with `$piece` as each number below `$count`, with no loop for the compiler to keep.
@@ -120,7 +131,11 @@ macro_rules! each_piece {
 /// Reduces `K` pieces of `L` columns. The last piece ends with the row, so it may overlap the one
 /// before: any width needs no masks, and reads nothing outside its row.
 #[inline(never)]
-fn panel<F: Fold, const L: usize, const K: usize>(fold: F, block: SegmentBlock, out: Out<F::Out>) {
+fn panel<F: Fold, const L: usize, const K: usize>(
+    fold: F,
+    block: SegmentBlock,
+    out: Out<F::Out>,
+) -> bool {
     let one = [<F::In as Number>::ONE];
     let (gather, width) = (block.gather, block.gather.width());
     let (values, picks) = (gather.values(), gather.picks());
@@ -148,6 +163,7 @@ fn panel<F: Fold, const L: usize, const K: usize>(fold: F, block: SegmentBlock, 
             let whole = L * size_of::<F::In>() == VECTOR;
             assert!(!whole || K <= most_vectors::<F>(level));
             let column = |piece: usize| if piece + 1 == K { width - L } else { piece * L };
+            let mut total = [<F::In as Number>::ZERO; L];
             for (nth, items) in block.segments().enumerate() {
                 assert!(items.end <= gather.len());
                 let (mut states, count) = ([fold.start::<L>(); K], items.len() as i32);
@@ -182,6 +198,7 @@ fn panel<F: Fold, const L: usize, const K: usize>(fold: F, block: SegmentBlock, 
                 each_piece!(piece in K => {
                     // The barrier keeps the width of the stores from narrowing the loop's vectors.
                     let results = black_box(fold.end(states[piece], [count; L]));
+                    fold.watch(&mut total, &results);
                     let to = &mut row[column(piece)..][..L];
                     match streaming {
                         // SAFETY: each piece is aligned, none overlaps another, and `Out` vouches for the rest.
@@ -190,8 +207,9 @@ fn panel<F: Fold, const L: usize, const K: usize>(fold: F, block: SegmentBlock, 
                     }
                 });
             }
+            is_suspect(&black_box(total))
         },
-    );
+    )
 }
 
 /// Reduces single values that lie in order. It takes two vectors at a time and masks what is past
@@ -202,7 +220,7 @@ fn column<F: Fold, const L: usize>(
     block: SegmentBlock,
     values: &[F::In],
     out: Out<F::Out>,
-) {
+) -> bool {
     let Out { rows, stride, .. } = out;
     let (neutral, masks) = (fold.neutral(), &Masks::<_, L>::new());
     // The end of the values, padded so that two vectors can be read from any place in it.
@@ -215,6 +233,7 @@ fn column<F: Fold, const L: usize>(
         move |_| {
             let mut segments = block.segments();
             let mut counts = [0; L];
+            let mut total = [<F::In as Number>::ZERO; L];
             for out in rows.chunks_mut(L * stride) {
                 for ((slot, count), Range { mut start, end }) in
                     states.iter_mut().zip(&mut counts).zip(&mut segments)
@@ -241,6 +260,7 @@ fn column<F: Fold, const L: usize>(
                     *slot = state;
                 }
                 let results = fold.end(join(fold, states), counts);
+                fold.watch(&mut total, &results);
                 match <&mut [_; L]>::try_from(&mut *out) {
                     Ok(out) if stride == 1 => *out = results,
                     _ => out
@@ -250,8 +270,9 @@ fn column<F: Fold, const L: usize>(
                         .for_each(|(out, result)| *out = result),
                 }
             }
+            is_suspect(&black_box(total))
         },
-    );
+    )
 }
 
 /// [`fold`] over rows that have been staged.

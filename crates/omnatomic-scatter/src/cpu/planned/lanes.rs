@@ -21,6 +21,9 @@ pub(super) trait Fold: Copy {
     fn step<const L: usize>(self, state: &mut Self::State<L>, values: [Self::In; L]);
     /// `counts` has the number of values in each lane.
     fn end<const L: usize>(self, state: Self::State<L>, counts: [i32; L]) -> [Self::Out; L];
+    /// Adds results that can overflow on their way to `total`, which then shows if any has.
+    #[inline(always)]
+    fn watch<const L: usize>(self, _total: &mut [Self::In; L], _results: &[Self::Out; L]) {}
     /// Combines each two neighbouring lanes: those of `a` into the lower half, and `b` the upper.
     fn pair<const L: usize>(self, a: &Self::State<L>, b: &Self::State<L>) -> Self::State<L>;
 }
@@ -165,6 +168,13 @@ impl<F: Number> Fold for Summing<F> {
             }
         }
         sums
+    }
+
+    #[inline(always)]
+    fn watch<const L: usize>(self, total: &mut [F; L], sums: &[F; L]) {
+        if F::BITS == 32 {
+            self.step(total, *sums);
+        }
     }
 
     #[inline(always)]

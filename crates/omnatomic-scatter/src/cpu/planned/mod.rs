@@ -9,6 +9,7 @@ mod gather;
 mod lanes;
 mod reducer;
 mod softmax;
+mod sums;
 mod tasks;
 mod variance;
 mod walk;

@@ -6,8 +6,8 @@
 use super::exp::Exp;
 use super::fold::{Out, fold};
 use super::gather::{Buffers, SegmentBlock};
-use super::lanes::{Best, Fold, Summing};
-use super::{exact, exponential, variance};
+use super::lanes::Best;
+use super::{exact, exponential, sums, variance};
 use crate::cpu::cells::{Patch, encode_rows, finish};
 use crate::cpu::kernel::{self, Kernels, Layout};
 use crate::dtype::with_storage;
@@ -17,8 +17,6 @@ use crate::reduction::{
 };
 use crate::runtime::caches::Streaming;
 use crate::runtime::memory::{Buffer, at_least};
-use crate::value::Number;
-use crate::view::convert;
 use crate::{Dtype, Initial, Plan, Value, bf16, f16};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
@@ -208,7 +206,7 @@ fn float_cells<T: Value<Wide: Exp + exact::Widening>>(passes: Passes) -> Option<
         }))
     }
     match passes {
-        Passes::Values(Combine::Sum | Combine::FloatMean) => boxed(sums::<T::Wide>),
+        Passes::Values(Combine::Sum | Combine::FloatMean) => boxed(sums::cells::<T::Wide>),
         // The keys of halves are not those of `f32`.
         Passes::Values(Combine::Extreme(ranking)) if T::BITS >= 32 => {
             boxed(move |block, cells, buffers| {
@@ -232,23 +230,11 @@ fn float_cells<T: Value<Wide: Exp + exact::Widening>>(passes: Passes) -> Option<
     }
 }
 
-/// Adds up each segment as `F`, which it is short enough for, and writes the sums as `f64`.
-fn sums<F: Number>(block: SegmentBlock, cells: &mut [f64], buffers: &mut Buffers) {
-    let gather = block.gather.widen(&mut buffers.staging);
-    let sums = buffers.by_segment[0].resize(cells.len());
-    fold(
-        Summing::<F>::CELLS,
-        SegmentBlock { gather, ..block },
-        Out::dense(sums, gather.width()),
-        &mut buffers.by_item,
-    );
-    let dtype = Dtype::of::<F>();
-    convert(dtype, cast_slice(sums), Dtype::F64, cast_slice_mut(cells));
-}
-
 /// The loop that overwrites short bins with no cells between, if there is one.
 fn float_results<F: exact::Widening>(passes: Passes) -> Option<ToResults> {
-    fn folded<F: Fold + Sync + 'static>(with: F) -> Option<ToResults> {
+    fn boxed<O: Pod>(
+        to_results: impl Fn(SegmentBlock, Out<O>, &mut Buffers) + Sync + 'static,
+    ) -> Option<ToResults> {
         Some(Box::new(move |block, out, streaming, buffers| {
             let Patch {
                 rows,
@@ -260,18 +246,22 @@ fn float_results<F: exact::Widening>(passes: Passes) -> Option<ToResults> {
                 stride: width,
                 streaming,
             };
-            fold(with, block, out, &mut buffers.by_item);
+            to_results(block, out, buffers);
         }))
     }
-    if let Passes::Values(Combine::Exact { mean }) = passes {
-        return Some(Box::new(move |block, out, _, buffers| {
+    let Passes::Values(combine) = passes else {
+        return None;
+    };
+    match combine {
+        Combine::Exact { mean } => Some(Box::new(move |block, out, _, buffers| {
             exact::results::<F>(mean, block, out.cast(), buffers)
-        }));
-    }
-    match passes {
-        Passes::Values(Combine::Sum) => folded(Summing::<F>::SUM),
-        Passes::Values(Combine::FloatMean) => folded(Summing::<F>::MEAN),
-        Passes::Values(Combine::Extreme(ranking)) => folded(Best::<F>::values(ranking)),
+        })),
+        Combine::Sum | Combine::FloatMean => boxed(move |block, out, buffers| {
+            sums::results::<F>(combine == Combine::FloatMean, block, out, buffers);
+        }),
+        Combine::Extreme(ranking) => boxed(move |block, out, buffers| {
+            fold(Best::<F>::values(ranking), block, out, &mut buffers.by_item);
+        }),
         _ => None,
     }
 }

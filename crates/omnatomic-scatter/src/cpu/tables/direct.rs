@@ -2,7 +2,7 @@
 
 use crate::cpu::kernel::with_narrow_lanes;
 use crate::error::{BadIndex, Checked};
-use crate::reduction::{Combine, Extreme, MOST_IN_F32, Recipe};
+use crate::reduction::{Combine, Extreme, MOST_IN_F32, Recipe, too_large_for_f32};
 use crate::runtime::filler::Filler;
 use crate::value::Number;
 use crate::view::{Indices, MOST_BINS};
@@ -54,10 +54,12 @@ pub(super) fn built_in<T: Value>(
         }
         .run(index, values, out, options);
     }
+    let is_short =
+        || index.len() <= MOST_IN_F32 && !too_large_for_f32(bytemuck::cast_slice(values));
     // Halves accumulate in `f32`, and narrow integers in 64 bits.
     if const { T::BITS < 64 && !matches!(Dtype::of::<T>(), Dtype::F32) } {
         None
-    } else if combine == Combine::Sum && (T::BITS == 64 || index.len() <= MOST_IN_F32) {
+    } else if combine == Combine::Sum && (T::BITS == 64 || is_short()) {
         Direct {
             empty: Filler::plain(T::default()),
             start: None,
