@@ -137,7 +137,10 @@ kernel! {
 kernel! {
     /// Stops the device if an error is on record. On Vulkan a panic does nothing.
     pub fn trap_on_error<1>(_at: Invocation, _unused: u32, record: &[u32]) {
-        assert!(record[record::TAKEN] | record[record::OVERFLOW] == 0);
+        // Testing the length leaves one trap. LLVM 22 fails on several here, for RDNA 3.
+        if record.len() >= record::WORDS {
+            assert!(record[record::TAKEN] | record[record::OVERFLOW] == 0);
+        }
     }
 
     /// Sets cells to an identity of 32 or 64 bits.

@@ -5,6 +5,7 @@ use super::rows::{self, Fours};
 use super::{Digit, Dot, Level, Narrow, Permute, Run, Size, Spread, build, dot, fold, run, sort};
 use crate::scatter::finish::note_overflow;
 use crate::scatter::memory::{Input, Output, Word};
+use crate::scatter::record;
 use omnatomic::order::Relaxed;
 
 macro_rules! reductions {
@@ -89,7 +90,9 @@ kernel! {
 
     /// Puts on record what the word at `overflow` says.
     pub fn record_overflow<1>(_at: Invocation, overflow: u32, partials: &[u32], record: &[Word]) {
-        if partials[overflow as usize] != 0 {
+        // One test stands for every subscript: LLVM 22 fails on this kernel's several traps for RDNA 3.
+        let is_within = (overflow as usize) < partials.len() && record.len() >= record::WORDS;
+        if is_within && partials[overflow as usize] != 0 {
             note_overflow(partials[overflow as usize], record);
         }
     }
