@@ -239,7 +239,8 @@ pub(super) unsafe fn sum<L: Lanes>(
             if !run.has(Run::KEEP) {
                 // SAFETY: each task has an element of its own.
                 unsafe {
-                    L::from_fn(|_| f32::from_bits(run.empty.high)).store(output, element_out)
+                    L::from_fn(|_| f32::from_bits(run.empty_in(task.column).high))
+                        .store(output, element_out)
                 };
             }
             continue;

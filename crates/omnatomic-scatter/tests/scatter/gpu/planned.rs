@@ -444,3 +444,12 @@ fn a_run_that_takes_several_launches_makes_every_bin_once() {
     assert!(report.unwrap().threads < BINS * WIDTH);
     assert!(sums.to_vec().unwrap() == vec![EACH as f32; BINS * WIDTH]);
 }
+
+#[test]
+fn a_fill_of_complex_numbers_is_real() {
+    let mut case = Case::plain(&[0], 2, Array::drawn(Dtype::Complex64, &[1], || 2.0));
+    case.options = case.options.fill(5);
+    for device in devices() {
+        assert!(case.agrees(&mut GpuScatter::new(&device).unwrap(), 0.0));
+    }
+}
