@@ -15,8 +15,10 @@ PLANS = "_omnatomic_plans"
 MOST_BINS = 2**48
 #: The plans that one array keeps: enough for both directions of three numbers of rows.
 MOST_PLANS = 6
-#: A call into `out` with fewer values than this ends soon enough, and Ctrl-C waits for it.
-FEWEST_INTERRUPTED = 2**24
+#: A call into `out` with less work than this, in plain additions, ends soon enough to be waited for.
+LEAST_INTERRUPTED = 2**24
+#: The most additions that any other reduction spends on a value, or on an element of `out`.
+COSTLIEST = 64
 
 
 class Plans:
@@ -120,8 +122,10 @@ def reduce_into(memory: Memory, call: Call, out: Any, include_self: bool) -> Non
     size = size_of(memory, call)
     overwrites = not include_self and (call.fill is not None or call.reduce == "softmax")
     values = math.prod(src.shape if source is None else [*source.shape, *src.shape[1:]])
+    is_plain = call.reduce == "sum" and not call.exact and out.dtype == src.dtype
+    work = values if is_plain else COSTLIEST * (values + math.prod(out.shape))
+    is_long = work >= LEAST_INTERRUPTED and not memory.is_on_gpu(out)
     # The engine leaves `out` alone after its own errors, but not when it is interrupted.
-    is_long = values >= FEWEST_INTERRUPTED and not memory.is_on_gpu(out)
     backup = memory.copy(out) if is_long else None
     try:
         _run(memory, call, size, [out], None if overwrites else include_self, is_long)

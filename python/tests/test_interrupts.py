@@ -58,6 +58,20 @@ def test_ctrl_c_ends_a_call_and_leaves_out_as_it_was(
     assert oa.scatter(make(np.ones(1 << 20)), np.arange(1 << 20) % 2).tolist() == [1 << 19] * 2
 
 
+def test_few_values_into_a_large_out_can_be_interrupted_too(alarm: Alarm) -> None:
+    out = np.zeros(2**24, "f4")
+
+    def interrupt(*_: object) -> None:
+        if out[0] == 0:
+            return alarm(interrupt)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        alarm(interrupt)
+        oa.scatter(np.ones(1, "f4"), [0], reduce="logsumexp", out=out, include_self=False, fill=2)
+    assert not out.any()
+
+
 @KINDS
 def test_a_handler_may_make_a_call_of_its_own(alarm: Alarm, make: Callable[[Any], Any]) -> None:
     plan, x = long_call(make, 1)

@@ -78,6 +78,9 @@ impl Plan {
     /// The same, with fixed weights kept in the plan's order. Each item has `heads` of them, and
     /// each scales an equal run of its columns. They have the values' type, or that of their parts.
     ///
+    /// A product of floats is rounded to the output's type, or to `f32` in an inexact sum or mean of
+    /// halves. One of integers has 64 bits.
+    ///
     /// # Errors
     /// There are not `heads` weights for each item.
     pub fn with_weights<T: Element>(&self, weights: &[T], heads: usize) -> Result<Self, Error> {

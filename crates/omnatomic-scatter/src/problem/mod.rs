@@ -86,7 +86,7 @@ impl<'a> Problem<'a> {
         self
     }
 
-    /// Scales each item's values, rounding each product to the output's type. The weights are `[items]`, or
+    /// Scales each item's values, with products as for [`Plan::with_weights`]. The weights are `[items]`, or
     /// `[items, heads]`, where a head is an equal run of the elements after `dim`.
     pub fn weights(mut self, weights: View<'a>) -> Self {
         self.weights = Some(weights);

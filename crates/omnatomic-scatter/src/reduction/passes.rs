@@ -89,6 +89,19 @@ impl Passes {
     }
 }
 
+impl Passes {
+    /// The dtype in which a plan's values, read as `dtype`, meet their weights. A product of halves
+    /// is exact in `f32`, where as a half it could vanish before it is added.
+    pub(crate) fn products_in(self, dtype: Dtype) -> Dtype {
+        match (self, dtype) {
+            (Self::Values(Combine::Sum | Combine::FloatMean), Dtype::F16 | Dtype::Bf16) => {
+                Dtype::F32
+            }
+            _ => dtype,
+        }
+    }
+}
+
 impl Ranking {
     /// [`Passes::of`], for positions that are alone in their call.
     pub(crate) fn of(arg: Arg, dtype: Dtype, options: &Options) -> Result<Self, Error> {

@@ -3,12 +3,14 @@
 use super::{IndexSlice, Indices};
 use crate::Error;
 use crate::runtime::memory::zeroed_vec;
+use crate::runtime::parallel::checkpoint;
+use rustc_hash::FxHashMap;
 
 const IGNORED: usize = usize::MAX;
 
 /// The bins that receive something.
 pub(crate) struct Used {
-    /// In order.
+    /// In the order of their first items.
     pub(crate) bins: Vec<usize>,
     /// Each item's place in `bins`.
     places: Vec<usize>,
@@ -16,25 +18,34 @@ pub(crate) struct Used {
 }
 
 impl Used {
-    /// `None` if so many bins may be in use that it would not repay the sort.
+    /// `None` if so many bins may be in use that it would not repay the work.
     pub(crate) fn if_few(index: &dyn Indices, bins: usize) -> Result<Option<Self>, Error> {
         if bins / 32 <= index.len() + 32 {
             return Ok(None);
         }
         let mut places = zeroed_vec::<usize>(index.len())?;
+        let mut used = Vec::new();
+        // Growing would move all entries at once, which cannot be interrupted.
+        let mut known = FxHashMap::default();
+        known
+            .try_reserve(index.len())
+            .map_err(|_| Error::OutOfMemory {
+                bytes: index.len().saturating_mul(size_of::<[usize; 2]>()),
+            })?;
         for (position, place) in places.iter_mut().enumerate() {
+            if position % 4096 == 0 {
+                checkpoint();
+            }
             *place = match index.value(position) {
                 value if Some(value) == index.ignored() => IGNORED,
-                value if (0..bins as i128).contains(&value) => value as usize,
+                bin if (0..bins as i128).contains(&bin) => {
+                    *known.entry(bin as usize).or_insert_with(|| {
+                        used.push(bin as usize);
+                        used.len() - 1
+                    })
+                }
                 _ => return Err(index.explain(bins)),
             };
-        }
-        let mut used = places.clone();
-        used.retain(|&bin| bin != IGNORED);
-        used.sort_unstable();
-        used.dedup();
-        for place in &mut places {
-            *place = used.binary_search(place).unwrap_or(IGNORED);
         }
         Ok(Some(Self {
             bins: used,

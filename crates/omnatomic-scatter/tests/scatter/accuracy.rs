@@ -2,7 +2,9 @@
 
 use crate::{by_every_strategy, choices, pool};
 use fastrand::Rng;
-use omnatomic_scatter::{Accumulator, Initial, Options, Plan, Reduction, Scatter, f16};
+use omnatomic_scatter::{
+    Accumulator, Initial, Options, Plan, Reduction, Scatter, View, ViewMut, f16,
+};
 
 const PLAIN: Options = Options::new();
 
@@ -155,6 +157,39 @@ fn the_mean_of_equal_values_is_that_value() {
             "{means:?} {strategy:?}"
         );
     }
+}
+
+#[test]
+fn a_product_of_halves_neither_vanishes_nor_overflows_before_it_is_added() {
+    let of = |reduction, values: &[f16], weights: &[f16]| {
+        let plan = Plan::from_offsets(&[0, values.len()], values.len()).unwrap();
+        let mut out = [f16::ZERO];
+        plan.reduce_weighted(reduction, values, weights, &mut out, &PLAIN)
+            .unwrap();
+        out[0].to_f32()
+    };
+    let tiny = [f16::from_f32(1.0 / 8192.0); 1024];
+    assert_eq!(of(Reduction::Sum, &tiny, &tiny), 1.0 / 65_536.0);
+    let large = [256.0, 0.0].map(f16::from_f32);
+    assert_eq!(of(Reduction::Mean, &large, &large), 32_768.0);
+}
+
+#[test]
+fn a_long_dot_product_is_within_the_bound() {
+    const LEN: usize = 10_003;
+    let mut row = vec![CRUMB; 2 * LEN];
+    row[..16].fill(1.0);
+    row[LEN..][..16].fill(2.0);
+    let ones = vec![1f32; 2 * LEN];
+    let [by_bin, by_row] = [&row, &ones].map(|row| View::new(row, &[1, 2 * LEN]).unwrap());
+    let mut products = [0f32; 2];
+    let out = &mut ViewMut::new(&mut products, &[1, 2]).unwrap();
+    Plan::new(&[0], 1)
+        .unwrap()
+        .dot(&by_bin, &by_row, out)
+        .unwrap();
+    let heads = Vec::from_iter((0..2 * LEN).map(|column| column / LEN));
+    assert_within_bound(&products, &heads, &row, &"dot");
 }
 
 #[test]

@@ -95,6 +95,8 @@ fn bad_lengths_and_options_leave_the_output_untouched() {
         error(Reduction::Mean, &[1.0; 2], plain.scratch_limit(0)),
         Error::ScratchLimit { .. }
     ));
+    let filled = scatter.fold(0, |a, b| a | b, &[0], &[1], &mut [0], &plain.fill(1));
+    assert!(matches!(filled, Err(Error::Unsupported(_))));
     let include = plain.initial(Initial::Include);
     assert!(
         scatter

@@ -213,6 +213,7 @@ fn truths_can_be_counted() {
     let problem = Problem::by_index(vector(&[0; 3]), 1, bytes);
     assert_eq!(run(&problem, Sum, &[9i64], PLAIN).unwrap(), [2]);
     assert_eq!(run(&problem, Sum, &[9f32], PLAIN).unwrap(), [2.0]);
+    assert_eq!(run(&problem, Mean, &[true], PLAIN).unwrap(), [false]);
     assert_eq!(run(&problem, Mean, &[9f64], PLAIN).unwrap(), [2.0 / 3.0]);
 }
 

@@ -260,13 +260,10 @@ fn one_odd_value_does_not_widen_every_bin() {
     let mut values: Vec<f32> = index.iter().map(|_| noise(&mut rng) as f32).collect();
     let limbs = |values: &[f32]| {
         let options = EXACT.strategy(Strategy::Serial);
-        let report = Scatter::new().reduce(
-            Reduction::Sum,
-            &index,
-            values,
-            &mut vec![0.0; bins],
-            &options,
-        );
+        let mut sums = vec![0.0; bins];
+        let report = Scatter::new().reduce(Reduction::Sum, &index, values, &mut sums, &options);
+        assert!(sums[index[7]].is_nan());
+        assert_eq!(sums[index[99_999]], 1e30);
         report.unwrap().scratch_bytes / (8 * bins)
     };
     (values[7], values[8], values[99_999]) = (f32::NAN, 1e-30, 1e30);

@@ -3,6 +3,7 @@
 use super::gather::{Gather, MOST_ITEMS, Staging};
 use super::lanes::{Fold, Masks, Summing, blend, join, whole_vectors};
 use crate::plan::Csr;
+use crate::reduction::MOST_IN_F32;
 use crate::runtime::isa::widest;
 use crate::runtime::memory::Buffer;
 use crate::runtime::parallel::{self, Queue, pieces};
@@ -126,7 +127,28 @@ fn products<F: Number>(a: Gather, b: Gather, out: &mut [F]) {
         1 => products_in::<F, 1>(a, b, out),
         2..8 => products_in::<F, 2>(a, b, out),
         8..16 => products_in::<F, 8>(a, b, out),
+        len if F::BITS == 32 && len > 16 * MOST_IN_F32 => long_products(a, b, out),
         _ => products_in::<F, 16>(a, b, out),
+    }
+}
+
+/// For heads that are too long to add up in `f32`.
+fn long_products<F: Number>(a: Gather, b: Gather, out: &mut [F]) {
+    const L: usize = 8;
+    let heads = out.len() / a.len();
+    let len = a.width() / heads;
+    for (nth, out) in out.iter_mut().enumerate() {
+        let [a, b] = [a, b].map(|rows| {
+            let row = rows.values().row::<F>(rows.picks()[nth / heads] as usize);
+            &row[nth % heads * len..][..len]
+        });
+        let mut sums = [0.0; L];
+        for (a, b) in a.chunks(L).zip(b.chunks(L)) {
+            for ((sum, a), b) in sums.iter_mut().zip(a).zip(b) {
+                *sum += a.as_double() * b.as_double();
+            }
+        }
+        *out = F::from_double(sums.iter().sum());
     }
 }
 

@@ -62,7 +62,7 @@ impl<'a> Reducer<'a> {
             .as_deref()
             .filter(|_| matches!(passes, Passes::Positions(_)));
         Some(Self {
-            dtype,
+            dtype: passes.products_in(dtype),
             recipe,
             initial,
             order,

@@ -11,15 +11,14 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 /// Writes a row of cells for each segment.
 pub(super) fn cells<F: Number>(block: SegmentBlock, cells: &mut [f64], buffers: &mut Buffers) {
-    let gather = block.gather.widen(&mut buffers.staging);
-    let block = SegmentBlock { gather, ..block };
+    let width = block.gather.width();
     let sums = buffers.by_segment[0].resize(cells.len());
-    let out = Out::dense(sums, gather.width());
+    let out = Out::dense(sums, width);
     let suspect = fold(Summing::<F>::CELLS, block, out, &mut buffers.by_item);
     let dtype = Dtype::of::<F>();
     convert(dtype, cast_slice(sums), Dtype::F64, cast_slice_mut(cells));
     if suspect {
-        mend_overflows::<F, f64>(block, cells, gather.width(), false);
+        mend_overflows::<F, f64>(block, cells, width, false);
     }
 }
 

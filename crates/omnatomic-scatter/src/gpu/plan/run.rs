@@ -124,7 +124,7 @@ impl<'a> Job<'a> {
                 Passes::Values(Combine::Extreme(_)) | Passes::Positions(_) => {
                     goal.dtypes.read.encoding()
                 }
-                _ => goal.wide.real().encoding(),
+                passes => passes.products_in(goal.wide.real()).encoding(),
             },
             output: goal.output.encoding,
             items: plan.items() as u32,

@@ -1,8 +1,10 @@
 //! Float results keep their accuracy at any count and any size.
 
 use super::{PLAIN, devices, try_reduce, vulkan};
-use omnatomic_scatter::gpu::{Device, DevicePlan, DeviceView, DeviceViewMut, GpuScatter};
-use omnatomic_scatter::{Initial, Options, Reduction, Strategy, Value};
+use omnatomic_scatter::gpu::{
+    Device, DevicePlan, DeviceProblem, DeviceView, DeviceViewMut, GpuScatter,
+};
+use omnatomic_scatter::{Initial, Options, Reduction, Strategy, Value, f16};
 
 /// The result for values that all go to one bin.
 fn of_all<T: Value>(
@@ -36,6 +38,24 @@ fn thirty_million_values_in_two_shuffled_bins_have_their_mean() {
     let (means, _) = try_reduce(gpu, Reduction::Mean, &index, &values, &[0.0; 2], PLAIN).unwrap();
     for mean in means {
         assert_near(mean.into(), 0.7, 1e-6, &device);
+    }
+}
+
+#[test]
+fn a_product_of_halves_does_not_vanish_before_it_is_added() {
+    for device in devices() {
+        let gpu = &mut GpuScatter::new(&device).unwrap();
+        let plan = DevicePlan::new(gpu, &gpu.upload(&[0_u8; 1024]).unwrap(), 1).unwrap();
+        let tiny = gpu.upload(&[f16::from_f32(1.0 / 8192.0); 1024]).unwrap();
+        let mut sum = gpu.zeroed::<f16>(1).unwrap();
+        let problem = DeviceProblem::by_plan(&plan, &tiny).weights(&tiny);
+        let outputs = &mut [(Reduction::Sum.into(), (&mut sum).into())];
+        gpu.run(&problem, outputs, &PLAIN).unwrap();
+        assert_eq!(
+            sum.to_vec().unwrap()[0].to_f32(),
+            1.0 / 65_536.0,
+            "{device:?}"
+        );
     }
 }
 
