@@ -17,6 +17,8 @@ MOST_BINS = 2**48
 MOST_PLANS = 6
 #: A call into `out` with less work than this, in plain additions, ends soon enough to be waited for.
 LEAST_INTERRUPTED = 2**24
+#: These cost about an addition a value, and leave alone the bins that receive nothing.
+PLAIN = ("sum", "prod", "min", "max", "nanmin", "nanmax")
 #: The most additions that any other reduction spends on a value, or on an element of `out`.
 COSTLIEST = 64
 
@@ -122,7 +124,7 @@ def reduce_into(memory: Memory, call: Call, out: Any, include_self: bool) -> Non
     size = size_of(memory, call)
     overwrites = not include_self and (call.fill is not None or call.reduce == "softmax")
     values = math.prod(src.shape if source is None else [*source.shape, *src.shape[1:]])
-    is_plain = call.reduce == "sum" and not call.exact and out.dtype == src.dtype
+    is_plain = call.reduce in PLAIN and not call.exact and out.dtype == src.dtype
     work = values if is_plain else COSTLIEST * (values + math.prod(out.shape))
     is_long = work >= LEAST_INTERRUPTED and not memory.is_on_gpu(out)
     # The engine leaves `out` alone after its own errors, but not when it is interrupted.

@@ -59,7 +59,7 @@ def test_ctrl_c_ends_a_call_and_leaves_out_as_it_was(
 
 
 def test_few_values_into_a_large_out_can_be_interrupted_too(alarm: Alarm) -> None:
-    out = np.zeros(2**24, "f4")
+    out = np.zeros(2**25, "f4")
 
     def interrupt(*_: object) -> None:
         if out[0] == 0:
