@@ -15,7 +15,7 @@ PLANS = "_omnatomic_plans"
 MOST_BINS = 2**48
 #: The plans that one array keeps: enough for both directions of three numbers of rows.
 MOST_PLANS = 6
-#: A call into `out` with less work than this, in plain additions, ends soon enough to be waited for.
+#: A call into `out` with less work than this, in additions, ends soon enough to be waited for.
 LEAST_INTERRUPTED = 2**24
 #: These cost about an addition a value, and leave alone the bins that receive nothing.
 PLAIN = ("sum", "prod", "min", "max", "nanmin", "nanmax")

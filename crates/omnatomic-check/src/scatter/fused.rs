@@ -209,7 +209,7 @@ impl Graph {
         }
         // Nothing waits between the two, and the second adds to what the first wrote.
         let (mut out, shape) = (upload::<T>(gpu, &wanted)?, [slices, bins, width]);
-        gpu.set_workspace(gpu.device().zeroed(1 << 12)?)?;
+        gpu.set_workspace(gpu.device().zeroed(1 << 13)?)?;
         for initial in [Initial::Ignore, Initial::Include] {
             let sums = (Reduction::Sum.into(), DeviceViewMut::new(&mut out, &shape)?);
             gpu.enqueue(&problem, &mut [sums], &Options::new().initial(initial))?;

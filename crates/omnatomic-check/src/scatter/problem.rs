@@ -196,7 +196,7 @@ impl Problem {
         })
     }
 
-    /// How many units in the last place a result may be off. The engine adds up to 256 `f32`s in
+    /// How many units in the last place a result may be off. The engine adds up to 128 `f32`s in
     /// turn, and the oracle adds thousands of `f64`s.
     fn slack(&self) -> u128 {
         match self
