@@ -7,25 +7,24 @@ fn sums_are_right() -> bool {
     let options = Options::new().strategy(Strategy::Private);
     let mut sums = [0; 3];
     let report = Scatter::new().reduce(Reduction::Sum, &index, &index, &mut sums, &options);
-    report.is_ok_and(|report| report.threads == 2) && sums == [0i64, 1000, 2000]
+    report.is_ok_and(|report| report.threads == rayon::current_num_threads())
+        && sums == [0i64, 1000, 2000]
 }
 
+/// It uses the global pool: a worker of any other would run the tasks itself, and never wait.
 #[test]
 fn a_call_in_a_forked_child_finishes() {
-    let status = crate::pool(2).install(|| {
-        assert!(sums_are_right());
-        // SAFETY: the child only allocates, starts threads and exits, all of which glibc allows there.
-        unsafe {
-            let child = libc::fork();
-            if child == 0 {
-                // A hang ends in SIGALRM.
-                libc::alarm(60);
-                libc::_exit(i32::from(!sums_are_right()));
-            }
-            let mut status = -1;
-            libc::waitpid(child, &mut status, 0);
-            status
+    assert!(sums_are_right());
+    let mut status = -1;
+    // SAFETY: the child only allocates, starts threads and exits, all of which glibc allows there.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            // A hang ends in SIGALRM.
+            libc::alarm(60);
+            libc::_exit(i32::from(!sums_are_right()));
         }
-    });
+        libc::waitpid(child, &mut status, 0);
+    }
     assert_eq!(status, 0);
 }
