@@ -1,5 +1,5 @@
-//! Sets `cfg(gpu)` and `cfg(has_128)`, asks the compiler how it treats barriers, and on AMDGPU links
-//! the bitcode shim.
+//! Sets `cfg(gpu)`, `cfg(cpu_device)` and `cfg(has_128)`, asks the compiler how it treats barriers, and
+//! on AMDGPU links the bitcode shim.
 
 use std::path::Path;
 use std::process::Command;
@@ -24,20 +24,26 @@ const PROBE: &str = r#"
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(gpu, has_128)");
+    println!("cargo::rustc-check-cfg=cfg(cpu_device, gpu, has_128)");
     let (arch, flags) = (var("CARGO_CFG_TARGET_ARCH"), var("CARGO_ENCODED_RUSTFLAGS"));
     if matches!(&*arch, "nvptx64" | "amdgpu" | "spirv") {
         println!("cargo::rustc-cfg=gpu");
+    } else if env::var_os("CARGO_FEATURE_CPU_DEVICE").is_some() {
+        println!("cargo::rustc-cfg=cpu_device");
     }
     if has_128(&arch) {
         println!("cargo::rustc-cfg=has_128");
     }
     // Rust-CUDA brings a code generator of its own, which rustc's LLVM flags do not reach.
-    if matches!(&*arch, "nvptx64" | "amdgpu") && !flags.contains("codegen-backend") {
+    let is_rust_cuda = generator(&flags).is_some_and(|name| name.contains("codegen_nvvm"));
+    if matches!(&*arch, "nvptx64" | "amdgpu") && !is_rust_cuda {
         convergence(&flags);
     }
     if arch == "amdgpu" {
         amdgpu(&flags);
+    }
+    if !matches!(&*arch, "nvptx64" | "amdgpu" | "spirv") {
+        cpu(&flags);
     }
 }
 
@@ -51,9 +57,35 @@ fn has_128(arch: &str) -> bool {
         && match arch {
             "x86_64" => has("cmpxchg16b"),
             "aarch64" => true,
-            "nvptx64" => has("sm_90") && has("ptx83") || has("sm_100") || has("compute_100"),
+            // Not Rust-CUDA's `compute_100`: it compiles a kernel with such a cell to a trap.
+            "nvptx64" => has("sm_90") && has("ptx83") || has("sm_100"),
             _ => false,
         }
+}
+
+/// The name, or the file's name, of the code generator that the flags choose.
+fn generator(flags: &str) -> Option<&str> {
+    let backend = flags
+        .rsplit('\x1f')
+        .find_map(|flag| Some(flag.split_once("codegen-backend=")?.1))?;
+    backend.rsplit(['/', '\\']).next()
+}
+
+/// Fails under a code generator that may compile the CPU's back end for a GPU. cuda-oxide does: it
+/// takes its kernels out of a build for the host. It can have any name, so the CPUs' are listed.
+fn cpu(flags: &str) {
+    let Some(name) = generator(flags) else { return };
+    let is_for_cpus = ["cranelift", "gcc", "llvm"]
+        .iter()
+        .any(|known| name.contains(known));
+    if !is_for_cpus && !flags.contains("omnatomic_host_only") {
+        println!(
+            "cargo::error={name} compiles with the host's `cfg`, so a GPU kernel would get \
+            omnatomic's CPU back end, which has no barriers, scopes or subgroups. cuda-oxide is not \
+            supported for that reason: build kernels with omnatomic-build. If only host code uses \
+            omnatomic, add to RUSTFLAGS: --cfg omnatomic_host_only"
+        );
+    }
 }
 
 /// Fails where calls can be copied; see `src/backend/together.rs`. A warning would not do: cargo

@@ -1,5 +1,5 @@
-//! Builds the kernels for each GPU in `OMNATOMIC_TARGETS`.
+//! Builds this package's library for each GPU in `OMNATOMIC_TARGETS`.
 
 fn main() -> omnatomic_build::Result<()> {
-    omnatomic_build::Kernels::new("kernels").embed()
+    omnatomic_build::Kernels::new(".").embed()
 }

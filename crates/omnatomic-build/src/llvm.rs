@@ -1,7 +1,10 @@
 //! NVPTX and AMDGPU, through the installed rustc with its unstable features switched on.
 
-use crate::shell::{output, tool};
+use crate::bounds;
+use crate::shell::{isolate, output, quoted_path, select_features, tool};
 use anyhow::{Context, Result};
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -28,16 +31,42 @@ pub struct Recipe<'a> {
 }
 
 impl Recipe<'_> {
-    /// Writes PTX to `product`.
-    pub fn ptx(&self, product: &Path) -> Result<()> {
+    /// Writes PTX to `product`, with further arguments for rustc.
+    pub fn ptx(&self, product: &Path, arguments: &[&str]) -> Result<()> {
         // A cdylib would need llvm-bitcode-linker; after LTO a staticlib's assembly is complete.
         let mut cargo = self.cargo("rustc");
-        cargo.args(["--crate-type=staticlib", "--"]);
-        output(cargo.arg(format!("--emit=asm={}", product.display()))).map(drop)
+        cargo.args(["--crate-type=staticlib", "--"]).args(arguments);
+        output(cargo.arg(format!("--emit=asm={}", product.display())))?;
+        let mut text = fs::read_to_string(product)?;
+        let bounds = bounds::find(text.as_bytes());
+        if !bounds.is_empty() {
+            bounds::add_to_ptx(&mut text, &bounds);
+            fs::write(product, text)?;
+        }
+        Ok(())
     }
 
     /// Links an AMD code object, with further arguments for rustc, and returns its path.
     pub fn code_object(&self, arguments: &[&str]) -> Result<PathBuf> {
+        let built = self.link(arguments)?;
+        let bounds = bounds::find(&fs::read(&built)?);
+        if bounds.is_empty() {
+            return Ok(built);
+        }
+        // Only the first link tells the bounds, so a second applies them. Cargo sees only the file's name.
+        let attributes = bounds::amd_attributes(&bounds);
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&attributes);
+        let file = std::path::absolute(self.target_dir.join(format!("bounds-{hash:x}.csv")))?;
+        fs::write(&file, attributes)?;
+        let list = format!(
+            "-Clink-arg=-plugin-opt=-forceattrs-csv-path={}",
+            file.display()
+        );
+        let passes = "-Clink-arg=--lto-newpm-passes=forceattrs,lto<O3>";
+        self.link(&[arguments, &[&list, passes]].concat())
+    }
+
+    fn link(&self, arguments: &[&str]) -> Result<PathBuf> {
         let mut cargo = self.cargo("rustc");
         cargo.args([
             "--message-format=json-render-diagnostics",
@@ -52,10 +81,7 @@ impl Recipe<'_> {
             "-Zmerge-functions=disabled",
         ]);
         let messages = output(cargo.args(arguments))?;
-        let built = messages.rsplit('"').find(|word| word.ends_with(".elf"));
-        built
-            .map(PathBuf::from)
-            .context("cargo made no code object")
+        quoted_path(&messages, ".elf").context("cargo made no code object")
     }
 
     pub fn cargo(&self, subcommand: &str) -> Command {
@@ -67,7 +93,6 @@ impl Recipe<'_> {
         ];
         let mut cargo = tool("cargo");
         cargo
-            .current_dir(self.dir)
             .env("RUSTC_BOOTSTRAP", "1")
             .env(
                 "CARGO_ENCODED_RUSTFLAGS",
@@ -76,15 +101,9 @@ impl Recipe<'_> {
             .env("CARGO_PROFILE_RELEASE_LTO", "true")
             .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
             .env("CARGO_PROFILE_RELEASE_DEBUG", "false")
-            // An outer cargo holds the lock of its own build folder, and may be clippy.
-            .env("CARGO_BUILD_BUILD_DIR", &self.target_dir)
-            .env_remove("RUSTC_WORKSPACE_WRAPPER")
-            .args([subcommand, "--release", "--lib", "--target", self.triple])
-            .arg("--target-dir")
-            .arg(&self.target_dir);
-        if let Some(features) = &self.features {
-            cargo.args(["--no-default-features", "--features", features]);
-        }
+            .args([subcommand, "--release", "--lib", "--target", self.triple]);
+        isolate(&mut cargo, self.dir, &self.target_dir);
+        select_features(&mut cargo, self.features.as_deref());
         cargo
     }
 }

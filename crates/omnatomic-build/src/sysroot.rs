@@ -6,9 +6,8 @@ use crate::shell::{cache, output, tool};
 use anyhow::Result;
 use std::fs;
 
-/// The flag that selects `core` for a chip. If it must be built first, what `hold` returns lives
-/// for that long.
-pub fn flag<Guard>(triple: &str, chip: &str, hold: impl FnOnce() -> Guard) -> Result<String> {
+/// The flag that selects `core` for a chip.
+pub fn flag(triple: &str, chip: &str) -> Result<String> {
     // On NVPTX `core` has no code that depends on the chip, so the oldest build of it serves them all.
     let chip = if triple == NVPTX { "sm_60" } else { chip };
     let rustc = output(tool("rustc").arg("--version"))?
@@ -21,12 +20,9 @@ pub fn flag<Guard>(triple: &str, chip: &str, hold: impl FnOnce() -> Guard) -> Re
     lock.lock()?;
     let done = root.join(".done");
     if !done.exists() {
-        let _held = hold();
         eprintln!("building core for {chip}, once");
-        let (empty, lib) = (
-            root.join("empty"),
-            root.join("lib/rustlib").join(triple).join("lib"),
-        );
+        let empty = root.join("empty");
+        let lib = root.join("lib/rustlib").join(triple).join("lib");
         fs::create_dir_all(empty.join("src"))?;
         fs::create_dir_all(&lib)?;
         fs::write(empty.join("src/lib.rs"), "#![no_std]\n")?;

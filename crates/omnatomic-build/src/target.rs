@@ -3,7 +3,22 @@
 use crate::llvm::{AMDGPU, NVPTX};
 use crate::shell::{output, tool};
 use anyhow::{Result, bail, ensure};
-use spirv_builder::Capability;
+
+/// The capabilities and extensions that naga reads, of those that omnatomic uses.
+#[cfg(feature = "wgpu")]
+const WGPU_FEATURES: [&str; 11] = [
+    "Int64",
+    "Int64Atomics",
+    "Float64",
+    "AtomicFloat32AddEXT",
+    "ext:SPV_EXT_shader_atomic_float_add",
+    "GroupNonUniform",
+    "GroupNonUniformArithmetic",
+    "GroupNonUniformBallot",
+    "GroupNonUniformShuffle",
+    "GroupNonUniformShuffleRelative",
+    "GroupNonUniformVote",
+];
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Target<'a> {
@@ -13,9 +28,11 @@ pub(crate) enum Target<'a> {
         features: Vec<&'a str>,
     },
     Vulkan {
-        capabilities: Vec<Capability>,
-        extensions: Vec<&'a str>,
+        /// Capabilities, and extensions after `ext:`.
+        features: Vec<&'a str>,
     },
+    #[cfg(feature = "wgpu")]
+    Wgpu { features: Vec<&'a str> },
 }
 
 impl<'a> Target<'a> {
@@ -24,9 +41,12 @@ impl<'a> Target<'a> {
         let chip = words.next().unwrap_or_default();
         let triple = match chip {
             "vulkan" => return Self::vulkan(words),
+            "wgpu" => return Self::wgpu(words),
             _ if chip.starts_with("sm_") => NVPTX,
             _ if chip.starts_with("gfx") => AMDGPU,
-            _ => bail!("`{chip}` is not a target: they are as `sm_70`, `gfx942` and `vulkan`"),
+            _ => bail!(
+                "`{chip}` is not a target: they are as `sm_70`, `gfx942`, `vulkan` and `wgpu`"
+            ),
         };
         // LLVM only warns of a chip that it does not know, and builds for another.
         let chips = output(tool("rustc").args(["--print=target-cpus", "--target", triple]))?;
@@ -48,20 +68,35 @@ impl<'a> Target<'a> {
     }
 
     fn vulkan(words: impl Iterator<Item = &'a str>) -> Result<Self> {
-        let (mut capabilities, mut extensions) = (Vec::new(), Vec::new());
-        for word in words {
-            match (word.strip_prefix("ext:"), word.parse()) {
-                (Some(extension), _) => extensions.push(extension),
-                (None, Ok(capability)) => capabilities.push(capability),
-                (None, Err(())) => bail!(
-                    "`{word}` is not a SPIR-V capability, such as `Int64`; an extension starts with `ext:`"
-                ),
-            }
+        let features = Vec::from_iter(words);
+        // rust-gpu has the list of capabilities, but consults it only after a long build of `core`.
+        for word in &features {
+            let is_capability = word.starts_with(char::is_uppercase) && !word.starts_with("SPV_");
+            ensure!(
+                is_capability || word.starts_with("ext:"),
+                "`{word}` is not a SPIR-V capability, such as `Int64`; an extension starts with `ext:`"
+            );
         }
-        Ok(Self::Vulkan {
-            capabilities,
-            extensions,
-        })
+        Ok(Self::Vulkan { features })
+    }
+
+    #[cfg(feature = "wgpu")]
+    fn wgpu(words: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let features = Vec::from_iter(words);
+        for word in &features {
+            ensure!(
+                WGPU_FEATURES.contains(word),
+                "`wgpu` does not take `{word}`, but only {}. For more, build for `vulkan`, which \
+                 omnatomic-launch runs",
+                WGPU_FEATURES.join(", ")
+            );
+        }
+        Ok(Self::Wgpu { features })
+    }
+
+    #[cfg(not(feature = "wgpu"))]
+    fn wgpu(_: impl Iterator<Item = &'a str>) -> Result<Self> {
+        bail!("the target `wgpu` needs omnatomic-build's default feature `wgpu`")
     }
 }
 
@@ -78,8 +113,7 @@ mod tests {
         };
         assert_eq!(Target::parse("sm_90+ptx83").unwrap(), nvidia);
         let vulkan = Target::Vulkan {
-            capabilities: vec![Capability::Int64],
-            extensions: vec!["SPV_X"],
+            features: vec!["ext:SPV_X", "Int64"],
         };
         assert_eq!(Target::parse("vulkan+ext:SPV_X+Int64").unwrap(), vulkan);
     }
@@ -99,6 +133,9 @@ mod tests {
             ("sm_7", "`sm_7`"),
             ("gfx9421", "`gfx9421`"),
             ("vulkan+int64", "`int64`"),
+            ("vulkan+SPV_X", "`SPV_X`"),
+            #[cfg(feature = "wgpu")]
+            ("wgpu+Int64+Int8", "`Int8`"),
         ] {
             let error = Target::parse(text).unwrap_err().to_string();
             assert!(error.contains(wrong), "{error}");

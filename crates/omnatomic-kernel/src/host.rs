@@ -19,10 +19,72 @@ pub enum Image {
     AmdGpuFor(fn(&str) -> Result<&'static [u8], &'static str>),
 }
 
-/// One invocation of a kernel on the CPU, given its parameter block and its buffers as bytes.
-pub type CpuBody = unsafe fn(Invocation, *const u8, &[*mut [u8]]);
+/// Images that someone has vouched for, so that loading a kernel from them is safe.
+///
+/// `omnatomic_launch::include_images!()` gives those that `omnatomic-build` made.
+#[repr(transparent)]
+pub struct Images([Image]);
 
-/// A [`CpuBody`] inside [`Locals::each`]. A call for each invocation would take longer than a small body.
+impl Images {
+    /// No images, which is all that the CPU needs.
+    // SAFETY: there is nothing to vouch for.
+    pub const NONE: &Self = unsafe { Self::new(&[]) };
+
+    /// Vouches for images that were built some other way, or committed.
+    ///
+    /// # Safety
+    /// Each is what a compiler made of the [`kernel!`](crate::kernel)s that will be loaded from it. A
+    /// driver trusts it as a linker trusts an object file.
+    pub const unsafe fn new(images: &[Image]) -> &Self {
+        // SAFETY: the two have one layout.
+        unsafe { &*(core::ptr::from_ref(images) as *const Self) }
+    }
+}
+
+impl core::ops::Deref for Images {
+    type Target = [Image];
+
+    fn deref(&self) -> &[Image] {
+        &self.0
+    }
+}
+
+/// A kernel as a type, which [`kernel!`](crate::kernel) makes under the kernel's own name.
+///
+/// # Safety
+/// Only `kernel!` implements it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a kernel that can be launched safely",
+    note = "name a kernel that `kernel!` made, or `name::Of<T>` for a generic one",
+    note = "an `unsafe fn` kernel has only the `unsafe` launch, from `Device::kernel`"
+)]
+pub unsafe trait Definition {
+    /// What `name()` returns, and the signature.
+    const ENTRY: Entry;
+}
+
+/// A kernel that declares these arguments after its `Invocation`, as a tuple such as
+/// `(f32, &'static [f32], &'static mut f32)`. Only code that is generic over kernels names it.
+///
+/// # Safety
+/// Only [`kernel!`](crate::kernel) implements it.
+// An associated type could not be a private struct of a public kernel.
+pub unsafe trait Takes<Declared>: Definition {}
+
+/// Stands for a kernel's `dynamic_shared` array of `T`, last among the arguments that it [`Takes`].
+pub struct DynamicShared<T>(core::marker::PhantomData<T>);
+
+/// What a launch must know of a `dynamic_shared` array.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    pub element_bytes: usize,
+    /// The size of the parameters with the array's length after them.
+    pub params_bytes: usize,
+}
+
+/// A kernel's body inside [`Locals::each`], given its parameter block and its buffers as bytes. A call
+/// for each invocation would take longer than a small body.
 #[doc(hidden)]
 pub type CpuLoop = unsafe fn(Invocation, *const u8, &[*mut [u8]], Locals<'_>);
 
@@ -55,27 +117,41 @@ pub struct Entry {
     /// Invocations in a workgroup.
     pub workgroup_size: u32,
     /// The workgroup's size along x, y and z, if the kernel is for a grid of more than one dimension.
+    #[doc(hidden)]
     pub shape: Option<[u32; 3]>,
     /// The size of the parameter block. A kernel with none still takes one word, which it ignores.
+    #[doc(hidden)]
     pub params_bytes: usize,
     /// How many buffers it takes.
+    #[doc(hidden)]
     pub buffers: usize,
     /// The body, if it was also compiled for the CPU.
-    pub cpu: Option<CpuBody>,
-    /// A loop, and the body that it holds.
-    cpu_loop: Option<(CpuLoop, CpuBody)>,
+    #[doc(hidden)]
+    pub cpu_loop: Option<CpuLoop>,
     /// For each buffer that is taken as `&mut T`, the size of a `T`. For the others, 0.
     #[doc(hidden)]
     pub owned_bytes: &'static [usize],
     /// The size of each buffer's elements. Empty unless `kernel!` made the entry.
     #[doc(hidden)]
     pub element_bytes: &'static [usize],
+    /// The size of its `shared` arrays. 0 unless `kernel!` made the entry.
+    #[doc(hidden)]
+    pub shared_bytes: usize,
+    /// An argument whose cells are of a space that does not hold it, as far as its type shows.
+    #[doc(hidden)]
+    pub misplaced: Option<&'static str>,
+    /// Its `dynamic_shared` array, if it has one.
+    #[doc(hidden)]
+    pub room: Option<Room>,
+    /// What an image must record for it, if it is to be launched safely.
+    #[doc(hidden)]
+    pub signature: Option<u32>,
 }
 
 impl Entry {
     /// Describes a kernel that exists only in an [`Image`].
     pub const fn new(name: &'static str, workgroup_size: u32, params_bytes: usize, buffers: usize) -> Self {
-        Self { name, workgroup_size, shape: None, params_bytes, buffers, cpu: None, cpu_loop: None, owned_bytes: &[], element_bytes: &[] }
+        Self { name, workgroup_size, shape: None, params_bytes, buffers, cpu_loop: None, owned_bytes: &[], element_bytes: &[], shared_bytes: 0, misplaced: None, room: None, signature: None }
     }
 
     /// Makes it a kernel for a grid of up to three dimensions, with workgroups of this shape.
@@ -83,24 +159,5 @@ impl Entry {
         self.workgroup_size = shape[0] * shape[1] * shape[2];
         self.shape = Some(shape);
         self
-    }
-
-    /// Adds the body that the CPU runs.
-    pub const fn with_cpu(mut self, body: CpuBody) -> Self {
-        self.cpu = Some(body);
-        self
-    }
-
-    #[doc(hidden)]
-    pub const fn with_cpu_loop(mut self, body: CpuBody, many: CpuLoop) -> Self {
-        self.cpu_loop = Some((many, body));
-        self.with_cpu(body)
-    }
-
-    /// None if there is no loop, or if the body has been replaced.
-    #[doc(hidden)]
-    pub fn cpu_loop(&self) -> Option<CpuLoop> {
-        let (many, body) = self.cpu_loop?;
-        core::ptr::fn_addr_eq(body, self.cpu?).then_some(many)
     }
 }

@@ -7,6 +7,7 @@ const PRELUDE: &str = "
     use omnatomic::{Atomic, Locked, scope::Device, space::Global};
     #[derive(Clone, Copy)] #[repr(C)] struct Pair<T>(T, T);
     #[derive(Clone, Copy)] #[repr(u32)] enum Mode { Sum, Max }
+    fn run_many() -> u32 { 1 }
 ";
 
 /// What is refused, its twin, and what the error must say.
@@ -83,6 +84,13 @@ const CASES: &[[&str; 3]] = &[
     ],
 ];
 
+/// The macro's own names, which a kernel is free to use.
+const NAMES: &str = "
+    fn body<64>(at: Invocation, params: u32, buffers: &[u32], locals: &mut u32, entry: &mut [u32])
+    shared(tiles: [Atomic<u32>; 1]) dynamic_shared(block: [Atomic<u32>]) {}
+    fn calls<64>(at: Invocation, x: &mut u32) { *x = run_many() + body().workgroup_size; }
+";
+
 /// Checks a library, and returns its errors if there were any.
 fn check(source: &Path, name: &str, dir: &Path, uses: &[&str]) -> Result<(), String> {
     let output = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()))
@@ -125,7 +133,7 @@ fn a_refusal_names_its_cause() {
     };
 
     let twins = String::from_iter(CASES.iter().map(|[_, twin, _]| *twin));
-    build(&twins).unwrap_or_else(|errors| panic!("{errors}"));
+    build(&(twins + NAMES)).unwrap_or_else(|errors| panic!("{errors}"));
     for [refused, _, cause] in CASES {
         let errors = build(refused).expect_err(refused);
         assert!(

@@ -12,7 +12,21 @@ pub(crate) trait Backend: Send {
     /// Allocates any contents. `bytes` is a positive multiple of 4.
     fn alloc(&mut self, bytes: usize) -> Result<Handle>;
 
+    /// Allocates the host's own memory, of any contents, if [`copy`](Self::copy) can reach such memory
+    /// without a wait. [`free`](Self::free) takes it back.
+    fn alloc_pinned(&mut self, _bytes: usize) -> Result<Option<Handle>> {
+        Ok(None)
+    }
+
     fn free(&mut self, address: Handle);
+
+    /// Gives an address to the bytes at `offset` in another library's buffer, which CUDA's have already.
+    fn borrow(&mut self, _buffer: u64, _offset: u64, _bytes: usize) -> Result<Handle> {
+        unreachable!("only a borrowed Vulkan device is asked")
+    }
+
+    /// Ends the borrowing of an address. Unfinished work may still use the memory.
+    fn give_back(&mut self, _address: Handle) {}
 
     fn load(&mut self, image: Image) -> Result<Handle>;
 

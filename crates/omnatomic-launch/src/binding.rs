@@ -1,18 +1,19 @@
 //! Views of a buffer's bytes.
 
-use crate::buffer::Raw;
+use crate::allocation::Allocation;
 use crate::driver::Handle;
-use crate::ledger::Id;
+use crate::ledger::Access;
 use crate::{Device, Error, Result};
 
 /// A buffer of any element type, or a part of one: what a launch, a fill or a copy takes.
 #[derive(Clone, Copy, Debug)]
 pub struct Binding<'a> {
-    raw: &'a Raw,
+    allocation: &'a Allocation,
     offset: usize,
     bytes: usize,
     /// How many of the bytes only fill a whole buffer's last word.
     padding: usize,
+    only_read: bool,
 }
 
 impl<'a> Binding<'a> {
@@ -20,12 +21,13 @@ impl<'a> Binding<'a> {
     /// that much, so every device does.
     pub const ALIGN: usize = 256;
 
-    pub(crate) fn new(raw: &'a Raw, bytes: usize, padding: usize) -> Self {
+    pub(crate) fn new(allocation: &'a Allocation, bytes: usize, padding: usize) -> Self {
         Self {
-            raw,
+            allocation,
             offset: 0,
             bytes,
             padding,
+            only_read: false,
         }
     }
 
@@ -38,14 +40,15 @@ impl<'a> Binding<'a> {
             )));
         }
         Ok(Self {
-            raw: self.raw,
             offset: self.offset + offset,
             bytes,
             padding: 0,
+            ..self
         })
     }
 
-    /// Its length. That of a whole buffer is rounded up to 32-bit words, unless it is borrowed.
+    /// Its length. That of a whole buffer is rounded up to 32-bit words, unless it is borrowed from
+    /// CUDA or HIP.
     pub fn bytes(self) -> usize {
         self.bytes
     }
@@ -57,20 +60,49 @@ impl<'a> Binding<'a> {
     }
 
     /// The device that holds it.
+    #[doc(hidden)]
     pub fn device(self) -> &'a Device {
-        &self.raw.device
+        &self.allocation.device
+    }
+
+    /// Where its bytes lie in this program's memory, if its device [is the CPU](Device::is_cpu).
+    /// Whoever uses the pointer must keep out the buffer's `write`, and every fill, copy and launch:
+    /// those need only a shared reference.
+    #[doc(hidden)]
+    pub fn host_address(self) -> Option<*mut u8> {
+        let pointer = std::ptr::with_exposed_provenance_mut(self.address() as usize);
+        self.device().is_cpu().then_some(pointer)
     }
 
     pub(crate) fn bytes_without_padding(self) -> usize {
         self.bytes - self.padding
     }
 
-    pub(crate) fn id(self) -> Id {
-        self.raw.id
+    /// For work that cannot change it, and so may overlap other such work.
+    pub(crate) fn only_read(self) -> Self {
+        Self {
+            only_read: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn access(self) -> Access {
+        Access {
+            buffer: self.allocation.id,
+            only_read: self.only_read,
+        }
     }
 
     pub(crate) fn address(self) -> Handle {
-        self.raw.address + self.offset as u64
+        self.allocation.address + self.offset as u64
+    }
+
+    /// Whether it is another buffer over some of the same memory, as a borrowed one can be.
+    pub(crate) fn is_an_alias_of(self, other: Binding<'_>) -> bool {
+        let end = |part: Binding<'_>| part.address() + part.bytes as u64;
+        self.device().is_same(other.device())
+            && self.allocation.id != other.allocation.id
+            && self.address().max(other.address()) < end(self).min(end(other))
     }
 
     pub(crate) fn can_be_an_argument(self) -> bool {

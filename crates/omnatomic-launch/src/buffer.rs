@@ -1,35 +1,23 @@
 //! Memory on a device.
 
-use crate::driver::Handle;
-use crate::ledger::Id;
-use crate::{Binding, Device, Error, Result, Stream};
+use crate::allocation::Allocation;
+use crate::device::Addresses;
+use crate::{Binding, Device, Download, Error, Result, Stream};
 use bytemuck::Pod;
 use std::any::Any;
 use std::marker::PhantomData;
-use std::panic::AssertUnwindSafe;
 
 /// An array in a device's own memory. Once dropped, it is freed when the work that uses it has ended.
 ///
 /// Its methods block. Each comes after all the work on this buffer that any stream has been given.
 ///
-/// A kernel may view it as any element type. It sees exactly the buffer's bytes, but one that takes
+/// With the `unsafe` launch a kernel may view it as any element type. It sees exactly the buffer's bytes, but one that takes
 /// narrow elements as whole words, as with `Packed`, also gets the word that they end in.
 #[derive(Debug)]
 pub struct Buffer<T> {
-    raw: Raw,
+    allocation: Allocation,
     len: usize,
     element: PhantomData<T>,
-}
-
-#[derive(Debug)]
-pub(crate) struct Raw {
-    pub(crate) device: Device,
-    pub(crate) id: Id,
-    pub(crate) address: Handle,
-    bytes: usize,
-    borrowed: bool,
-    /// It is only ever dropped, so no panic can leave it half changed.
-    keeper: Option<AssertUnwindSafe<Box<dyn Any + Send + Sync>>>,
 }
 
 impl Device {
@@ -43,8 +31,7 @@ impl Device {
 
     /// Allocates a copy of `data`.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        // Only bytes that `data` does not cover need zeroing.
-        let buffer = if size_of_val(data) > 0 && size_of_val(data).is_multiple_of(4) {
+        let buffer = if covers_its_words(data) {
             Buffer::allocate(self, data.len())?
         } else {
             self.zeroed(data.len())?
@@ -64,7 +51,8 @@ impl Device {
     /// # Safety
     /// This device's context can reach the elements until the buffer has been dropped and the work
     /// that uses it has ended. The owner's work on them is ordered with that work, as it is when
-    /// both are on one [stream](Self::borrow_stream).
+    /// both are on one [stream](Self::borrow_stream). So is the work on any other buffer that
+    /// overlaps them. A kernel takes them as cells of `Global` space only if they lie in that space.
     pub unsafe fn borrow_buffer<T: Pod>(&self, address: u64, len: usize) -> Result<Buffer<T>> {
         self.require_borrowing()?;
         let bytes = self.within_limit(len as u128 * size_of::<T>() as u128)?;
@@ -75,7 +63,51 @@ impl Device {
                 align_of::<T>()
             )));
         }
-        Ok(Buffer::new(self, address, len, bytes, Owner::Caller))
+        Ok(Buffer::new(Allocation::borrowed(self, address, bytes), len))
+    }
+
+    /// Uses `len` elements, from `offset` bytes into a `VkBuffer` of the [device's owner](Self::borrow_vulkan),
+    /// and never destroys it. Like any buffer here, it reaches to the end of its last 32-bit word.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] on any other device. [`Error::Invalid`] if `buffer` is null or seen to be
+    /// too short, or if `offset` is not a multiple of 4, of `T`'s alignment and of the device's
+    /// `minStorageBufferOffsetAlignment`, which is at most 256. With no elements, any buffer will do.
+    ///
+    /// # Safety
+    /// The buffer was made on this device, with the usages `STORAGE_BUFFER`, `TRANSFER_SRC` and
+    /// `TRANSFER_DST`. It holds those words, is bound to memory, and may be used by the queue's family.
+    /// All that stays so until the result has been dropped and the work that uses it has ended. The
+    /// owner's work on it is ordered with that work, as it is when both are on the one queue.
+    pub unsafe fn borrow_vulkan_buffer<T: Pod>(
+        &self,
+        buffer: u64,
+        offset: u64,
+        len: usize,
+    ) -> Result<Buffer<T>> {
+        if self.addresses != Addresses::BorrowedVulkan {
+            let id = &self.info.id;
+            return Err(Error::Unsupported(format!(
+                "{id} cannot borrow a `VkBuffer`: only a device from `borrow_vulkan` can"
+            )));
+        }
+        let bytes = self.whole_words::<T>(len)?;
+        if bytes == 0 {
+            return Buffer::allocate(self, len);
+        }
+        if buffer == 0 || !offset.is_multiple_of(align_of::<T>() as u64) {
+            return Err(Error::Invalid(format!(
+                "offset {offset} in the buffer {buffer:#x} cannot hold elements aligned to {}",
+                align_of::<T>()
+            )));
+        }
+        let address = (self.state()).call(|backend| backend.borrow(buffer, offset, bytes))?;
+        Ok(Buffer::new(Allocation::borrowed(self, address, bytes), len))
+    }
+
+    /// The bytes of the words that hold `len` elements.
+    fn whole_words<T>(&self, len: usize) -> Result<usize> {
+        self.within_limit((len as u128 * size_of::<T>() as u128).next_multiple_of(4))
     }
 
     fn within_limit(&self, bytes: u128) -> Result<usize> {
@@ -89,61 +121,68 @@ impl Device {
         }
         Ok(bytes as usize)
     }
+}
 
-    fn alloc(&self, bytes: usize) -> Result<Handle> {
-        let state = &mut *self.state();
-        state.ledger.reclaim();
-        match state.call(|backend| backend.alloc(bytes)) {
-            Err(Error::OutOfMemory(_)) if state.ledger.holds_memory() => {
-                state.ledger.drain()?;
-                state.call(|backend| backend.alloc(bytes))
-            }
-            other => other,
-        }
+/// Whether a buffer of `data` has no other byte, which would need zeroing.
+fn covers_its_words<T>(data: &[T]) -> bool {
+    size_of_val(data) > 0 && size_of_val(data).is_multiple_of(4)
+}
+
+impl Stream {
+    /// Allocates `len` elements, and enqueues their zeroing.
+    pub fn zeroed<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let buffer = Buffer::allocate(self.device(), len)?;
+        // Even an empty buffer has a word.
+        let words = Binding::new(&buffer.allocation, buffer.allocation.bytes.max(4), 0);
+        self.fill(words, 0)?;
+        Ok(buffer)
+    }
+
+    /// Allocates a buffer, and enqueues a copy of `data` to it as [`upload_to`](Self::upload_to) does.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
+        let buffer = match covers_its_words(data) {
+            true => Buffer::allocate(self.device(), data.len())?,
+            false => self.zeroed(data.len())?,
+        };
+        self.enqueue_write(buffer.part(0, data.len())?, data)?;
+        Ok(buffer)
+    }
+
+    /// Enqueues a copy of `data` over the elements of `to` from `start` on. `data` is read at once.
+    ///
+    /// CUDA and HIP do not wait for the stream. Vulkan does.
+    pub fn upload_to<T: Pod>(&self, to: &Buffer<T>, start: usize, data: &[T]) -> Result<()> {
+        self.enqueue_write(to.part(start, data.len())?, data)
+    }
+
+    /// Enqueues a copy to the host of what `from` holds after the work so far.
+    ///
+    /// CUDA and HIP do not wait for the stream. Vulkan does.
+    pub fn download<T: Pod>(&self, from: &Buffer<T>) -> Result<Download<T>> {
+        self.enqueue_read(from.part(0, from.len())?, from.len())
     }
 }
 
-#[derive(PartialEq)]
-enum Owner {
-    Launcher,
-    Caller,
-}
-
 impl<T: Pod> Buffer<T> {
-    fn new(device: &Device, address: Handle, len: usize, bytes: usize, owner: Owner) -> Self {
-        let raw = Raw {
-            device: device.clone(),
-            id: device.state().ledger.new_id(),
-            address,
-            bytes,
-            borrowed: owner == Owner::Caller,
-            keeper: None,
-        };
+    fn new(allocation: Allocation, len: usize) -> Self {
         Self {
-            raw,
+            allocation,
             len,
             element: PhantomData,
         }
     }
 
-    /// The caller writes all of [`bind_allocation`](Self::bind_allocation) before anything reads it.
-    pub(crate) fn allocate(device: &Device, len: usize) -> Result<Self> {
-        let bytes = (len as u128 * size_of::<T>() as u128).next_multiple_of(4);
-        let bytes = device.within_limit(bytes)?;
-        let address = device.alloc(bytes.max(4))?;
-        Ok(Self::new(device, address, len, bytes, Owner::Launcher))
-    }
-
-    /// Even an empty buffer has a word.
-    pub(crate) fn bind_allocation(&self) -> Binding<'_> {
-        Binding::new(&self.raw, self.raw.bytes.max(4), 0)
+    /// The caller writes all of its words before anything reads them.
+    fn allocate(device: &Device, len: usize) -> Result<Self> {
+        let bytes = device.whole_words::<T>(len)?;
+        Ok(Self::new(Allocation::new(device, bytes)?, len))
     }
 
     /// Has the buffer hold `owner` until it is dropped, such as the handle of [borrowed](Device::borrow_buffer)
     /// memory. The work that uses the buffer may not have ended by then.
     #[must_use]
     pub fn keeping(mut self, owner: impl Any + Send + Sync) -> Self {
-        self.raw.keeper = Some(AssertUnwindSafe(Box::new((self.raw.keeper.take(), owner))));
+        self.allocation.keep(owner);
         self
     }
 
@@ -159,20 +198,13 @@ impl<T: Pod> Buffer<T> {
 
     /// The buffer as an argument of a launch, a fill or a copy.
     pub fn bind(&self) -> Binding<'_> {
-        let padding = self.raw.bytes - self.len * size_of::<T>();
-        Binding::new(&self.raw, self.raw.bytes, padding)
+        let padding = self.allocation.bytes - self.len * size_of::<T>();
+        Binding::new(&self.allocation, self.allocation.bytes, padding)
     }
 
     /// Its device pointer, on CUDA and HIP. The launcher cannot see work that uses it.
     pub fn address(&self) -> Option<u64> {
-        self.raw.device.can_borrow.then_some(self.raw.address)
-    }
-
-    /// Sets every 32-bit word to `word`.
-    pub fn fill_words(&self, word: u32) -> Result<()> {
-        let stream = self.stream();
-        stream.fill(self.bind(), word)?;
-        stream.wait_for_fill()
+        (self.allocation.device.addresses == Addresses::Runtime).then_some(self.allocation.address)
     }
 
     /// Copies `data` over the elements from `start` on.
@@ -195,7 +227,7 @@ impl<T: Pod> Buffer<T> {
     }
 
     fn stream(&self) -> Stream {
-        self.raw.device.stream()
+        self.allocation.device.stream()
     }
 
     fn part(&self, start: usize, count: usize) -> Result<Binding<'_>> {
@@ -206,16 +238,5 @@ impl<T: Pod> Buffer<T> {
             )));
         }
         (self.bind()).slice(start * size_of::<T>(), count * size_of::<T>())
-    }
-}
-
-impl Drop for Raw {
-    fn drop(&mut self) {
-        let ledger = &mut self.device.state().ledger;
-        if self.borrowed {
-            ledger.return_buffer(self.id);
-        } else {
-            ledger.drop_buffer(self.id, self.address);
-        }
     }
 }

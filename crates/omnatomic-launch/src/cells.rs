@@ -2,9 +2,11 @@
 
 use crate::{Binding, Buffer, Device, Result};
 use bytemuck::Pod;
+use omnatomic::space::Global;
 use omnatomic::sync::{Barrier, Latch, Semaphore};
 use omnatomic::value::Summand;
 use omnatomic::{Atomic, AtomicSum, Locked, Value, View};
+use omnatomic_kernel::LiesIn;
 use std::marker::PhantomData;
 
 /// A cell that holds one plain value, and is otherwise all zeros while no kernel runs.
@@ -12,6 +14,7 @@ pub trait Cell {
     /// What the host writes and reads.
     type Value: Pod;
     /// Where the value starts in the cell, in bytes.
+    #[doc(hidden)]
     const OFFSET: usize = 0;
 }
 
@@ -100,12 +103,21 @@ impl<C> Cells<C> {
         self.len == 0
     }
 
-    /// The buffer as an argument of [`Kernel::launch`](crate::Kernel::launch).
+    /// The buffer as an argument of an `unsafe` launch, a fill or a copy.
     pub fn bind(&self) -> Binding<'_> {
         self.bytes.bind()
     }
 
     /// Copies the cells themselves to the host, such as `ExactSum`s or structs of cells.
+    pub fn download(&self) -> Result<Vec<C>>
+    where
+        C: LiesIn<Global>,
+    {
+        // SAFETY: any bits are a valid `C`.
+        unsafe { self.to_cells() }
+    }
+
+    /// [`download`](Self::download), for any type.
     ///
     /// # Safety
     /// The buffer holds valid values of `C`, as it does for any type that is made of cells of numbers.

@@ -1,65 +1,69 @@
 //! An open device.
 
 use crate::backend::Backend;
+use crate::checks::Trial;
 use crate::connection::{Connection, DEFAULT_TIMEOUT};
 use crate::driver::{Driver, Handle};
 use crate::immediate::Immediate;
-use crate::kernel::Prepared;
 use crate::ledger::Ledger;
-use crate::{Error, Info, Limits, Result, image::Manifest};
-use std::collections::HashMap;
+use crate::modules::Modules;
+use crate::{Error, Info, Limits, Result, Target};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// An open device. Clones share it, and calls from several threads take turns.
+/// A device, from [`open`](Self::open). Clones share it, and calls from several threads take turns.
 #[derive(Clone)]
 pub struct Device {
     pub(crate) info: Arc<Info>,
     pub(crate) timeout: Duration,
+    /// On the CPU, if its checks are on.
+    pub(crate) trial: Option<Arc<Trial>>,
     pub(crate) own_stream: Handle,
-    /// Whether its streams and addresses mean anything to other libraries.
-    pub(crate) can_borrow: bool,
+    pub(crate) addresses: Addresses,
     state: Arc<Mutex<State>>,
+}
+
+/// Who else can make sense of a device's addresses.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Addresses {
+    Private,
+    /// They are this program's own pointers.
+    Host,
+    /// Other libraries of CUDA or HIP can use them, and its streams too.
+    Runtime,
+    /// They are made up, but can stand for the buffers of the Vulkan device's owner.
+    BorrowedVulkan,
 }
 
 pub(crate) struct State {
     pub(crate) ledger: Ledger,
-    /// By the address and length of the image.
-    pub(crate) modules: HashMap<(usize, usize), Module>,
-}
-
-/// An image that the device has been offered.
-pub(crate) struct Module {
-    pub(crate) manifest: Manifest,
-    pub(crate) loaded: Option<Handle>,
-    pub(crate) kernels: HashMap<&'static str, Prepared>,
+    pub(crate) modules: Modules,
 }
 
 impl Device {
-    /// Opens `cpu`, `vulkan[:N]`, `cuda[:N]` or `hip[:N]`. Without a number it is the first that
-    /// [`find`](crate::find) lists.
-    pub fn open(name: &str) -> Result<Self> {
-        crate::find::open(name)
-    }
-
     /// Wraps a driver from outside this crate.
     #[doc(hidden)]
     pub fn from_driver(info: Info, driver: impl Driver + 'static) -> Self {
-        Self::from_backend(info, Immediate::new(driver))
+        Self::from_backend(info, Immediate::new(driver), Addresses::Private)
     }
 
-    pub(crate) fn from_backend(info: Info, backend: impl Backend + 'static) -> Self {
+    pub(crate) fn from_backend(
+        info: Info,
+        backend: impl Backend + 'static,
+        addresses: Addresses,
+    ) -> Self {
         let own_stream = backend.own_stream();
         let state = State {
             ledger: Ledger::new(Connection::new(backend), own_stream),
-            modules: HashMap::new(),
+            modules: Modules::default(),
         };
         Self {
             info: Arc::new(info),
             timeout: DEFAULT_TIMEOUT,
+            trial: None,
             own_stream,
-            can_borrow: false,
+            addresses,
             state: Arc::new(Mutex::new(state)),
         }
     }
@@ -76,7 +80,8 @@ impl Device {
     }
 
     /// Sets how long the host waits for a launch, a stream or an event before it gives
-    /// [`Error::TimedOut`]. The default is a minute.
+    /// [`Error::TimedOut`]. The default is a minute. With [the CPU's checks](crate::Checks) on, it
+    /// starts again whenever invocations return.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
@@ -93,7 +98,7 @@ impl Device {
     /// Hides an optional Vulkan feature, so that kernels are chosen as if the device lacked it.
     #[must_use]
     pub fn without_feature(mut self, feature: &str) -> Self {
-        if let crate::Target::SpirV { features } = &mut Arc::make_mut(&mut self.info).target {
+        if let Target::SpirV { features } = &mut Arc::make_mut(&mut self.info).target {
             features.remove(feature);
         }
         self
@@ -111,29 +116,35 @@ impl Device {
     #[doc(hidden)]
     #[must_use]
     pub fn despite_dropped_orderings(mut self) -> Self {
-        Arc::make_mut(&mut self.info).drops_orderings = false;
+        Arc::make_mut(&mut self.info).drops_orderings = None;
         self
     }
 
     /// Whether both are clones of one opened device, and so can share buffers.
-    pub(crate) fn is(&self, other: &Self) -> bool {
+    pub fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.state, &other.state)
     }
 
+    /// Whether it is the host's CPU, which [`open`](Self::open) calls `cpu`.
+    pub fn is_cpu(&self) -> bool {
+        self.addresses == Addresses::Host
+    }
+
     pub(crate) fn require_own(&self, owner: &Self, what: &str) -> Result<()> {
-        if self.is(owner) {
+        if self.is_same(owner) {
             return Ok(());
         }
         Err(Error::Invalid(format!("{what} is on another device")))
     }
 
     pub(crate) fn require_borrowing(&self) -> Result<()> {
-        if self.can_borrow {
+        if self.addresses == Addresses::Runtime {
             return Ok(());
         }
         let id = &self.info.id;
         Err(Error::Unsupported(format!(
-            "{id} cannot borrow streams or memory: only CUDA and HIP can"
+            "{id} cannot borrow a stream or a pointer: only CUDA and HIP can. On Vulkan, use \
+             `borrow_vulkan` and `borrow_vulkan_buffer`"
         )))
     }
 

@@ -1,11 +1,16 @@
 //! The interface behind [`Device`](crate::Device). Outside this crate it serves only the
-//! project's PTX interpreter, and may change.
+//! project's test rigs, and may change.
 
+use crate::checks::Trial;
 use crate::{Entry, Image, Result};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A driver's own name for a module or a kernel, or an address in a buffer.
 pub type Handle = u64;
+
+/// Every Vulkan device has this much room for push constants.
+pub(crate) const MAX_PARAMS_BYTES: usize = 128;
 
 /// One launch, already checked against the kernel's signature and the device's limits.
 ///
@@ -24,10 +29,14 @@ pub struct Launch<'a> {
     pub grid: [u32; 3],
     /// The parameter block; at least one word.
     pub params: &'a [u8],
+    /// Workgroup memory to add to what the kernel declares.
+    pub dynamic_shared_bytes: u32,
     /// Each buffer, with its length in bytes.
     pub buffers: &'a [(Handle, usize)],
     /// How long to wait before returning [`Error::TimedOut`](crate::Error::TimedOut).
     pub timeout: Duration,
+    /// For the CPU device, if its checks are on.
+    pub(crate) trial: Option<&'a Arc<Trial>>,
 }
 
 /// An open device. Every method returns once the device has finished.
@@ -46,11 +55,11 @@ pub trait Driver: Send {
     /// Sets each of the first `words` 32-bit words of a buffer to `word`.
     fn fill(&mut self, buffer: Handle, words: usize, word: u32) -> Result<()>;
 
-    /// Copies `data` into a buffer, `offset` bytes in.
-    fn write(&mut self, buffer: Handle, offset: usize, data: &[u8]) -> Result<()>;
+    /// Copies `data` into a buffer.
+    fn write(&mut self, buffer: Handle, data: &[u8]) -> Result<()>;
 
-    /// Copies out of a buffer, from `offset` bytes in.
-    fn read(&mut self, buffer: Handle, offset: usize, data: &mut [u8]) -> Result<()>;
+    /// Copies out of a buffer.
+    fn read(&mut self, buffer: Handle, data: &mut [u8]) -> Result<()>;
 
     /// Loads an image that suits the device's target. It stays until the driver is dropped.
     fn load(&mut self, image: Image) -> Result<Handle>;

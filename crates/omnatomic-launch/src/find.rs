@@ -18,13 +18,11 @@ pub fn find() -> Found {
     let (physical, mut unavailable) = vulkan::list();
     let mut devices = vec![cpu::info()];
     devices.extend(physical.into_iter().map(|physical| physical.info));
-    match cuda::list() {
-        Ok(cards) => devices.extend(cards.into_iter().map(|card| card.info)),
-        Err(error) => unavailable.push(error),
-    }
-    match hip::list() {
-        Ok(cards) => devices.extend(cards.into_iter().map(|card| card.info)),
-        Err(error) => unavailable.push(error),
+    for cards in [cuda::list(), hip::list()] {
+        match cards {
+            Ok(cards) => devices.extend(cards.into_iter().map(|card| card.info)),
+            Err(error) => unavailable.push(error),
+        }
     }
     Found {
         devices,
@@ -32,17 +30,21 @@ pub fn find() -> Found {
     }
 }
 
-pub(crate) fn open(name: &str) -> Result<Device> {
-    let (kind, number) = name.split_once(':').unwrap_or((name, "0"));
-    match (kind, number.parse()) {
-        _ if name == "cpu" => Ok(cpu::open()),
-        ("vulkan", Ok(n)) => match vulkan::list() {
-            (usable, mut reasons) if usable.is_empty() => Err(reasons.remove(0)),
-            (usable, _) => vulkan::open(pick(usable, kind, n)?),
-        },
-        ("cuda", Ok(n)) => cuda::open(pick(cuda::list()?, kind, n)?),
-        ("hip", Ok(n)) => hip::open(pick(hip::list()?, kind, n)?),
-        _ => Err(Error::UnknownDevice(name.into())),
+impl Device {
+    /// Opens `cpu`, `vulkan[:N]`, `cuda[:N]` or `hip[:N]`. Without a number it is the first that
+    /// [`find`] lists.
+    pub fn open(name: &str) -> Result<Self> {
+        let (kind, number) = name.split_once(':').unwrap_or((name, "0"));
+        match (kind, number.parse()) {
+            _ if name == "cpu" => Ok(cpu::open()),
+            ("vulkan", Ok(n)) => match vulkan::list() {
+                (usable, mut reasons) if usable.is_empty() => Err(reasons.remove(0)),
+                (usable, _) => vulkan::open(pick(usable, kind, n)?),
+            },
+            ("cuda", Ok(n)) => cuda::open(pick(cuda::list()?, kind, n)?),
+            ("hip", Ok(n)) => hip::open(pick(hip::list()?, kind, n)?),
+            _ => Err(Error::UnknownDevice(name.into())),
+        }
     }
 }
 

@@ -45,8 +45,8 @@ impl<D: Driver> Backend for Immediate<D> {
         let mut piece = vec![0; bytes.min(COPY_PIECE_BYTES)];
         for offset in (0..bytes).step_by(COPY_PIECE_BYTES) {
             piece.truncate(bytes - offset);
-            self.driver.read(from, offset, &mut piece)?;
-            self.driver.write(to, offset, &piece)?;
+            self.driver.read(from + offset as u64, &mut piece)?;
+            self.driver.write(to + offset as u64, &piece)?;
         }
         Ok(())
     }
@@ -58,11 +58,11 @@ impl<D: Driver> Backend for Immediate<D> {
     }
 
     fn write(&mut self, _: Handle, to: Handle, data: &[u8]) -> Result<()> {
-        self.driver.write(to, 0, data)
+        self.driver.write(to, data)
     }
 
     fn read(&mut self, _: Handle, from: Handle, data: &mut [u8]) -> Result<()> {
-        self.driver.read(from, 0, data)
+        self.driver.read(from, data)
     }
 
     fn record(&mut self, _: Handle) -> Result<Handle> {

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Info {
-    /// What [`Device::open`](crate::Device::open) calls it: `cpu`, `vulkan:0`, `cuda:1`, `hip:0`.
+    /// What [`Device::open`](crate::Device::open) calls it: `cpu`, `vulkan:0`, `cuda:1`, `hip:0`. A
+    /// [borrowed](crate::Device::borrow_vulkan) one is `vulkan:borrowed`.
     pub id: String,
     /// The maker's name for it.
     pub name: String,
@@ -18,14 +19,15 @@ pub struct Info {
     pub target: Target,
     /// The sizes it can handle.
     pub limits: Limits,
-    /// Whether the driver accepts an atomic's ordering, and then ignores it.
-    pub(crate) drops_orderings: bool,
+    /// Why an atomic's ordering would be accepted and then ignored, if it would.
+    pub(crate) drops_orderings: Option<&'static str>,
     /// Whether kernels run despite a [known fault](Self::known_fault).
     pub(crate) under_test: bool,
 }
 
 impl Info {
     /// Describes an emulated device with the default limits, for a driver to amend.
+    #[doc(hidden)]
     pub fn new(id: impl Into<String>, name: impl Into<String>, target: Target) -> Self {
         Self {
             id: id.into(),
@@ -34,7 +36,7 @@ impl Info {
             emulated: true,
             target,
             limits: Limits::default(),
-            drops_orderings: false,
+            drops_orderings: None,
             under_test: false,
         }
     }
@@ -140,7 +142,7 @@ mod tests {
         device.info = info.into();
         // SAFETY: it is the CPU, which needs no image.
         let prepare = |device: &crate::Device| unsafe {
-            device.kernel(&[], omnatomic_kernels::scatter::clear())
+            device.kernel(&[], omnatomic_scatter_kernels::clear())
         };
         let refusal = prepare(&device).unwrap_err().to_string();
         assert!(refusal.contains("gives wrong results"), "{refusal}");

@@ -1,15 +1,13 @@
-//! Choosing a kernel's image, and launching it.
+//! Preparing a kernel, and launching it.
 
-use crate::device::{Module, State};
-use crate::driver::{Handle, Launch};
-use crate::image::{self, Manifest, spirv};
-use crate::{Binding, Device, Entry, Error, Image, Result, Stream, Target};
-use std::collections::{HashMap, hash_map};
-use std::sync::Arc;
+use crate::arguments::Given;
+use crate::driver::{Handle, Launch, MAX_PARAMS_BYTES};
+use crate::ledger::OrderedBy;
+use crate::modules::Prepared;
+use crate::{Binding, Device, Entry, Error, Image, Result, Stream};
+use std::borrow::Cow;
 use std::time::Duration;
 
-/// Every Vulkan device has this much room for push constants.
-pub(crate) const MAX_PARAMS_BYTES: usize = 128;
 /// Workgroups along y or z: CUDA's limit, and the least that Vulkan promises.
 const MAX_ROWS: u32 = 65_535;
 /// Invocations along z in a workgroup, likewise.
@@ -17,21 +15,15 @@ const MAX_DEPTH: u32 = 64;
 /// What a kernel with no parameters is given.
 const NO_PARAMS: &[u8] = &[0; 4];
 
-/// A kernel that is ready to run on one device.
+/// A kernel that is ready to run on one device, with arguments whose types nothing checks. For one
+/// that `kernel!` made, [`Device::load`] gives the safe kind.
 #[derive(Clone, Debug)]
 pub struct Kernel {
-    device: Device,
+    pub(crate) device: Device,
     entry: Entry,
-    /// The entry as drivers see it, with at least one word of parameters.
+    /// The entry as drivers see it, with at least one word of parameters, and any array's length after them.
     padded: Entry,
     prepared: Prepared,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Prepared {
-    handle: Handle,
-    /// For each buffer, whether its elements are whole words, and so may end in its padding.
-    takes_words: Arc<[bool]>,
 }
 
 impl Device {
@@ -45,7 +37,8 @@ impl Device {
     /// A driver trusts both, as a linker does: each image is valid code, and `entry` describes the
     /// kernel of its name in them. What one `kernel!` makes, and the images built from it, agree.
     pub unsafe fn kernel(&self, images: &[Image], entry: Entry) -> Result<Kernel> {
-        let (info, name) = (self.info(), entry.name);
+        let info = self.info();
+        let name = entry.name;
         if let Some(fault) = info.known_fault().filter(|_| !info.under_test) {
             return Err(Error::Unsupported(format!(
                 "{fault}. Use a newer Mesa, or another device"
@@ -67,15 +60,29 @@ impl Device {
                 "the workgroups of {name} are more than {MAX_DEPTH} deep"
             )));
         }
+        if let Some(misplaced) = entry.misplaced {
+            return Err(Error::Invalid(format!(
+                "in {name}, {misplaced}, which is not where it lies: leave the space `Generic`"
+            )));
+        }
+        // A GPU's image may have other arrays than the host's body, and there the driver judges them.
+        if self.is_cpu() {
+            self.check_shared(&entry, 0)?;
+        }
         let mut padded = entry;
-        padded.params_bytes = entry.params_bytes.max(NO_PARAMS.len());
-        let prepared = match info.target {
-            Target::Cpu => Prepared {
-                handle: self.state().call(|driver| driver.kernel(0, &padded))?,
-                takes_words: takes_words(&entry, None),
-            },
-            _ => self.prepare(images, &padded)?,
+        padded.params_bytes = match entry.room {
+            Some(room) => room.params_bytes,
+            None => entry.params_bytes.max(NO_PARAMS.len()),
         };
+        if padded.params_bytes > MAX_PARAMS_BYTES {
+            return Err(Error::Invalid(format!(
+                "the parameters of {name} leave no word of their {MAX_PARAMS_BYTES} bytes for the \
+                 length of its `dynamic_shared` array"
+            )));
+        }
+        let state = &mut *self.state();
+        let connection = &mut state.ledger.connection;
+        let prepared = state.modules.prepare(connection, info, images, &padded)?;
         Ok(Kernel {
             device: self.clone(),
             entry,
@@ -84,76 +91,24 @@ impl Device {
         })
     }
 
-    fn prepare(&self, images: &[Image], entry: &Entry) -> Result<Prepared> {
-        let (info, state) = (self.info(), &mut *self.state());
-        let mut lacks = None;
-        for &image in images {
-            let image = image::resolve(image, &info.target)?;
-            let Some(code) = image::code_for(image, &info.target) else {
-                continue;
-            };
-            let key = (code.as_ptr().addr(), code.len());
-            let module = match state.modules.entry(key) {
-                hash_map::Entry::Occupied(known) => known.into_mut(),
-                hash_map::Entry::Vacant(new) => new.insert(Module {
-                    manifest: Manifest::read(image)?,
-                    loaded: None,
-                    kernels: HashMap::new(),
-                }),
-            };
-            if module.manifest.entries.contains_key(entry.name) {
-                lacks = module.manifest.lacking(entry.name, info);
-                if lacks.is_none() {
-                    return load(state, key, image, entry);
-                }
-            }
+    /// Returns the size of a `dynamic_shared` array of `len` elements, if it fits beside the others.
+    pub(crate) fn check_shared(&self, entry: &Entry, len: usize) -> Result<u32> {
+        let info = self.info();
+        let dynamic = len as u128 * entry.room.map_or(0, |room| room.element_bytes) as u128;
+        let bytes = entry.shared_bytes as u128 + dynamic;
+        if bytes > info.limits.shared_bytes.into() {
+            return Err(Error::Unsupported(format!(
+                "{} has {bytes} bytes of workgroup memory, and {} allows {}",
+                entry.name, info.id, info.limits.shared_bytes
+            )));
         }
-        Err(Error::Unsupported(match lacks {
-            Some(what) => format!("{} lacks {what}", info.id),
-            None => format!("{} was not built for {}", entry.name, info.id),
-        }))
+        Ok(dynamic as u32)
     }
-}
-
-fn load(state: &mut State, key: (usize, usize), image: Image, entry: &Entry) -> Result<Prepared> {
-    let known = &state.modules[&key];
-    if let Some(kernel) = known.kernels.get(entry.name) {
-        return Ok(kernel.clone());
-    }
-    known.manifest.check_arguments(entry)?;
-    let takes_words = takes_words(entry, known.manifest.spirv.get(entry.name));
-    let loaded = match known.loaded {
-        Some(module) => module,
-        None => state.call(|driver| driver.load(image))?,
-    };
-    let kernel = state.call(|driver| driver.kernel(loaded, entry));
-    let kernel = kernel.map(|handle| Prepared {
-        handle,
-        takes_words,
-    });
-    state.modules.entry(key).and_modify(|module| {
-        module.loaded = Some(loaded);
-        module
-            .kernels
-            .extend(kernel.iter().map(|kernel| (entry.name, kernel.clone())));
-    });
-    kernel
-}
-
-/// SPIR-V tells the size of each buffer's elements, and so does `kernel!`. Any other kernel is given
-/// lengths in bytes, to make of what it will.
-fn takes_words(entry: &Entry, spirv: Option<&spirv::Usage>) -> Arc<[bool]> {
-    let of_buffer = |n: usize| match (entry.element_bytes.get(n), spirv) {
-        // A kernel's types may differ by target, and the host's are not always these.
-        (_, Some(usage)) => !usage.is_narrow(n),
-        (Some(bytes), None) => bytes.is_multiple_of(4),
-        (None, None) => false,
-    };
-    (0..entry.buffers).map(of_buffer).collect()
 }
 
 impl Kernel {
     /// The kernel's name and signature.
+    #[doc(hidden)]
     pub fn entry(&self) -> &Entry {
         &self.entry
     }
@@ -222,27 +177,53 @@ impl Kernel {
         buffers: &[Binding<'_>],
     ) -> Result<Duration> {
         // SAFETY: the caller's promise.
-        unsafe {
-            self.submit(grid, bytes_of(params), buffers, |launch| {
-                let stream = self.device.stream();
-                stream.time(buffers, |backend, stream| backend.launch(stream, launch))
-            })
-        }
+        unsafe { self.launch_and_wait(grid, &Given::unchecked(bytes_of(params), buffers)) }
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub(crate) unsafe fn launch_and_wait(
+        &self,
+        grid: [u32; 3],
+        given: &Given<'_>,
+    ) -> Result<Duration> {
+        let buffers = &given.buffers;
+        self.submit(grid, given, |launch| {
+            // SAFETY: the caller's promise.
+            self.device
+                .stream()
+                .time(buffers, |backend, stream| unsafe {
+                    backend.launch(stream, launch)
+                })
+        })
+    }
+
+    /// [`max_groups`](Self::max_groups), for an error.
+    pub(crate) fn describe_limit(&self) -> String {
+        let way_out = match self.device.trial {
+            Some(_) => ", which is Vulkan's until its checks are off (OMNATOMIC_CPU_CHECKS=off)",
+            None => "",
+        };
+        let id = &self.device.info().id;
+        let most = self.max_groups();
+        format!("the limit of {most} workgroups on {id}{way_out}")
     }
 
     fn check_grid(&self, grid: [u32; 3]) -> Result<()> {
-        let ([x, y, z], entry, info) = (grid, &self.entry, self.device.info());
+        let [x, y, z] = grid;
+        let entry = &self.entry;
+        let info = self.device.info();
         if entry.shape.is_none() && y.max(z) > 1 {
-            let (name, size) = (entry.name, entry.workgroup_size);
+            let name = entry.name;
+            let size = entry.workgroup_size;
             return Err(Error::Invalid(format!(
                 "{name} has one dimension: for more, declare it as `{name}<{size}, 1>`"
             )));
         }
         if x > self.max_groups() {
+            let limit = self.describe_limit();
             return Err(Error::Unsupported(format!(
-                "{x} workgroups are past the limit of {} on {}",
-                self.max_groups(),
-                info.id
+                "{x} workgroups are past {limit}"
             )));
         }
         let rows = MAX_ROWS.min(info.limits.groups);
@@ -260,7 +241,8 @@ impl Kernel {
 
     /// A kernel that takes `&mut T` cannot stride, so the most workgroups may be too few for it.
     fn check_reach(&self, grid: [u32; 3], buffers: &[(Handle, usize)]) -> Result<()> {
-        let (entry, most) = (&self.entry, self.max_groups());
+        let entry = &self.entry;
+        let most = self.max_groups();
         let reach = (most * entry.workgroup_size) as usize;
         let lengths = buffers.iter().zip(entry.owned_bytes);
         let longest = lengths
@@ -280,11 +262,14 @@ impl Kernel {
     fn submit<R: Default>(
         &self,
         grid: [u32; 3],
-        params: &[u8],
-        buffers: &[Binding<'_>],
+        given: &Given<'_>,
         run: impl FnOnce(&Launch<'_>) -> Result<R>,
     ) -> Result<R> {
-        let (entry, name) = (&self.entry, self.entry.name);
+        let Given {
+            params, buffers, ..
+        } = given;
+        let entry = &self.entry;
+        let name = self.entry.name;
         if (params.len(), buffers.len()) != (entry.params_bytes, entry.buffers) {
             return Err(Error::Invalid(format!(
                 "{name} takes {} bytes of parameters and {} buffers, not {} and {}",
@@ -296,7 +281,7 @@ impl Kernel {
         }
         if let Some(n) = buffers
             .iter()
-            .position(|buffer| !buffer.device().is(&self.device))
+            .position(|buffer| !buffer.device().is_same(&self.device))
         {
             return Err(Error::Invalid(format!(
                 "buffer {n} of {name} is on another device"
@@ -315,6 +300,14 @@ impl Kernel {
         };
         let buffers = Vec::from_iter(buffers.iter().zip(&*self.prepared.takes_words).map(seen));
         self.check_reach(grid, &buffers)?;
+        let mut params = Cow::Borrowed(if params.is_empty() { NO_PARAMS } else { params });
+        let mut dynamic_shared_bytes = 0;
+        if entry.room.is_some() {
+            dynamic_shared_bytes = self.device.check_shared(entry, given.shared_len)?;
+            let block = params.to_mut();
+            block.extend((given.shared_len as u32).to_ne_bytes());
+            block.resize(self.padded.params_bytes, 0);
+        }
         if grid.contains(&0) {
             return Ok(R::default());
         }
@@ -322,9 +315,11 @@ impl Kernel {
             kernel: self.prepared.handle,
             entry: &self.padded,
             grid,
-            params: if params.is_empty() { NO_PARAMS } else { params },
+            params: &params,
+            dynamic_shared_bytes,
             buffers: &buffers,
             timeout: self.device.timeout,
+            trial: self.device.trial.as_ref(),
         };
         run(&launch)
     }
@@ -337,7 +332,7 @@ impl Stream {
     /// # Safety
     /// As for [`Kernel::launch`]. Also, events order it with any launch on another stream that writes
     /// what it uses, or uses what it writes, unless both use only atomics, or one is on the device's
-    /// own stream.
+    /// own stream or is a [`run`](Self::run).
     pub unsafe fn launch<P: Copy>(
         &self,
         kernel: &Kernel,
@@ -360,17 +355,35 @@ impl Stream {
         params: &P,
         buffers: &[Binding<'_>],
     ) -> Result<()> {
-        self.device().require_own(&kernel.device, "the kernel")?;
+        let by = self.launches_are_ordered_by();
         // SAFETY: the caller's promise.
         unsafe {
-            kernel.submit(grid, bytes_of(params), buffers, |launch| {
-                let by = self.launches_are_ordered_by();
-                self.enqueue(buffers, by, |backend, stream| {
-                    backend.launch(stream, launch)
-                })?;
-                Ok(())
-            })
+            self.enqueue_launch(
+                kernel,
+                grid,
+                &Given::unchecked(bytes_of(params), buffers),
+                by,
+            )
         }
+    }
+
+    /// # Safety
+    /// As for [`Kernel::launch`], and for [`launch`](Self::launch) if the caller orders it.
+    pub(crate) unsafe fn enqueue_launch(
+        &self,
+        kernel: &Kernel,
+        grid: [u32; 3],
+        given: &Given<'_>,
+        by: OrderedBy,
+    ) -> Result<()> {
+        self.device().require_own(&kernel.device, "the kernel")?;
+        kernel.submit(grid, given, |launch| {
+            // SAFETY: the caller's promise.
+            self.enqueue(&given.buffers, by, |backend, stream| unsafe {
+                backend.launch(stream, launch)
+            })?;
+            Ok(())
+        })
     }
 }
 

@@ -33,10 +33,18 @@ pub(crate) enum OrderedBy {
     Caller,
 }
 
+/// What a piece of work does with a buffer.
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    pub(crate) buffer: Id,
+    pub(crate) only_read: bool,
+}
+
 /// The numbers of a stream's last work on one buffer.
 #[derive(Clone, Copy, Default)]
 struct Use {
     any: u64,
+    may_write: u64,
     ordered_by_ledger: u64,
 }
 
@@ -97,12 +105,15 @@ impl Ledger {
     }
 
     /// Notes one more piece of work on a stream.
-    pub(crate) fn enqueued(&mut self, stream: Id, buffers: &[Id], by: OrderedBy) {
+    pub(crate) fn enqueued(&mut self, stream: Id, buffers: &[Access], by: OrderedBy) {
         let progress = self.streams.entry(stream).or_default();
         progress.enqueued += 1;
-        for &buffer in buffers {
+        for &Access { buffer, only_read } in buffers {
             let last = progress.uses.entry(buffer).or_default();
             last.any = progress.enqueued;
+            if !only_read {
+                last.may_write = progress.enqueued;
+            }
             if by == OrderedBy::Ledger {
                 last.ordered_by_ledger = progress.enqueued;
             }
@@ -139,7 +150,12 @@ impl Ledger {
     }
 
     /// Makes a stream wait for the others' work on `buffers`. The host does not wait.
-    pub(crate) fn follow_users(&mut self, stream: Id, buffers: &[Id], by: OrderedBy) -> Result<()> {
+    pub(crate) fn follow_users(
+        &mut self,
+        stream: Id,
+        buffers: &[Access],
+        by: OrderedBy,
+    ) -> Result<()> {
         if self.leaders(stream, buffers, by).is_empty() {
             return Ok(());
         }
@@ -165,17 +181,19 @@ impl Ledger {
     }
 
     /// The other streams whose unfinished work on `buffers` this one has yet to wait for.
-    fn leaders(&self, stream: Id, buffers: &[Id], by: OrderedBy) -> Vec<Id> {
+    fn leaders(&self, stream: Id, buffers: &[Access], by: OrderedBy) -> Vec<Id> {
         let lent = self.streams[&stream].lent;
         let leads = |id: Id, other: &Progress| {
             if id == stream || (lent.is_some() && other.lent == lent) {
                 return false;
             }
             let awaited = other.followers.get(&stream).copied().unwrap_or(0);
-            let uses = buffers.iter().filter_map(|buffer| other.uses.get(buffer));
-            let mut last = uses.map(|last| match by {
-                OrderedBy::Ledger => last.any,
-                OrderedBy::Caller => last.ordered_by_ledger,
+            let mut last = buffers.iter().filter_map(|access| {
+                other.uses.get(&access.buffer).map(|last| match by {
+                    OrderedBy::Ledger if access.only_read => last.may_write,
+                    OrderedBy::Ledger => last.any,
+                    OrderedBy::Caller => last.ordered_by_ledger,
+                })
             });
             last.any(|work| work > awaited.max(other.finished))
         };

@@ -4,7 +4,7 @@ use crate::backend::Backend;
 use crate::connection::DEFAULT_TIMEOUT;
 use crate::driver::Handle;
 use crate::ledger::{Id, Ledger, OWN_STREAM, OrderedBy, Point};
-use crate::{Binding, Buffer, Device, Error, Event, Result};
+use crate::{Binding, Device, Error, Event, Result};
 use bytemuck::Pod;
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -13,9 +13,9 @@ use std::time::Duration;
 /// A queue of work, which the device runs in order while the host goes on. Clones share it.
 ///
 /// Work comes after what other streams have already been given on the same buffers. Only two
-/// [launches](Self::launch) on streams other than the device's own are left for the caller to order.
+/// `unsafe` [launches](Self::launch) on streams other than the device's own are left for the caller to order.
 ///
-/// On CUDA and HIP, [`launch`](Self::launch), [`fill`](Self::fill) and [`copy`](Self::copy) neither
+/// On CUDA and HIP, launches, [`fill`](Self::fill) and [`copy`](Self::copy) neither
 /// wait nor allocate, so a graph can capture them. A kernel's fault is the error of a later wait.
 ///
 /// Vulkan runs all streams on one queue, and waits for room once 64 pieces of work are unfinished.
@@ -84,15 +84,9 @@ impl Device {
 
 impl Stream {
     /// The device that runs it.
+    #[doc(hidden)]
     pub fn device(&self) -> &Device {
         &self.device
-    }
-
-    /// Allocates `len` elements, and enqueues their zeroing.
-    pub fn zeroed<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        let buffer = Buffer::allocate(&self.device, len)?;
-        self.fill(buffer.bind_allocation(), 0)?;
-        Ok(buffer)
     }
 
     /// Enqueues setting every 32-bit word of `to` to `word`.
@@ -179,6 +173,11 @@ impl Stream {
         })
     }
 
+    /// Whether its owner is recording its work into a graph.
+    pub(crate) fn is_capturing(&self) -> Result<bool> {
+        (self.device.state()).call(|backend| Ok(backend.is_capturing(self.handle)))
+    }
+
     /// Waits for a fill, which a time-out that was chosen for kernels must not cut short.
     pub(crate) fn wait_for_fill(&self) -> Result<()> {
         let timeout = self.device.timeout.max(DEFAULT_TIMEOUT);
@@ -203,12 +202,12 @@ impl Stream {
         for buffer in buffers {
             self.device.require_own(buffer.device(), "the buffer")?;
         }
-        let ids = Vec::from_iter(buffers.iter().map(|buffer| buffer.id()));
+        let uses = Vec::from_iter(buffers.iter().map(|buffer| buffer.access()));
         let mut state = self.device.state();
-        state.ledger.follow_users(self.id, &ids, by)?;
+        state.ledger.follow_users(self.id, &uses, by)?;
         let result = state.call(|backend| work(backend, self.handle));
         // Noted even after an error: work that fails half way may have started.
-        state.ledger.enqueued(self.id, &ids, by);
+        state.ledger.enqueued(self.id, &uses, by);
         result.map(|()| state.ledger.end_of(self.id))
     }
 
@@ -218,7 +217,8 @@ impl Stream {
         buffers: &[Binding<'_>],
         work: impl FnOnce(&mut dyn Backend, Handle) -> Result<()>,
     ) -> Result<Duration> {
-        let (before, mut handles) = (self.device.state().ledger.end_of(self.id), Vec::new());
+        let before = self.device.state().ledger.end_of(self.id);
+        let mut handles = Vec::new();
         let after = self.enqueue(buffers, OrderedBy::Ledger, |backend, stream| {
             handles.push(backend.record(stream)?);
             work(backend, stream)?;
@@ -242,8 +242,9 @@ impl Stream {
         copy: impl FnOnce(&mut dyn Backend, Handle) -> Result<()>,
     ) -> Result<()> {
         self.device.require_own(buffer.device(), "the buffer")?;
-        let follow =
-            |ledger: &mut Ledger| ledger.follow_users(self.id, &[buffer.id()], OrderedBy::Ledger);
+        let follow = |ledger: &mut Ledger| {
+            ledger.follow_users(self.id, &[buffer.access()], OrderedBy::Ledger)
+        };
         follow(&mut self.device.state().ledger)?;
         // A copy blocks with no time-out, so the kernels before it are waited for first.
         let borrowed = (self.lease.as_ref()).is_some_and(|lease| lease.owned.is_none());

@@ -1,9 +1,9 @@
 //! The device interface, on the CPU and on Vulkan.
 
 use omnatomic::{Atomic, Packed, order::Relaxed};
-use omnatomic_kernels::kernel;
-use omnatomic_kernels::scatter::{self, Clear, IMAGES};
-use omnatomic_launch::{Device, Error, Image, Target};
+use omnatomic_kernel::kernel;
+use omnatomic_launch::{Checks, Device, Error, Image, Target};
+use omnatomic_scatter_kernels::{self as scatter, Clear, IMAGES};
 use omnatomic_testing::vulkan;
 use std::time::Duration;
 
@@ -83,10 +83,8 @@ fn bytes_survive_a_round_trip_at_any_offset_and_past_the_staging_buffer() {
 #[test]
 fn a_kernel_gets_its_parameters_and_buffers() {
     for device in devices() {
-        let (kernel, words) = (
-            prepare(&device, scatter::clear()).unwrap(),
-            device.zeroed::<u32>(1000).unwrap(),
-        );
+        let kernel = prepare(&device, scatter::clear()).unwrap();
+        let words = device.zeroed::<u32>(1000).unwrap();
         // SAFETY: the kernel's own parameter type, and plain words.
         let time = unsafe {
             kernel.launch(
@@ -111,10 +109,8 @@ fn a_kernel_gets_its_parameters_and_buffers() {
 #[test]
 fn only_invocations_with_an_element_of_their_own_run() {
     let device = cpu();
-    let (total, own) = (
-        device.zeroed::<u32>(1).unwrap(),
-        device.zeroed::<u32>(100).unwrap(),
-    );
+    let total = device.zeroed::<u32>(1).unwrap();
+    let own = device.zeroed::<u32>(100).unwrap();
     let kernel = prepare(&device, count()).unwrap();
     // SAFETY: the kernel's own parameter type, and plain words.
     unsafe { kernel.launch(kernel.groups_for(100), &3_u32, &[total.bind(), own.bind()]) }.unwrap();
@@ -155,10 +151,8 @@ fn a_launch_that_does_not_fit_is_refused() {
         ));
 
         let kernel = prepare(&device, scatter::clear()).unwrap();
-        let (own, foreign) = (
-            device.zeroed::<u32>(1).unwrap(),
-            cpu().zeroed::<u32>(1).unwrap(),
-        );
+        let own = device.zeroed::<u32>(1).unwrap();
+        let foreign = cpu().zeroed::<u32>(1).unwrap();
         let params = Clear {
             words: 1,
             leading: 0,
@@ -204,11 +198,11 @@ fn a_kernel_that_overruns_times_out_and_the_device_is_not_used_again() {
 
 #[test]
 fn a_time_out_stops_the_threads_of_a_kernel_that_is_only_slow() {
-    let device = cpu().with_timeout(Duration::from_millis(30));
-    let (kernel, buffer) = (
-        prepare(&device, dawdle()).unwrap(),
-        device.zeroed::<u32>(1).unwrap(),
-    );
+    // With the checks on, an invocation that was interrupted would stay in the count.
+    let device = cpu().with_checks(Checks::Off);
+    let device = device.with_timeout(Duration::from_millis(30));
+    let kernel = prepare(&device, dawdle()).unwrap();
+    let buffer = device.zeroed::<u32>(1).unwrap();
     // SAFETY: the kernel's own parameter type, and plain words.
     let result = unsafe { kernel.launch(1 << 20, &20_u32, &[buffer.bind()]) };
     assert!(matches!(result, Err(Error::TimedOut(_))) && device.is_lost());
@@ -228,7 +222,7 @@ fn a_panic_in_a_kernel_is_an_error() {
             .unwrap()
             .launch(1, &0_u32, &[empty.bind()])
     };
-    assert_eq!(result, Err(Error::Driver("wait panicked".into())));
+    assert!(matches!(result, Err(Error::Driver(why)) if why.starts_with("wait panicked")));
     assert!(!device.is_lost());
 }
 
@@ -263,11 +257,10 @@ fn an_image_is_refused_by_the_name_of_the_feature_that_is_missing() {
 #[omnatomic_testing::test_with(vulkan)]
 fn a_busy_vulkan_device_times_out_and_can_be_dropped() {
     let device = vulkan().unwrap();
-    let (device, words) = (device.with_timeout(Duration::ZERO), 1 << 23);
-    let (kernel, buffer) = (
-        prepare(&device, scatter::clear()).unwrap(),
-        device.zeroed::<u32>(words as usize).unwrap(),
-    );
+    let device = device.with_timeout(Duration::ZERO);
+    let words = 1 << 23;
+    let kernel = prepare(&device, scatter::clear()).unwrap();
+    let buffer = device.zeroed::<u32>(words as usize).unwrap();
     // SAFETY: the kernel's own parameter type, and plain words.
     let result = unsafe {
         kernel.launch(
@@ -282,5 +275,21 @@ fn a_busy_vulkan_device_times_out_and_can_be_dropped() {
         )
     };
     assert_eq!(result, Err(Error::TimedOut(Duration::ZERO)));
-    assert_eq!(buffer.fill_words(0), Err(Error::Lost));
+    assert_eq!(device.stream().fill(buffer.bind(), 0), Err(Error::Lost));
+}
+
+#[test]
+fn only_the_cpu_shows_the_host_its_buffers() {
+    for device in devices() {
+        assert!(device.is_same(&device.clone()) && !device.is_same(&cpu()));
+        assert_eq!(device.is_cpu(), device.info().id == "cpu");
+        let buffer = device.upload(&[1_u8, 2, 3]).unwrap();
+        let address = buffer.bind().slice(1, 1).unwrap().host_address();
+        assert_eq!(address.is_some(), device.is_cpu());
+        if let Some(address) = address {
+            // SAFETY: it is a byte of the buffer, which nothing else uses.
+            unsafe { *address += 5 };
+            assert_eq!(buffer.to_vec().unwrap(), [1, 7, 3]);
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Streams, events and parts of buffers, on the CPU and on Vulkan.
 
-use omnatomic_kernels::scatter::{self, Clear, IMAGES};
 use omnatomic_launch::{Binding, Device, Error, Result, Stream};
+use omnatomic_scatter_kernels::{self as scatter, Clear, IMAGES};
 use std::time::Duration;
 
 fn devices() -> impl Iterator<Item = Device> {
@@ -29,7 +29,8 @@ fn set(stream: &Stream, to: Binding<'_>, word: u32) -> Result<()> {
 fn work_runs_in_order_on_buffers_that_were_dropped() {
     for device in devices() {
         let stream = device.new_stream().unwrap();
-        let (out, start) = (stream.zeroed::<u32>(50).unwrap(), stream.record().unwrap());
+        let out = stream.zeroed::<u32>(50).unwrap();
+        let start = stream.record().unwrap();
         for n in 0..50 {
             let scratch = stream.zeroed::<u32>(1).unwrap();
             set(&stream, scratch.bind(), 100 + n).unwrap();
@@ -45,9 +46,28 @@ fn work_runs_in_order_on_buffers_that_were_dropped() {
 }
 
 #[test]
+fn a_download_has_what_the_buffer_held_at_its_place_in_the_stream() {
+    for device in devices() {
+        let stream = device.new_stream().unwrap();
+        let bytes = stream.upload(&[1_u8, 2, 3]).unwrap();
+        let before = stream.download(&bytes).unwrap();
+        stream.upload_to(&bytes, 1, &[8, 9]).unwrap();
+        assert!(matches!(
+            stream.upload_to(&bytes, 2, &[0, 0]),
+            Err(Error::Invalid(_))
+        ));
+        assert_eq!(stream.download(&bytes).unwrap().wait().unwrap(), [1, 8, 9]);
+        assert_eq!(before.wait().unwrap(), [1, 2, 3]);
+        let nothing = stream.upload::<u32>(&[]).unwrap();
+        assert_eq!(stream.download(&nothing).unwrap().wait().unwrap(), []);
+    }
+}
+
+#[test]
 fn a_kernel_sees_only_the_part_that_is_bound() {
     for device in devices() {
-        let (stream, words) = (device.stream(), device.zeroed::<u32>(200).unwrap());
+        let stream = device.stream();
+        let words = device.zeroed::<u32>(200).unwrap();
         set(&stream, words.bind().slice(Binding::ALIGN, 12).unwrap(), 7).unwrap();
         stream.fill(words.bind().slice(4, 8).unwrap(), 9).unwrap();
         let mut expected = [0; 200];
@@ -60,7 +80,8 @@ fn a_kernel_sees_only_the_part_that_is_bound() {
 #[test]
 fn work_that_does_not_fit_is_refused() {
     for device in devices() {
-        let (stream, words) = (device.stream(), device.zeroed::<u32>(8).unwrap());
+        let stream = device.stream();
+        let words = device.zeroed::<u32>(8).unwrap();
         let part = |offset, bytes| words.bind().slice(offset, bytes).unwrap();
         let other = Device::open("cpu").unwrap().stream();
         let refusals = [

@@ -1,4 +1,4 @@
-//! Workgroups on the CPU device.
+//! Workgroups on the CPU device, with its checks and without.
 
 use omnatomic::order::{AcqRel, Acquire, Relaxed, Release};
 use omnatomic::scope::Workgroup;
@@ -6,7 +6,7 @@ use omnatomic::space::Shared;
 use omnatomic::sync::{Barrier, Latch, Semaphore};
 use omnatomic::{Atomic, ExactSum, Locked, workgroup};
 use omnatomic_kernel::kernel;
-use omnatomic_launch::{Device, Entry, Error, Result};
+use omnatomic_launch::{Checks, Device, Entry, Error, Result};
 use std::time::Duration;
 
 type Cell = Atomic<u32, Workgroup, Shared>;
@@ -110,16 +110,22 @@ fn cpu() -> Device {
     Device::open("cpu").unwrap()
 }
 
-/// One workgroup is shared between threads, and many are not.
-const GROUPS: [u32; 2] = [1, 131];
+fn both_modes() -> [Device; 2] {
+    [Checks::Off, Checks::Seeded(0)].map(|checks| cpu().with_checks(checks))
+}
+
+/// Without the checks, one workgroup is shared between threads, and many are not.
+fn launches() -> impl Iterator<Item = (Device, u32)> {
+    (both_modes().into_iter()).flat_map(|device| [(device.clone(), 1), (device, 131)])
+}
 
 #[test]
 fn a_workgroup_shares_memory_across_barriers() {
-    for groups in GROUPS {
+    for (device, groups) in launches() {
         let expected = Vec::from_iter((0..groups * 96).map(|n| n / 96 * 96 + (n + 3) % 96));
-        assert_eq!(run(&cpu(), rotate(), groups, 2).unwrap(), expected);
+        assert_eq!(run(&device, rotate(), groups, 2).unwrap(), expected);
         assert_ne!(
-            run(&cpu(), rotate(), groups, 1).unwrap(),
+            run(&device, rotate(), groups, 1).unwrap(),
             expected,
             "the racy control passed"
         );
@@ -128,20 +134,22 @@ fn a_workgroup_shares_memory_across_barriers() {
 
 #[test]
 fn workgroup_memory_starts_as_garbage_every_time() {
-    assert!(
-        !run(&cpu(), forgets_to_clear(), 131, 0)
-            .unwrap()
-            .contains(&0)
-    );
+    for device in both_modes() {
+        assert!(
+            !run(&device, forgets_to_clear(), 131, 0)
+                .unwrap()
+                .contains(&0)
+        );
+    }
 }
 
 #[test]
 fn a_wait_lets_the_rest_of_the_workgroup_run() {
-    for groups in GROUPS {
+    for (device, groups) in launches() {
         let expected = Vec::from_iter((0..groups * 64).map(|n| 64 - n % 64));
-        assert_eq!(run(&cpu(), relay(), groups, 0).unwrap(), expected);
+        assert_eq!(run(&device, relay(), groups, 0).unwrap(), expected);
         assert_eq!(
-            run(&cpu(), dawdles_in_a_lock(), groups, 0).unwrap()[..2],
+            run(&device, dawdles_in_a_lock(), groups, 0).unwrap()[..2],
             [0, 16 * groups]
         );
     }
@@ -149,13 +157,37 @@ fn a_wait_lets_the_rest_of_the_workgroup_run() {
 
 #[test]
 fn a_wait_lets_more_workgroups_start_than_there_are_threads() {
-    let seen = run(&cpu(), grid_barrier(), 131, 0).unwrap();
-    assert!(seen.chunks(32).all(|group| group[1..] == [131; 31]));
+    for device in both_modes() {
+        let seen = run(&device, grid_barrier(), 131, 0).unwrap();
+        assert!(seen.chunks(32).all(|group| group[1..] == [131; 31]));
+    }
+}
+
+/// Without the checks, a large launch goes out in runs, of which the last is short.
+#[test]
+fn each_invocation_runs_once() {
+    kernel! {
+        fn counts_itself<50>(at: Invocation, _unused: u32, out: &[Atomic<u32>]) {
+            out[at.index() as usize].inc(Relaxed);
+        }
+    }
+    for device in both_modes() {
+        for groups in [1, 2, 3, 327, 328, 1009] {
+            let counts = run(&device, counts_itself(), groups, 0).unwrap();
+            assert!(
+                counts.iter().all(|&count| count == 1),
+                "{groups} workgroups"
+            );
+        }
+    }
 }
 
 #[test]
 fn a_barrier_that_only_some_reach_is_an_error_that_says_where() {
-    let device = cpu();
+    both_modes().into_iter().for_each(misses_barriers);
+}
+
+fn misses_barriers(device: Device) {
     for (groups, who) in [(1, 0), (1, 63), (131, 64 * 100), (131, 64 * 101 + 63)] {
         for (entry, places) in [(leaves_early(), 1), (parts_ways(), 2)] {
             let error = run(&device, entry, groups, who).unwrap_err().to_string();
@@ -169,11 +201,12 @@ fn a_barrier_that_only_some_reach_is_an_error_that_says_where() {
 
 #[test]
 fn a_panic_ends_those_who_wait_for_it() {
-    for groups in GROUPS {
-        let error = run(&cpu(), panics_between_barriers(), groups, 40).unwrap_err();
-        assert_eq!(
-            error,
-            Error::Driver("panics_between_barriers panicked".into())
+    for (device, groups) in launches() {
+        let error = run(&device, panics_between_barriers(), groups, 40).unwrap_err();
+        let error = error.to_string();
+        assert!(
+            error.starts_with("panics_between_barriers panicked"),
+            "{error}"
         );
     }
 }
@@ -181,8 +214,10 @@ fn a_panic_ends_those_who_wait_for_it() {
 #[test]
 fn a_wait_that_nobody_ends_times_out() {
     let limit = Duration::from_millis(20);
-    let result = run(&cpu().with_timeout(limit), waits_for_ever(), 3, 0);
-    assert_eq!(result, Err(Error::TimedOut(limit)));
+    for device in both_modes() {
+        let result = run(&device.with_timeout(limit), waits_for_ever(), 3, 0);
+        assert_eq!(result, Err(Error::TimedOut(limit)));
+    }
 }
 
 #[test]
@@ -248,7 +283,7 @@ kernel! {
 /// Their stacks together would be past Linux's limit on mappings.
 #[test]
 fn many_devices_run_wide_workgroups_at_once() {
-    let devices = Vec::from_iter((0..40).map(|_| cpu()));
+    let devices = Vec::from_iter((0..20).flat_map(|_| both_modes()));
     std::thread::scope(|threads| {
         for device in &devices {
             threads.spawn(move || assert_eq!(run(device, wide(), 2, 0).unwrap(), [1; 2048]));
@@ -259,14 +294,10 @@ fn many_devices_run_wide_workgroups_at_once() {
 #[test]
 fn the_host_sets_up_and_reads_the_kernels_own_types() -> Result<()> {
     let device = cpu();
-    let (all, done) = (
-        device.upload_cells::<Barrier>(&[8])?,
-        device.upload_cells::<Latch>(&[10])?,
-    );
-    let (permits, sum) = (
-        device.upload_cells::<Semaphore>(&[11])?,
-        device.zeroed_cells::<ExactSum<f32>>(1)?,
-    );
+    let all = device.upload_cells::<Barrier>(&[8])?;
+    let done = device.upload_cells::<Latch>(&[10])?;
+    let permits = device.upload_cells::<Semaphore>(&[11])?;
+    let sum = device.zeroed_cells::<ExactSum<f32>>(1)?;
     // SAFETY: the buffers have the kernel's types, and any bits are a sum.
     let sum = unsafe {
         device.kernel(&[], meet())?.launch(

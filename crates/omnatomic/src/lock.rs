@@ -4,8 +4,13 @@ use core::cell::UnsafeCell;
 use core::fmt;
 
 use crate::Atomic;
+#[cfg(not(cpu_device))]
+use crate::backend::Active;
 use crate::backend::emulate::lock;
-use crate::backend::{self, Active};
+// The lock's vote only serves lanes in lock step, which the CPU device's are not.
+use crate::backend;
+#[cfg(cpu_device)]
+use crate::backend::subgroup::Alone as Active;
 use crate::op::Operation;
 use crate::order::Relaxed;
 use crate::scope::{Device, Scope};

@@ -11,6 +11,7 @@ pub(crate) mod sealed {
     }
 
     #[derive(Clone, Copy)]
+    #[allow(missing_docs, reason = "the spaces of these names have them")]
     pub enum Region {
         Generic,
         Global,

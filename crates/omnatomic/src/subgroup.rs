@@ -21,7 +21,8 @@
 //!
 //! | Target | [`size`] |
 //! |---|---|
-//! | CPU | 1 |
+//! | The CPU device of `omnatomic-launch`, with its checks on | 32 or 64 |
+//! | any other CPU thread | 1 |
 //! | NVPTX | 32 |
 //! | AMDGPU | 64, or from gfx10 32 |
 //! | SPIR-V with the `GroupNonUniformBallot` and `GroupNonUniformShuffle` capabilities | the driver's choice, up to 128 |
@@ -32,7 +33,7 @@
 
 use core::fmt;
 
-use crate::backend::subgroup::{Lanes, Mask};
+use crate::backend::subgroup::{Lanes, Mask, among};
 use crate::backend::together::together;
 use crate::backend::{Active, whole};
 use crate::op::Associative;
@@ -51,30 +52,34 @@ pub fn size() -> u32 {
 }
 
 /// The lanes whose `vote` is true.
+#[cfg_attr(cpu_device, track_caller)]
 #[inline(always)]
 pub fn ballot(vote: bool) -> Ballot {
-    Ballot(together!(whole::ballot(vote)))
+    Ballot(among!(whole, alone: vote.into(), together!(whole::ballot(vote))))
 }
 
 /// The `value` of lane `from`. It is some unspecified number if that lane has returned, or does
 /// not exist.
+#[cfg_attr(cpu_device, track_caller)]
 #[inline(always)]
 pub fn shuffle<T: Numbers>(value: T, from: u32) -> T {
-    together!(whole::shuffle(value, from))
+    among!(whole, alone: value, together!(whole::shuffle(value, from)))
 }
 
 /// Combines the `value`s of all lanes. Each gets the same bits.
+#[cfg_attr(cpu_device, track_caller)]
 #[inline(always)]
 pub fn reduce<O: Associative<T>, T: Numbers>(_operation: O, value: T) -> T {
-    together!(whole::reduce::<O, T>(value))
+    among!(whole, alone: value, together!(whole::reduce::<O, T>(value)))
 }
 
 /// Combines the `value`s of the caller and of the lanes below it: an inclusive scan.
 ///
 /// Floats are added pairwise, in an order that depends only on which lanes take part.
+#[cfg_attr(cpu_device, track_caller)]
 #[inline(always)]
 pub fn scan<O: Associative<T>, T: Numbers>(_operation: O, value: T) -> T {
-    together!(whole::scan::<O, T>(value))
+    among!(whole, alone: value, together!(whole::scan::<O, T>(value)))
 }
 
 /// A set of lanes, from [`ballot`].

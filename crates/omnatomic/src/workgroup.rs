@@ -5,6 +5,9 @@
 
 use crate::backend::{self, together::together};
 
+#[cfg(cpu_device)]
+#[doc(hidden)]
+pub use backend::checker::{Call, Checker, Exchange, Region, Seat, Touch};
 #[cfg(not(gpu))]
 #[doc(hidden)]
 pub use backend::workgroup::Scheduler;

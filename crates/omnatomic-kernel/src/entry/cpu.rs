@@ -19,16 +19,16 @@ macro_rules! __entry_point {
         $crate::Entry::new(stringify!($name), 0, $($sizes)*).with_shape($crate::__shape!$shape)
     };
     (
-        [$(#[$attr:meta])* $vis:vis] $name:ident $shape:tt ($P:ty, $Given:ty)
-        [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, $mut:tt))*] $tiles:tt
-        $body:ident { $item:item }
+        [$(#[$attr:meta])* $vis:vis] $name:ident $shape:tt ($P:ty $(, $Given:ty)?)
+        [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, $mut:tt))*] [$($tile:ident $S:ty;)*]
+        $body:ident { $item:item } [$Fixed:ty $(, $E:ty)?]
     ) => {
         $(#[$attr])*
         $vis const fn $name() -> $crate::Entry {
             $item
             #[allow(unused_variables)]
             #[inline(never)]
-            unsafe fn run_many(at: $crate::Invocation, params: *const u8, buffers: &[*mut [u8]], locals: $crate::Locals<'_>) {
+            unsafe fn __run_many(at: $crate::Invocation, params: *const u8, buffers: &[*mut [u8]], locals: $crate::Locals<'_>) {
                 $(let $buffer = buffers[$n];)*
                 locals.each(at, |at| {
                     let at = $crate::__entry_point!(@place at $shape);
@@ -37,19 +37,31 @@ macro_rules! __entry_point {
                         params.cast::<$P>().read_unaligned(),
                         $($crate::__view!($kind $T, $buffer, $buffer.len(), at),)*
                     )};
-                    $crate::__with_tiles!($body (at, params $(, $buffer)*) $tiles)
+                    $crate::__with_tiles!($body (at, params $(, $buffer)*) [$($tile $S;)*])
                 })
             }
-            unsafe fn run(at: $crate::Invocation, params: *const u8, buffers: &[*mut [u8]]) {
-                let one = $crate::Locals { next: &at.local.into(), end: at.local + 1, cancelled: &false.into() };
-                // SAFETY: the caller's promise.
-                unsafe { run_many(at, params, buffers, one) }
-            }
             let buffers = <[u8]>::len(&[$($n),*]);
-            let mut entry = $crate::__entry_point!(@entry $name $shape ::core::mem::size_of::<$Given>(), buffers);
+            let mut entry = $crate::__entry_point!(@entry $name $shape ::core::mem::size_of::<($($Given,)?)>(), buffers);
             entry.owned_bytes = const { &[$($crate::__entry_point!(@owned $kind $T)),*] };
             entry.element_bytes = const { &[$(::core::mem::size_of::<$T>()),*] };
-            entry.with_cpu_loop(run, run_many)
+            entry.shared_bytes = ::core::mem::size_of::<$Fixed>();
+            $(entry.room = ::core::option::Option::Some($crate::Room {
+                element_bytes: ::core::mem::size_of::<$E>(),
+                params_bytes: ::core::mem::size_of::<$P>(),
+            });)?
+            entry.misplaced = const {
+                #[allow(unused_imports)]
+                use $crate::entry::owned::search::NotFound as _;
+                $(if $crate::entry::owned::search::InSpace::<$T, $crate::entry::omnatomic::space::Shared>::FOUND {
+                    ::core::option::Option::Some(concat!("the buffer `", stringify!($buffer), "` has cells of `Shared` space"))
+                } else)* $(if $crate::entry::owned::search::InSpace::<$S, $crate::entry::omnatomic::space::Global>::FOUND {
+                    ::core::option::Option::Some(concat!("the workgroup array `", stringify!($tile), "` has cells of `Global` space"))
+                } else)* {
+                    ::core::option::Option::None
+                }
+            };
+            entry.cpu_loop = ::core::option::Option::Some(__run_many);
+            entry
         }
     };
 }
@@ -61,19 +73,23 @@ macro_rules! __instances {
     (@one [$(#[$attr:meta])* $vis:vis] $name:ident [$($T:ident)+] [$(#[$own:meta])* $instance:ident $($Type:ty),+] $rest:tt) => {
         $(#[$attr])*
         $(#[$own])*
-        #[allow(unreachable_pub)]
+        #[allow(dead_code, unreachable_pub, unused_parens)]
         $vis const fn $instance() -> $crate::Entry {
-            $(type $T = $Type;)+
-            $crate::__sort_arguments!([pub] $instance $rest);
-            $instance()
+            <($($Type),+) as $name::Instance>::ENTRY
         }
 
         $(#[$attr])*
         $(#[$own])*
-        #[allow(unused_parens)]
-        impl $name::Instance for ($($Type),+) {
-            const ENTRY: $crate::Entry = $instance();
-        }
+        #[allow(unreachable_pub, unused_parens)]
+        const _: () = {
+            $(type $T = $Type;)+
+            $crate::__sort_arguments!([pub] $instance $rest);
+
+            impl $name::Instance for ($($Type),+) {
+                type Kernel = $instance;
+                const ENTRY: $crate::Entry = $instance();
+            }
+        };
     };
     (@generic [$(#[$attr:meta])* $vis:vis] $name:ident) => {
         $(#[$attr])*
@@ -87,9 +103,15 @@ macro_rules! __instances {
         $vis mod $name {
             /// The types for which the kernel is built: one, or a tuple of them.
             pub trait Instance {
+                /// The instance for these types, as a type.
+                type Kernel;
                 /// The instance for these types.
                 const ENTRY: $crate::Entry;
             }
+
+            /// The instance for these types, to be loaded on a device.
+            #[allow(dead_code)]
+            pub type Of<Types> = <Types as Instance>::Kernel;
         }
     };
     ($head:tt $name:ident $types:tt [$($instance:tt)+] $rest:tt) => {

@@ -82,9 +82,9 @@ fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
 macro_rules! __entry_point {
     (
         @define ($place:ident $size:expr $(, $groups:ident)+)
-        [$(#[$attr:meta])* $vis:vis] $name:ident ($P:ty, $Given:ty)
+        [$(#[$attr:meta])* $vis:vis] $name:ident ($P:ty $(, $Given:ty)?)
         [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, $mut:tt))*] $tiles:tt
-        $body:ident { $item:item }
+        $body:ident { $item:item } $memory:tt
     ) => {
         $(#[$attr])*
         #[unsafe(no_mangle)]

@@ -10,10 +10,14 @@
 pub mod target;
 
 mod arguments;
+mod definition;
 #[cfg(any(target_arch = "amdgpu", target_arch = "nvptx64", target_arch = "spirv"))]
 mod instances;
+pub mod marks;
 pub mod owned;
 pub mod plain;
+pub mod room;
+pub mod signature;
 #[cfg(not(target_arch = "spirv"))]
 pub mod view;
 
@@ -36,8 +40,9 @@ macro_rules! on_host {
 
 /// Makes a kernel's entry point for the target being built.
 ///
-/// On a GPU target `name` is the entry point. On the host it is a `const fn() -> Entry`, which
-/// `omnatomic-launch` takes, and which holds the body for the CPU.
+/// On a GPU target `name` is the entry point. On the host it is a type that knows the kernel's
+/// arguments, for `omnatomic-launch`'s `device.load::<name>(images)`. It is also a
+/// `const fn() -> Entry`, for the launch that checks no types. Both hold the body for the CPU.
 ///
 /// ```
 /// use omnatomic_kernel::kernel;
@@ -59,7 +64,11 @@ macro_rules! on_host {
 ///    for SPIR-V, no arrays;
 /// 3. up to eight buffers;
 /// 4. optionally `shared(name: [T; N], ..)`: arrays in workgroup memory, seen as `&[T; N]`. They
-///    start with arbitrary bits, so `T` is a cell, or a struct of cells, that is valid for any.
+///    start with arbitrary bits, so `T` is a cell, or a struct of cells, that is valid for any;
+/// 5. optionally `dynamic_shared(name: [T])`: one more, whose length each launch gives. It is seen as
+///    `&[T]`, which on SPIR-V has only `len`, `is_empty` and indexing;
+/// 6. optionally `launch_bounds(N)`, which has `omnatomic-build` compile it for its workgroup size
+///    alone, and on NVIDIA with few enough registers that `N` workgroups fit a multiprocessor.
 ///
 /// | Buffer | The invocation gets |
 /// |---|---|
@@ -67,10 +76,14 @@ macro_rules! on_host {
 /// | `&mut T` | The element at its [`index`](crate::Invocation::index). Invocations past the end return at once, so this does not mix with barriers |
 /// | `&mut [T]` | Its own [`part`](crate::Invocation::part), which may be empty. On SPIR-V that has only `len`, `is_empty` and indexing |
 ///
+/// Anyone may launch a kernel safely, on any buffers of its types and any grid. One that relies on
+/// more than that is declared `unsafe fn`, and has only the `unsafe` launch.
+///
 /// # Generic kernels
 /// A GPU's entry point cannot be generic, so `for<..> [..]` lists the instances, each with a name and
-/// its types. The body is checked for each, and needs no bounds. On the host, `name::<T>()` finds an
-/// instance by its type, or by a tuple of them, under the bound `T: name::Instance`.
+/// its types. The body is checked for each, and needs no bounds. On the host, the type
+/// `name::Of<T>` and the function `name::<T>()` find an instance by its type, or by a tuple of them,
+/// under the bound `T: name::Instance`.
 ///
 /// ```
 /// use omnatomic::{Atomic, order::Relaxed};
@@ -137,15 +150,21 @@ macro_rules! on_host {
 macro_rules! kernel {
     ($(
         $(#[$attr:meta])*
-        $vis:vis fn $name:ident<$($size:tt),+>($at:ident: Invocation $($arguments:tt)*)
+        $vis:vis $(unsafe $($never:lifetime)?)? fn $name:ident<$($size:tt),+>($at:ident: Invocation $($arguments:tt)*)
         $(shared($($tile:ident: [$S:ty; $len:expr]),* $(,)?))?
+        $(dynamic_shared($room:ident: [$E:ty]))?
+        $(launch_bounds($groups:literal))?
         $(for<$($T:ident),+> [$($(#[$own:meta])* $instance:ident<$($Type:ty),+>),+ $(,)?])?
         $body:block
     )*) => {$(
+        $crate::__use_float!();
         $crate::__sort_arguments! {
             [$(#[$attr])* $vis] $name
             $([$($T)+] [$([$(#[$own])* $instance $($Type),+])+])?
-            { [$($size),+] $at [$($($tile [$S; $len];)*)?] $body $($arguments)* }
+            {
+                { [$(unsafe $($never)?)?] [$($room $E)?] [$($groups)?] }
+                [$($size),+] $at [$($($tile [$S; $len];)*)?] $body $($arguments)*
+            }
         }
     )*};
     ($($other:tt)*) => {

@@ -83,6 +83,9 @@ fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
 #[lang = "eh_personality"]
 extern "C" fn eh_personality() {}
 
+// `__with_attribute!`, which passes the name of this rust-gpu's attribute to `@define`.
+include!(concat!(env!("OUT_DIR"), "/attribute.rs"));
+
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __part {
@@ -112,26 +115,28 @@ macro_rules! __entry_point {
         $crate::entry::target::in_grid($crate::__shape![$($size),+], $local, $group, $groups)
     };
     (
-        [$(#[$attr:meta])* $vis:vis] $name:ident [$($size:tt),+] ($P:ty, $Given:ty)
+        @define $spirv:ident
+        [$(#[$attr:meta])* $vis:vis] $name:ident [$($size:tt),+] ($P:ty $(, $Given:ty)?)
         [$(($n:tt $kind:ident $buffer:ident $bytes:ident $T:ty, [$($mut:tt)?]))*] [$($tile:ident $S:ty;)*]
-        $body:ident { $item:item }
+        $body:ident { $item:item } $memory:tt
     ) => {
         $(#[$attr])*
-        #[rust_gpu::spirv_v0_10(compute(threads($($size),+)))]
+        #[rust_gpu::$spirv(compute(threads($($size),+)))]
         // Otherwise rustc drops an entry point that is private, or small enough to inline.
         #[unsafe(export_name = concat!(module_path!(), "::", stringify!($name)))]
         #[allow(unused_mut)]
         pub fn $name(
-            #[rust_gpu::spirv_v0_10(local_invocation_id)] local: $crate::entry::target::Id,
-            #[rust_gpu::spirv_v0_10(workgroup_id)] group: $crate::entry::target::Id,
-            #[rust_gpu::spirv_v0_10(num_workgroups)] groups: $crate::entry::target::Id,
-            #[rust_gpu::spirv_v0_10(push_constant)] params: &$P,
-            $(#[rust_gpu::spirv_v0_10(storage_buffer, descriptor_set = 0, binding = $n)] $($mut)? $buffer: &$($mut)? [$T],)*
-            $(#[rust_gpu::spirv_v0_10(workgroup)] $tile: &$S,)*
+            #[rust_gpu::$spirv(local_invocation_id)] local: $crate::entry::target::Id,
+            #[rust_gpu::$spirv(workgroup_id)] group: $crate::entry::target::Id,
+            #[rust_gpu::$spirv(num_workgroups)] groups: $crate::entry::target::Id,
+            #[rust_gpu::$spirv(push_constant)] params: &$P,
+            $(#[rust_gpu::$spirv(storage_buffer, descriptor_set = 0, binding = $n)] $($mut)? $buffer: &$($mut)? [$T],)*
+            $(#[rust_gpu::$spirv(workgroup)] $tile: &$S,)*
         ) {
             $item
             let at = $crate::__entry_point!(@place [$($size),+] local group groups);
             $body(at, *params $(, $crate::__entry_point!(@view $kind $buffer at))* $(, $tile)*)
         }
     };
+    ([$($head:tt)*] $($rest:tt)*) => { $crate::__with_attribute! { [$($head)*] $($rest)* } };
 }

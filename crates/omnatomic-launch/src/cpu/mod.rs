@@ -1,38 +1,52 @@
-//! Runs kernel bodies on threads, in workgroups as a GPU does.
+//! Runs kernel bodies on the CPU, in workgroups as a GPU does.
+//!
+//! With the checks off, each thread is a `worker`. With them on, one thread runs `checked`.
 
+mod checked;
+mod coroutine;
 mod job;
+mod mode;
+mod pool;
 mod stacks;
 mod team;
+mod worker;
 mod workgroup;
 
+use crate::checks::Trial;
+use crate::device::Addresses;
 use crate::driver::{Driver, Handle, Launch};
-use crate::{Device, Entry, Error, Image, Info, Limits, Result, Target};
-use job::Job;
-use stacks::Stacks;
+use crate::immediate::Immediate;
+use crate::{Checks, Device, Entry, Error, Image, Info, Limits, Result, Target};
+use job::{Job, address, body};
+use omnatomic::workgroup::Scheduler;
+use pool::Pool;
 use std::alloc::{self, Layout};
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{ptr, thread};
 
-/// After a time-out no invocation starts, and those under way get this long to return.
-const GRACE: Duration = Duration::from_secs(1);
+/// What `omnatomic` calls from inside a kernel.
+static SCHEDULER: Scheduler = Scheduler {
+    barrier: |site| _ = team::barrier(site) || checked::barrier(site),
+    pause: || team::pause() || checked::pause(),
+    memory: |layout| team::memory(layout).or_else(|| checked::memory(layout)),
+};
 
 /// At least two, so that atomics are contended even on one core.
 fn threads() -> u32 {
     thread::available_parallelism().map_or(2, |n| n.get().max(2) as u32)
 }
 
-pub(crate) fn info() -> Info {
+/// The device with its checks off.
+fn unchecked_info() -> Info {
     Info {
         driver: format!("{} threads", threads()),
         emulated: false,
         limits: Limits {
             buffer_bytes: isize::MAX as u64,
             memory_bytes: isize::MAX as u64,
-            groups: i32::MAX as u32,
+            groups: mode::most_groups(None),
             subgroup_size: 1,
             ..Limits::default()
         },
@@ -40,20 +54,30 @@ pub(crate) fn info() -> Info {
     }
 }
 
-pub(crate) fn open() -> Device {
-    // SAFETY: a workgroup has memory of its own until its last team ends, and a lock for its barrier.
-    unsafe { team::SCHEDULER.install() };
-    Device::from_driver(info(), Cpu::default())
+/// The device as it would be opened.
+pub(crate) fn info() -> Info {
+    let mut info = unchecked_info();
+    let trial = Checks::from_environment().ok().and_then(Trial::new);
+    mode::adjust(&mut info.limits, None, trial.as_ref());
+    info
 }
 
-/// A buffer's handle is its address.
-#[derive(Default)]
+pub(crate) fn open() -> Device {
+    // SAFETY: a workgroup has memory of its own until its last invocation ends, and a lock for its barrier.
+    unsafe { SCHEDULER.install() };
+    let cpu = Cpu {
+        layouts: HashMap::new(),
+        threads: threads(),
+        pool: Pool::default(),
+    };
+    let device = Device::from_backend(unchecked_info(), Immediate::new(cpu), Addresses::Host);
+    device.with_checks(Checks::from_environment().unwrap_or(Checks::Off))
+}
+
 struct Cpu {
     layouts: HashMap<Handle, Layout>,
-}
-
-fn address(buffer: Handle) -> *mut u8 {
-    ptr::with_exposed_provenance_mut(buffer as usize)
+    threads: u32,
+    pool: Pool,
 }
 
 impl Driver for Cpu {
@@ -82,23 +106,15 @@ impl Driver for Cpu {
         Ok(())
     }
 
-    fn write(&mut self, buffer: Handle, offset: usize, data: &[u8]) -> Result<()> {
+    fn write(&mut self, buffer: Handle, data: &[u8]) -> Result<()> {
         // SAFETY: the range lies in a live buffer, and no kernel is running.
-        unsafe {
-            address(buffer)
-                .add(offset)
-                .copy_from_nonoverlapping(data.as_ptr(), data.len())
-        };
+        unsafe { address(buffer).copy_from_nonoverlapping(data.as_ptr(), data.len()) };
         Ok(())
     }
 
-    fn read(&mut self, buffer: Handle, offset: usize, data: &mut [u8]) -> Result<()> {
+    fn read(&mut self, buffer: Handle, data: &mut [u8]) -> Result<()> {
         // SAFETY: the range lies in a live buffer, and no kernel is running.
-        unsafe {
-            address(buffer)
-                .add(offset)
-                .copy_to_nonoverlapping(data.as_mut_ptr(), data.len())
-        };
+        unsafe { address(buffer).copy_to_nonoverlapping(data.as_mut_ptr(), data.len()) };
         Ok(())
     }
 
@@ -107,48 +123,32 @@ impl Driver for Cpu {
     }
 
     fn kernel(&mut self, _: Handle, entry: &Entry) -> Result<Handle> {
+        // A wrong setting is reported here, since it does not concern those who open the device for its buffers.
+        Checks::from_environment()?;
         body(entry).map(|_| 0)
     }
 
     unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Duration> {
-        let job = Arc::new(Job::new(launch, threads())?);
-        // Not scoped threads: nothing can stop or join an invocation that hangs.
-        let (running, all_ended) = mpsc::channel::<Infallible>();
-        let spawn = |thread| {
-            let (job, running) = (Arc::clone(&job), running.clone());
-            thread::Builder::new().spawn(move || {
-                let _running = running;
-                // SAFETY: the launch's promise. The thread shares ownership of the parameters, and
-                // after a time-out the buffers are never freed.
-                unsafe { job.run(thread) }
-            })
+        let Some(trial) = launch.trial else {
+            let job = Job::new(launch, self.threads)?;
+            // SAFETY: the launch's promise. The job owns the parameters, and after a time-out the
+            // buffers are never freed.
+            let work = |job: &Job, thread| unsafe { worker::run(job, thread) };
+            return self.pool.run(job, launch.timeout, work);
         };
-        let threads: Vec<_> = (0..job.threads).map(spawn).collect();
-        drop(running);
-        if threads.iter().any(|thread| thread.is_err()) {
-            job.cancel();
-        }
-
-        let ends_within = |time| all_ended.recv_timeout(time) != Err(RecvTimeoutError::Timeout);
-        if !ends_within(launch.timeout) {
-            job.cancel();
-            ends_within(GRACE);
-            return Err(Error::TimedOut(launch.timeout));
-        }
-        threads
-            .into_iter()
-            .try_fold(Duration::ZERO, |longest, thread| {
-                let time = thread
-                    .map_err(|error| Error::Driver(format!("could not start a thread: {error}")))?
-                    .join()
-                    .map_err(|_| Error::Driver(format!("{} panicked", launch.entry.name)))??;
-                Ok(longest.max(time))
-            })
+        let job = Job::new(launch, 1)?;
+        let seed = trial.next_launch();
+        let shared = Arc::clone(trial);
+        // SAFETY: as above.
+        let work = move |job: &Job, _| unsafe { checked::run(job, &shared, seed) };
+        let outcome = self.pool.run(job, launch.timeout, work);
+        outcome.map_err(|error| match error {
+            Error::Driver(why) => Error::Driver(format!("{why} ({})", trial.replay())),
+            // These have no room for the seed.
+            _ => {
+                eprintln!("note: {}: {error} ({})", launch.entry.name, trial.replay());
+                error
+            }
+        })
     }
-}
-
-fn body(entry: &Entry) -> Result<omnatomic_kernel::CpuBody> {
-    entry
-        .cpu
-        .ok_or_else(|| Error::Unsupported(format!("{} was not built for cpu", entry.name)))
 }

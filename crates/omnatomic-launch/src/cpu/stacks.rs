@@ -1,8 +1,8 @@
 //! Stacks for coroutines. Mapping one is slow, so they are kept from launch to launch. Each takes two
 //! of the 65,530 mappings that Linux allows a process, so all devices share one pool and one budget.
 
+use super::coroutine::DefaultStack;
 use crate::{Error, Result};
-use corosensei::stack::DefaultStack;
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 

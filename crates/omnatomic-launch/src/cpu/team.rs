@@ -4,12 +4,12 @@
 //! to wait, does a new coroutine carry that loop on. So a kernel that never stops needs one stack a
 //! thread, and no switch.
 
+use super::coroutine::{Coroutine, CoroutineResult, Yielder};
 use super::job::Share;
 use super::stacks::Loan;
-use super::workgroup::{Site, Workgroup};
+use super::workgroup::Workgroup;
+use crate::checks::Site;
 use crate::{Error, Result};
-use corosensei::{Coroutine, CoroutineResult, Yielder};
-use omnatomic::workgroup::Scheduler;
 use omnatomic_kernel::{Invocation, Locals};
 use std::alloc::Layout;
 use std::cell::Cell;
@@ -18,13 +18,6 @@ use std::panic::{self, AssertUnwindSafe};
 use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::Arc;
-
-/// What `omnatomic` calls from inside a kernel.
-pub(super) static SCHEDULER: Scheduler = Scheduler {
-    barrier: |site| _ = stop(Stop::Barrier(site)),
-    pause: || stop(Stop::Pause),
-    memory,
-};
 
 enum Stop {
     Barrier(Site),
@@ -77,7 +70,15 @@ fn stop(why: Stop) -> bool {
     true
 }
 
-fn memory(layout: Layout) -> Option<NonNull<u8>> {
+pub(super) fn barrier(site: Site) -> bool {
+    stop(Stop::Barrier(site))
+}
+
+pub(super) fn pause() -> bool {
+    stop(Stop::Pause)
+}
+
+pub(super) fn memory(layout: Layout) -> Option<NonNull<u8>> {
     // SAFETY: see `RUNNING`.
     let state = unsafe { RUNNING.get()?.state.as_ref() };
     state.cooperates.set(true);
@@ -89,8 +90,9 @@ fn memory(layout: Layout) -> Option<NonNull<u8>> {
 /// # Safety
 /// As for [`Team::new`].
 unsafe fn run_invocations(share: &Share<'_>, state: &State) {
-    let (job, many) = (share.job, share.job.entry.cpu_loop());
-    let (params, buffers) = (job.params.as_ptr(), &share.buffers[..]);
+    let job = share.job;
+    let params = job.params.as_ptr();
+    let buffers = &share.buffers[..];
     loop {
         let locals = Locals {
             next: &state.next_local,
@@ -98,12 +100,7 @@ unsafe fn run_invocations(share: &Share<'_>, state: &State) {
             cancelled: &job.cancelled,
         };
         // SAFETY: the caller's promise.
-        unsafe {
-            match many {
-                Some(many) => many(state.at.get(), params, buffers, locals),
-                None => locals.each(state.at.get(), |at| (job.body)(at, params, buffers)),
-            }
-        }
+        unsafe { (job.body)(state.at.get(), params, buffers, locals) };
         if state.cooperates.get() || job.is_cancelled() {
             return;
         }
@@ -116,7 +113,7 @@ unsafe fn run_invocations(share: &Share<'_>, state: &State) {
 }
 
 /// An invocation that has stopped.
-type Lane = Coroutine<(), Stop, ()>;
+type Lane = Coroutine<(), Stop>;
 
 pub(super) struct Team<'a> {
     share: &'a Share<'a>,
@@ -155,7 +152,8 @@ impl<'a> Team<'a> {
 
     /// Runs each invocation that is not at the barrier until it stops or returns.
     pub(super) fn turn(&mut self, stacks: &mut Loan<'_>) -> Result<Progress> {
-        let (job, reported) = (self.share.job, self.at_barrier.len());
+        let job = self.share.job;
+        let reported = self.at_barrier.len();
         let mut ready = mem::take(&mut self.ready).into_iter();
         while !job.is_cancelled() {
             let lane = match ready.next() {
@@ -175,7 +173,8 @@ impl<'a> Team<'a> {
     }
 
     fn new_lane(&self, stacks: &mut Loan<'_>) -> Result<Lane> {
-        let (share, state) = (self.share, Rc::clone(&self.state));
+        let share = self.share;
+        let state = Rc::clone(&self.state);
         let run = move |yielder: &Yielder<(), Stop>, ()| {
             RUNNING.set(Some(Running {
                 state: NonNull::from(&*state),
@@ -215,10 +214,7 @@ impl<'a> Team<'a> {
             .state
             .workgroup
             .report(arrivals, returned - self.returned)
-            .map_err(|why| {
-                let (name, group) = (self.share.job.entry.name, self.state.at.get().group);
-                Error::Driver(format!("{name} would hang in workgroup {group}: {why}"))
-            })?;
+            .map_err(|why| self.share.job.would_hang(self.state.at.get(), &why))?;
         let some_returned = mem::replace(&mut self.returned, returned) < returned;
         if live == 0 {
             return Ok(Progress::Done);

@@ -1,15 +1,12 @@
 //! What the invocations of one workgroup have in common, on whichever threads: memory and a barrier.
 
+use crate::checks::Site;
 use std::alloc::{self, Layout};
-use std::panic::Location;
 use std::ptr::NonNull;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// What workgroup memory starts with. Zeros would hide a kernel that forgets to clear it.
-const GARBAGE: u8 = 0xcd;
-
-/// A call of `barrier` in the source.
-pub(super) type Site = &'static Location<'static>;
+pub(super) const GARBAGE: u8 = 0xcd;
 
 pub(super) struct Workgroup {
     size: u32,
@@ -44,6 +41,14 @@ impl Workgroup {
             "a kernel declares its workgroup memory once"
         );
         memory.start
+    }
+
+    /// Whether an address lies in its memory.
+    pub(super) fn holds(&self, address: usize) -> bool {
+        let Some(memory) = self.memory.get() else {
+            return false;
+        };
+        address.wrapping_sub(memory.start.as_ptr().addr()) < memory.asked.size()
     }
 
     /// Counts the invocations that have newly reached a barrier, and those that have newly returned.

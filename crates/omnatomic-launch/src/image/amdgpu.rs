@@ -1,12 +1,14 @@
 //! The metadata of an AMD code object: its chip, its kernels, and the arguments that each takes.
 //! LLVM's "User Guide for AMDGPU Backend" describes it.
 
-use super::Manifest;
-use crate::kernel::MAX_PARAMS_BYTES;
+use crate::driver::MAX_PARAMS_BYTES;
 use crate::{Entry, Target};
 use elf::note::Note;
+use elf::symbol::Symbol;
 use elf::{ElfBytes, abi, endian::LittleEndian};
+use omnatomic_kernel::entry::signature::SUFFIX;
 use rmpv::Value;
+use std::collections::HashMap;
 
 const NT_AMDGPU_METADATA: u64 = 32;
 /// The file's header counts versions of the format from this one.
@@ -20,7 +22,14 @@ pub(super) enum Argument {
     Other,
 }
 
-pub(super) fn read(code: &[u8]) -> Option<Manifest> {
+pub(super) struct CodeObject {
+    /// The least device that runs it.
+    pub(super) needs: Target,
+    pub(super) kernels: HashMap<String, Vec<Argument>>,
+    pub(super) signatures: HashMap<String, u32>,
+}
+
+pub(super) fn read(code: &[u8]) -> Option<CodeObject> {
     let file = ElfBytes::<LittleEndian>::minimal_parse(code).ok()?;
     let notes = file.section_header_by_name(".note").ok()??;
     let mut notes = file.section_data_as_notes(&notes).ok()?;
@@ -31,18 +40,37 @@ pub(super) fn read(code: &[u8]) -> Option<Manifest> {
     let metadata = rmpv::decode::read_value(&mut packed).ok()?;
     // Such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
     let (_, chip) = metadata["amdhsa.target"].as_str()?.split_once("--")?;
-    let mut manifest = Manifest::new(Target::AmdGpu {
+    let needs = Target::AmdGpu {
         chip: chip.split(':').next()?.into(),
         version: FIRST_VERSION + u32::from(file.ehdr.abiversion),
-    });
+    };
+    let mut kernels = HashMap::new();
     for kernel in metadata["amdhsa.kernels"].as_array()? {
         let name = kernel[".name"].as_str()?;
         let arguments = kernel[".args"].as_array().into_iter().flatten();
-        let arguments = arguments.filter_map(argument).collect();
-        manifest.entries.insert(name.into(), name.into());
-        manifest.arguments.insert(name.into(), arguments);
+        kernels.insert(name.into(), arguments.filter_map(argument).collect());
     }
-    (file.ehdr.e_machine == abi::EM_AMDGPU).then_some(manifest)
+    (file.ehdr.e_machine == abi::EM_AMDGPU).then_some(CodeObject {
+        needs,
+        kernels,
+        signatures: signatures(&file).unwrap_or_default(),
+    })
+}
+
+fn signatures(file: &ElfBytes<'_, LittleEndian>) -> Option<HashMap<String, u32>> {
+    let (symbols, names) = file.dynamic_symbol_table().ok()??;
+    let sections = file.section_headers()?;
+    let read = |symbol: Symbol| {
+        let kernel = names
+            .get(symbol.st_name as usize)
+            .ok()?
+            .strip_suffix(SUFFIX)?;
+        let section = sections.get(symbol.st_shndx.into()).ok()?;
+        let (data, _) = file.section_data(&section).ok()?;
+        let value = data.get(symbol.st_value.checked_sub(section.sh_addr)? as usize..)?;
+        Some((kernel.into(), u32::from_le_bytes(*value.first_chunk()?)))
+    };
+    Some(symbols.iter().filter_map(read).collect())
 }
 
 /// `None` for those that the runtime supplies.

@@ -1,22 +1,22 @@
 //! Reads from an image which kernels it holds and what it needs of a device.
 
 mod amdgpu;
-pub(crate) mod float_controls;
 mod ptx;
 pub(crate) mod spirv;
 
 use crate::{Entry, Error, Image, Info, Result, Target};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+/// What an image and its kernels need.
 pub(crate) struct Manifest {
-    /// Each kernel's name, and the entry point's, to which rust-gpu adds the module path.
-    pub(crate) entries: HashMap<String, String>,
     /// The least device that runs the image.
     needs: Target,
     /// What each kernel takes. Only AMD's code objects list that.
     arguments: HashMap<String, Vec<amdgpu::Argument>>,
+    /// The signature that `kernel!` recorded for each.
+    signatures: HashMap<String, u32>,
     /// What each kernel of a SPIR-V module does.
-    pub(crate) spirv: HashMap<String, spirv::Usage>,
+    pub(crate) usages: HashMap<String, spirv::Usage>,
 }
 
 /// The image itself, or the code object that it finds for the device's chip.
@@ -39,24 +39,81 @@ pub(crate) fn code_for(image: Image, target: &Target) -> Option<&'static [u8]> {
     }
 }
 
+/// The kernels that an image holds.
+pub(crate) fn kernel_names(image: Image) -> Result<HashSet<String>> {
+    match image {
+        Image::Ptx(text) => ptx::needs(text).map(|_| ptx::kernel_names(text)),
+        Image::SpirV(bytes) => spirv::kernel_names(bytes),
+        _ => Ok(Manifest::read(image)?.arguments.into_keys().collect()),
+    }
+}
+
 impl Manifest {
-    fn new(needs: Target) -> Self {
-        Self {
-            entries: HashMap::new(),
+    pub(crate) fn read(image: Image) -> Result<Self> {
+        let mut arguments = HashMap::new();
+        let mut usages = HashMap::new();
+        let signatures;
+        let needs = match image {
+            Image::Ptx(text) => {
+                signatures = ptx::signatures(text);
+                ptx::needs(text)?
+            }
+            Image::SpirV(bytes) => {
+                let module = spirv::Module::parse(bytes)?;
+                usages = spirv::usages(&module, spirv::lengths::Rounded::Narrow);
+                signatures = (usages.iter())
+                    .filter_map(|(name, usage)| Some((name.clone(), usage.signature?)))
+                    .collect();
+                let features = spirv::features(&module);
+                Target::SpirV { features }
+            }
+            Image::AmdGpu(bytes) => {
+                let malformed =
+                    || Error::Invalid("the image is not a whole AMD code object".into());
+                let object = amdgpu::read(bytes).ok_or_else(malformed)?;
+                arguments = object.kernels;
+                signatures = object.signatures;
+                object.needs
+            }
+            _ => return Err(Error::Unsupported("unknown kind of image".into())),
+        };
+        Ok(Self {
             needs,
-            arguments: HashMap::new(),
-            spirv: HashMap::new(),
+            arguments,
+            signatures,
+            usages,
+        })
+    }
+
+    /// Refuses a name that two kernels have. Only rust-gpu builds those, if they are in different modules.
+    pub(crate) fn check_name(&self, kernel: &str) -> Result<()> {
+        match self.usages.get(kernel) {
+            Some(spirv::Usage {
+                path,
+                namesake: Some(other),
+                ..
+            }) => Err(Error::Invalid(format!(
+                "the kernels {path} and {other} have one name, and a launch finds a kernel by that \
+                 alone: rename one"
+            ))),
+            _ => Ok(()),
         }
     }
 
-    pub(crate) fn read(image: Image) -> Result<Self> {
-        match image {
-            Image::Ptx(text) => ptx::read(text)
-                .ok_or_else(|| Error::Invalid("the PTX has no .version or .target".into())),
-            Image::SpirV(bytes) => spirv::read(bytes),
-            Image::AmdGpu(bytes) => amdgpu::read(bytes)
-                .ok_or_else(|| Error::Invalid("the image is not a whole AMD code object".into())),
-            _ => Err(Error::Unsupported("unknown kind of image".into())),
+    /// Refuses a safe launch of a kernel that was not built from the declaration of `entry`.
+    pub(crate) fn check_signature(&self, entry: &Entry, device: &Info) -> Result<()> {
+        let name = entry.name;
+        let id = &device.id;
+        match (entry.signature, self.signatures.get(name)) {
+            (Some(wanted), Some(&found)) if wanted != found => Err(Error::Invalid(format!(
+                "the image of {name} for {id} was built from another signature: build it again from \
+                 this source, with types that have one size on every target, as `usize` has not"
+            ))),
+            (Some(_), None) => Err(Error::Invalid(format!(
+                "the image of {name} for {id} records no signature: build it again with `kernel!`, \
+                 and with omnatomic-kernel's default feature `safe-launch`"
+            ))),
+            _ => Ok(()),
         }
     }
 
@@ -74,9 +131,11 @@ impl Manifest {
 
     /// What the image or this kernel of it needs, and `device` does not have.
     pub(crate) fn lacking(&self, kernel: &str, device: &Info) -> Option<String> {
-        if device.drops_orderings && self.spirv.get(kernel).is_some_and(|usage| usage.orders) {
+        if let Some(cause) = device.drops_orderings
+            && self.usages.get(kernel).is_some_and(|usage| usage.orders)
+        {
             return Some(format!(
-                "memory orderings: MoltenVK makes every atomic `Relaxed`, and {kernel} acquires or \
+                "memory orderings: {cause}, and {kernel} acquires or \
                  releases, as `Locked` does. Use `Relaxed` cells and `workgroup::barrier`, or another device"
             ));
         }

@@ -147,6 +147,8 @@ functions!(Api {
 
     alloc(address: *mut Object, bytes: usize) = "cuMemAlloc_v2" | "hipMalloc";
     free(address: Object) = "cuMemFree_v2" | "hipFree";
+    alloc_pinned(address: *mut Object, bytes: usize, flags: c_uint) = "cuMemHostAlloc" | "hipHostMalloc";
+    free_pinned(address: Object) = "cuMemFreeHost" | "hipHostFree";
     fill(to: Object, word: c_uint, words: usize, stream: Object) = "cuMemsetD32Async" | "hipMemsetD32Async";
     copy(to: Object, from: Object, bytes: usize, stream: Object) = "cuMemcpyDtoDAsync_v2" | "hipMemcpyDtoDAsync";
     write(to: Object, from: *const u8, bytes: usize, stream: Object) = "cuMemcpyHtoDAsync_v2" | "hipMemcpyHtoDAsync";

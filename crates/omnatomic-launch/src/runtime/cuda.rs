@@ -1,7 +1,7 @@
 //! What is CUDA's alone: its devices, its contexts and its compiler.
 
 use super::api::{self, Api, Object, Status, Vendor, functions};
-use super::{Context, c_string};
+use super::{Card, Context, c_string};
 use crate::{Device, Error, Image, Info, Limits, Result, Target};
 use libloading::Library;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
@@ -63,7 +63,8 @@ fn library() -> Result<&'static Cuda> {
 }
 
 fn error(function: &str, code: c_uint) -> Error {
-    let (mut name, mut meaning) = (ptr::null(), ptr::null());
+    let mut name = ptr::null();
+    let mut meaning = ptr::null();
     // SAFETY: on success the driver stores a pointer to a static C string.
     let message = unsafe {
         let known = library().is_ok_and(|Cuda { own, .. }| {
@@ -93,11 +94,6 @@ fn ptx_version(cuda: u32) -> u32 {
     }
 }
 
-pub(crate) struct Card {
-    pub(crate) info: Info,
-    device: c_int,
-}
-
 /// The devices in the driver's order, which `CUDA_VISIBLE_DEVICES` sets.
 pub(crate) fn list() -> Result<Vec<Card>> {
     let cuda = library()?;
@@ -109,7 +105,9 @@ pub(crate) fn list() -> Result<Vec<Card>> {
 
 /// A `version` of 12040 is CUDA 12.4.
 fn describe(own: &Own, ordinal: c_int, version: u32) -> Result<Card> {
-    let (mut device, mut name, mut memory) = (0, [0u8; 256], 0);
+    let mut device = 0;
+    let mut name = [0u8; 256];
+    let mut memory = 0;
     // SAFETY: the driver has started, and writes at most the given length of the name.
     unsafe {
         own.device(&mut device, ordinal).check()?;
@@ -145,7 +143,8 @@ fn describe(own: &Own, ordinal: c_int, version: u32) -> Result<Card> {
 
 /// Opens the card in its primary context, which other CUDA code in the process shares.
 pub(crate) fn open(card: Card) -> Result<Device> {
-    let (cuda, mut handle) = (library()?, 0);
+    let cuda = library()?;
+    let mut handle = 0;
     // SAFETY: the driver listed the device.
     unsafe { cuda.own.retain(&mut handle, card.device) }.check()?;
     let context = CudaContext {
@@ -168,7 +167,9 @@ impl Device {
         if context.is_null() {
             return Err(Error::Invalid("the CUDA context is null".into()));
         }
-        let (cuda, cards, mut device) = (library()?, list()?, 0);
+        let cuda = library()?;
+        let cards = list()?;
+        let mut device = 0;
         let context = CudaContext {
             own: &cuda.own,
             handle: context.expose_provenance() as Object,
@@ -205,13 +206,16 @@ impl Context for CudaContext {
         let Image::Ptx(text) = image else {
             return Err(Error::Unsupported("CUDA runs only PTX".into()));
         };
-        let (text, mut module, mut log) = (c_string(text)?, 0, [0u8; 4096]);
+        let text = c_string(text)?;
+        let mut module = 0;
+        let mut log = [0u8; 4096];
         let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [
             log.as_mut_ptr().cast(),
             ptr::without_provenance_mut(log.len() - 1),
         ];
-        let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
+        let options = options.as_mut_ptr();
+        let values = values.as_mut_ptr();
         // SAFETY: the text ends in a NUL, and the log has the size given.
         let status = unsafe { (self.own).compile(&mut module, text.as_ptr(), 2, options, values) };
         match (status.check(), api::text(&log).trim_end()) {

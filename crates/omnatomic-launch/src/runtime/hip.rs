@@ -1,7 +1,7 @@
 //! What is HIP's alone: its devices, the thread's current one, and its code objects.
 
-use super::Context;
 use super::api::{self, Api, Object, Status, Vendor, functions};
+use super::{Card, Context};
 use crate::{Device, Error, Image, Info, Limits, Result, Target};
 use libloading::Library;
 use std::ffi::{CStr, c_char, c_int, c_uint};
@@ -82,11 +82,6 @@ fn error(function: &str, code: c_uint) -> Error {
 /// The release of ROCm: 60342134 is 6.3.
 fn release(version: u32) -> (u32, u32) {
     (version / 10_000_000, version / 100_000 % 100)
-}
-
-pub(crate) struct Card {
-    pub(crate) info: Info,
-    device: c_int,
 }
 
 /// The devices in the runtime's order, which `HIP_VISIBLE_DEVICES` sets.

@@ -5,13 +5,15 @@ mod api;
 pub(crate) mod cuda;
 pub(crate) mod hip;
 mod loaded;
+mod pinned;
 mod streams;
 
 use crate::backend::Backend;
-use crate::driver::{Handle, Launch};
-use crate::kernel::MAX_PARAMS_BYTES;
+use crate::device::Addresses;
+use crate::driver::{Handle, Launch, MAX_PARAMS_BYTES};
 use crate::{Device, Entry, Error, Image, Info, Result};
 use api::{Api, Object, Status, Vendor};
+use pinned::Pinned;
 use std::ffi::{CString, c_int, c_void};
 use std::ptr;
 use std::time::Duration;
@@ -32,9 +34,17 @@ trait Context: Send + 'static {
     fn load(&self, image: Image) -> Result<Object>;
 }
 
+/// A device that a library lists.
+pub(crate) struct Card {
+    pub(crate) info: Info,
+    device: c_int,
+}
+
 /// Starts a library, and returns its version and how many devices it has: at least one.
 fn start(vendor: &Vendor, api: &Api) -> Result<(u32, c_int)> {
-    let (title, mut version, mut count) = (vendor.title, 0, 0);
+    let title = vendor.title;
+    let mut version = 0;
+    let mut count = 0;
     // SAFETY: a library may be started many times, and each pointer is to a local.
     unsafe {
         let started = api.init(0).check();
@@ -60,6 +70,7 @@ struct Runtime<C: Context> {
     context: C,
     stream: Object,
     streams: Streams,
+    pinned: Pinned,
     /// Kept for the next `record`.
     spare_events: Vec<Object>,
     modules: Vec<Object>,
@@ -71,13 +82,12 @@ fn open(info: Info, api: &'static Api, context: impl Context) -> Result<Device> 
         context,
         stream: 0,
         streams: Streams::default(),
+        pinned: Pinned::default(),
         spare_events: Vec::new(),
         modules: Vec::new(),
     };
     runtime.stream = runtime.create_stream()?;
-    let mut device = Device::from_backend(info, runtime);
-    device.can_borrow = true;
-    Ok(device)
+    Ok(Device::from_backend(info, runtime, Addresses::Runtime))
 }
 
 impl<C: Context> Runtime<C> {
@@ -157,7 +167,22 @@ impl<C: Context> Backend for Runtime<C> {
         self.make(|api, address| unsafe { api.alloc(address, bytes) })
     }
 
+    fn alloc_pinned(&mut self, bytes: usize) -> Result<Option<Handle>> {
+        let size = Pinned::size_for(bytes);
+        if let Some(block) = self.pinned.take_spare(size) {
+            return Ok(Some(block));
+        }
+        let mut block = 0;
+        // SAFETY: the pointer is to a local.
+        self.beside_captures(|api| unsafe { api.alloc_pinned(&mut block, size, 0) }.check())?;
+        self.pinned.add(block, size);
+        Ok(Some(block))
+    }
+
     fn free(&mut self, address: Handle) {
+        if self.pinned.holds(address) {
+            return self.pinned.give_back(address);
+        }
         // SAFETY: the buffer is live, and no work uses it.
         let _ = self.beside_captures(|api| unsafe { api.free(address) }.check());
     }
@@ -210,8 +235,17 @@ impl<C: Context> Backend for Runtime<C> {
     }
 
     fn copy(&mut self, stream: Handle, from: Handle, to: Handle, bytes: usize) -> Result<()> {
-        // SAFETY: both ranges lie in live buffers.
-        self.call(|api| unsafe { api.copy(to, from, bytes, stream) })
+        let on_host = |address: Handle| ptr::with_exposed_provenance_mut::<u8>(address as usize);
+        // SAFETY: both ranges lie in live buffers or pinned blocks.
+        self.call(|api| unsafe {
+            if self.pinned.holds(from) {
+                api.write(to, on_host(from), bytes, stream)
+            } else if self.pinned.holds(to) {
+                api.read(on_host(to), from, bytes, stream)
+            } else {
+                api.copy(to, from, bytes, stream)
+            }
+        })
     }
 
     unsafe fn launch(&mut self, stream: Handle, launch: &Launch<'_>) -> Result<()> {
@@ -226,8 +260,10 @@ impl<C: Context> Backend for Runtime<C> {
             .collect();
         let mut arguments = vec![params.as_ptr().cast::<c_void>()];
         arguments.extend(scalars.iter().map(|scalar| ptr::from_ref(scalar).cast()));
-        let (arguments, none) = (arguments.as_mut_ptr(), ptr::null_mut());
-        let ([x, y, z], size) = (launch.grid, launch.entry.workgroup_size);
+        let arguments = arguments.as_mut_ptr();
+        let none = ptr::null_mut();
+        let [x, y, z] = launch.grid;
+        let size = launch.entry.workgroup_size;
         // SAFETY: the arguments match the kernel, by the caller's promise, and are copied at once.
         self.call(|api| unsafe {
             api.launch(
@@ -238,7 +274,7 @@ impl<C: Context> Backend for Runtime<C> {
                 size,
                 1,
                 1,
-                0,
+                launch.dynamic_shared_bytes,
                 stream,
                 arguments,
                 none,
@@ -306,6 +342,9 @@ impl<C: Context> Drop for Runtime<C> {
         let _ = self.context.within(|| unsafe {
             for &module in &self.modules {
                 let _ = self.api.unload(module);
+            }
+            for block in self.pinned.all() {
+                let _ = self.api.free_pinned(block);
             }
             for &event in &self.spare_events {
                 let _ = self.api.destroy_event(event);

@@ -1,6 +1,7 @@
 //! The optional features that kernels can use. Those that a device has are switched on, and no others.
+//! A borrowed device has only those that its owner switched on.
 
-use crate::image::float_controls::PRESERVE_SPECIALS;
+use crate::image::spirv::float_controls::PRESERVE_SPECIALS;
 use ash::vk;
 use std::collections::BTreeSet;
 use std::ffi::CStr;
@@ -121,6 +122,13 @@ impl Features {
             .chain(operations.map(|&(name, _)| name))
             .chain(preserved.map(|(&(_, name), _)| name))
             .collect()
+    }
+
+    /// Those of `names` that are in the table.
+    pub(super) fn known(names: &[&str]) -> BTreeSet<&'static str> {
+        let mut all = Self::default();
+        let table = all.table().map(|(name, _)| name);
+        table.filter(|name| names.contains(name)).collect()
     }
 
     pub(super) fn from_names(names: &BTreeSet<&str>) -> Self {

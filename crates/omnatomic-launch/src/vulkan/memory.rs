@@ -1,7 +1,7 @@
 //! Buffers in the device's own memory, which the host may be unable to see, and the staging buffer
 //! through which they are reached.
 
-use super::failed;
+use super::failure::failed;
 use crate::{Error, Result};
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 
@@ -9,6 +9,14 @@ use ash::vk::{self, MemoryPropertyFlags as Flags};
 pub(super) struct Allocation {
     pub(super) buffer: vk::Buffer,
     memory: vk::DeviceMemory,
+}
+
+/// Another library's buffer, which must not be destroyed.
+impl From<vk::Buffer> for Allocation {
+    fn from(buffer: vk::Buffer) -> Self {
+        let memory = vk::DeviceMemory::null();
+        Self { buffer, memory }
+    }
 }
 
 /// The memory types among `allowed` that have `needed`, those with `liked` first. Within each group

@@ -1,5 +1,8 @@
 //! Vulkan 1.2 compute, through `ash`.
 
+mod addresses;
+mod borrowed;
+mod failure;
 mod features;
 mod memory;
 mod physical;
@@ -7,33 +10,21 @@ mod pipeline;
 mod queue;
 mod timeline;
 
+pub use borrowed::VulkanHandles;
 pub(crate) use physical::{Physical, list};
 
 use crate::backend::Backend;
+use crate::device::Addresses;
 use crate::driver::{Handle, Launch};
-use crate::{Binding, Device, Entry, Error, Image, Result};
+use crate::{Device, Entry, Image, Result};
+use addresses::{Buffers, Place};
 use ash::vk;
 use features::NULL_DESCRIPTOR;
 use memory::{Allocation, Staging};
 use pipeline::{Pipeline, Shader};
 use queue::Queue;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
-
-/// Names the call in a Vulkan error.
-fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
-    move |code| match code {
-        vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
-        | vk::Result::ERROR_OUT_OF_HOST_MEMORY
-        | vk::Result::ERROR_TOO_MANY_OBJECTS => {
-            Error::OutOfMemory(format!("{call} returned {code:?}"))
-        }
-        vk::Result::ERROR_DEVICE_LOST => Error::Driver(format!(
-            "{call} returned {code:?}: a kernel faulted, or ran past the system's time limit"
-        )),
-        _ => Error::Driver(format!("{call} returned {code:?}")),
-    }
-}
 
 /// A logical device and all that was made on it. Objects start as null handles, which Vulkan lets
 /// one destroy, so that `Drop` also cleans up after a failure half way.
@@ -43,42 +34,47 @@ struct Vulkan {
     memory_types: vk::PhysicalDeviceMemoryProperties,
     queue: Queue,
     staging: Staging,
-    /// By an address made up for each, so that a part of a buffer is named as on other devices.
-    buffers: BTreeMap<Handle, Allocation>,
-    next_address: Handle,
+    buffers: Buffers,
+    is_borrowed: bool,
     shaders: Vec<Shader>,
     pipelines: Vec<Pipeline>,
 }
 
 pub(crate) fn open(physical: Physical) -> Result<Device> {
-    let mut vulkan = Vulkan {
-        device: physical.create_device()?,
-        features: physical.features.clone(),
-        memory_types: physical.memory_types,
-        queue: Queue::default(),
-        staging: Staging::default(),
-        buffers: BTreeMap::new(),
-        next_address: 0,
-        shaders: Vec::new(),
-        pipelines: Vec::new(),
-    };
-    vulkan.queue.create(&vulkan.device, &physical)?;
-    Ok(Device::from_backend(physical.info, vulkan))
+    let vulkan = Vulkan::new(physical.create_device()?, &physical);
+    // SAFETY: the device was made with one queue of this family.
+    let queue = unsafe { vulkan.device.get_device_queue(physical.family, 0) };
+    vulkan.start(queue, physical)
 }
 
-/// A buffer, and an offset in it.
-type Place = (vk::Buffer, u64);
-
 impl Vulkan {
-    fn place(&self, address: Handle) -> Place {
-        let holder = self.buffers.range(..=address).next_back();
-        let (start, allocation) = holder.expect("the address is in a live buffer");
-        (allocation.buffer, address - start)
+    fn new(device: ash::Device, physical: &Physical) -> Self {
+        Self {
+            device,
+            features: physical.features.clone(),
+            memory_types: physical.memory_types,
+            queue: Queue::default(),
+            staging: Staging::default(),
+            buffers: Buffers::new(physical.offset_alignment),
+            is_borrowed: false,
+            shaders: Vec::new(),
+            pipelines: Vec::new(),
+        }
+    }
+
+    fn start(mut self, queue: vk::Queue, physical: Physical) -> Result<Device> {
+        self.queue.create(&self.device, queue, &physical)?;
+        let addresses = match self.is_borrowed {
+            true => Addresses::BorrowedVulkan,
+            false => Addresses::Private,
+        };
+        Ok(Device::from_backend(physical.info, self, addresses))
     }
 
     /// A range cannot be empty, and RADV rounds one byte up to a word. A null descriptor has length 0.
     fn range(&self, address: Handle, bytes: usize) -> vk::DescriptorBufferInfo {
-        let ((buffer, offset), range) = (self.place(address), vk::DescriptorBufferInfo::default());
+        let (buffer, offset) = self.buffers.place(address);
+        let range = vk::DescriptorBufferInfo::default();
         match bytes {
             0 if self.features.contains(NULL_DESCRIPTOR) => range.range(vk::WHOLE_SIZE),
             0 => range.buffer(buffer).range(1),
@@ -91,7 +87,7 @@ impl Vulkan {
     fn words(&self, address: Handle, bytes: usize) -> vk::DescriptorBufferInfo {
         match bytes {
             0 => vk::DescriptorBufferInfo::default()
-                .buffer(self.place(address).0)
+                .buffer(self.buffers.place(address).0)
                 .range(4),
             _ => self.range(address, bytes.next_multiple_of(4)),
         }
@@ -114,21 +110,26 @@ impl Vulkan {
 impl Backend for Vulkan {
     fn alloc(&mut self, bytes: usize) -> Result<Handle> {
         let allocation = Allocation::on_device(&self.device, &self.memory_types, bytes)?;
-        let address = self.next_address;
-        // With a gap, so that the end of one buffer is not the start of the next.
-        self.next_address += (bytes as u64 + 1).next_multiple_of(Binding::ALIGN as u64);
-        self.buffers.insert(address, allocation);
-        Ok(address)
+        Ok(self.buffers.add(allocation, bytes as u64))
     }
 
     fn free(&mut self, address: Handle) {
-        if let Some(allocation) = self.buffers.remove(&address) {
+        if let Some(allocation) = self.buffers.remove(address) {
             allocation.destroy(&self.device);
         }
     }
 
+    fn borrow(&mut self, buffer: u64, offset: u64, bytes: usize) -> Result<Handle> {
+        self.buffers.borrow(&self.device, buffer, offset, bytes)
+    }
+
+    fn give_back(&mut self, address: Handle) {
+        self.buffers.give_back(address);
+    }
+
     fn fill(&mut self, _: Handle, to: Handle, words: usize, word: u32) -> Result<()> {
-        let ((buffer, offset), bytes) = (self.place(to), words as u64 * 4);
+        let (buffer, offset) = self.buffers.place(to);
+        let bytes = words as u64 * 4;
         self.queue.submit(&self.device, |commands, _| {
             // SAFETY: the words lie in a live buffer.
             unsafe { (self.device).cmd_fill_buffer(commands, buffer, offset, bytes, word) };
@@ -137,7 +138,7 @@ impl Backend for Vulkan {
     }
 
     fn copy(&mut self, _: Handle, from: Handle, to: Handle, bytes: usize) -> Result<()> {
-        self.submit_copy(self.place(from), self.place(to), bytes)
+        self.submit_copy(self.buffers.place(from), self.buffers.place(to), bytes)
     }
 
     fn write(&mut self, _: Handle, to: Handle, data: &[u8]) -> Result<()> {
@@ -145,7 +146,11 @@ impl Backend for Vulkan {
         let addresses = (to..).step_by(Staging::BYTES);
         for (to, piece) in addresses.zip(data.chunks(Staging::BYTES)) {
             self.staging.put(piece);
-            self.submit_copy((self.staging.buffer(), 0), self.place(to), piece.len())?;
+            self.submit_copy(
+                (self.staging.buffer(), 0),
+                self.buffers.place(to),
+                piece.len(),
+            )?;
             self.queue.drain(&self.device)?;
         }
         Ok(())
@@ -155,7 +160,11 @@ impl Backend for Vulkan {
         self.staging.prepare(&self.device, &self.memory_types)?;
         let addresses = (from..).step_by(Staging::BYTES);
         for (from, piece) in addresses.zip(data.chunks_mut(Staging::BYTES)) {
-            self.submit_copy(self.place(from), (self.staging.buffer(), 0), piece.len())?;
+            self.submit_copy(
+                self.buffers.place(from),
+                (self.staging.buffer(), 0),
+                piece.len(),
+            )?;
             self.queue.drain(&self.device)?;
             self.staging.take(piece);
         }
@@ -221,8 +230,7 @@ impl Drop for Vulkan {
         let device = &self.device;
         // Work is left only if the device is lost. RADV crashes in this call when it has no card.
         if self.queue.is_busy() {
-            // SAFETY: only this thread uses the queue.
-            let _ = unsafe { device.device_wait_idle() };
+            self.queue.wait_idle(device);
         }
         self.pipelines
             .drain(..)
@@ -230,12 +238,12 @@ impl Drop for Vulkan {
         self.shaders
             .drain(..)
             .for_each(|shader| shader.destroy(device));
-        std::mem::take(&mut self.buffers)
-            .into_values()
-            .for_each(|allocation| allocation.destroy(device));
+        std::mem::take(&mut self.buffers).destroy(device);
         std::mem::take(&mut self.staging).destroy(device);
         std::mem::take(&mut self.queue).destroy(device);
-        // SAFETY: every submission was waited for, and all the device's objects are gone.
-        unsafe { device.destroy_device(None) };
+        if !self.is_borrowed {
+            // SAFETY: every submission was waited for, and all the device's objects are gone.
+            unsafe { device.destroy_device(None) };
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The loader, and the physical devices that it finds.
 
-use super::failed;
+use super::failure::failed;
 use super::features::{EXTENSIONS, Features, MEMORY_MODEL};
 use crate::{Error, Info, Limits, Result, Target};
 use ash::vk;
@@ -16,9 +16,17 @@ pub(crate) struct Physical {
     /// 0 where the queue has no clock.
     pub(super) timestamp_bits: u32,
     pub(super) nanoseconds_per_tick: f32,
+    /// What the start of a bound range must be a multiple of.
+    pub(super) offset_alignment: u64,
     handle: vk::PhysicalDevice,
     kind: vk::PhysicalDeviceType,
     extensions: Vec<&'static CStr>,
+    pub(super) features: BTreeSet<&'static str>,
+}
+
+/// What the owner of a borrowed device chose, and the launcher would otherwise choose.
+pub(super) struct Owner {
+    pub(super) family: u32,
     pub(super) features: BTreeSet<&'static str>,
 }
 
@@ -70,18 +78,19 @@ pub(crate) fn list() -> (Vec<Physical>, Vec<Error>) {
     // SAFETY: the instance is live.
     let handles = instance()
         .and_then(|instance| unsafe { instance.enumerate_physical_devices() }.map_err(no_driver));
-    let (mut usable, mut unusable) = (Vec::new(), Vec::new());
+    let mut usable = Vec::new();
+    let mut unusable = Vec::new();
     match handles {
         Err(error) => unusable.push(error),
         Ok(handles) if handles.is_empty() => {
             unusable.push(Error::Unavailable("no Vulkan driver found a device".into()))
         }
-        Ok(handles) => handles
-            .into_iter()
-            .for_each(|handle| match describe(handle) {
+        Ok(handles) => handles.into_iter().for_each(|handle| {
+            match instance().and_then(|it| describe(it, handle, None)) {
                 Ok(physical) => usable.push(physical),
                 Err(error) => unusable.push(error),
-            }),
+            }
+        }),
     }
     usable.sort_by_key(|physical| match physical.kind {
         vk::PhysicalDeviceType::DISCRETE_GPU => 0,
@@ -95,8 +104,11 @@ pub(crate) fn list() -> (Vec<Physical>, Vec<Error>) {
     (usable, unusable)
 }
 
-fn describe(handle: vk::PhysicalDevice) -> Result<Physical> {
-    let instance = instance()?;
+pub(super) fn describe(
+    instance: &ash::Instance,
+    handle: vk::PhysicalDevice,
+    owner: Option<&Owner>,
+) -> Result<Physical> {
     // SAFETY: Vulkan 1.0 queries of a device that the instance listed.
     let (properties, memory_types, families, offered) = unsafe {
         (
@@ -116,17 +128,18 @@ fn describe(handle: vk::PhysicalDevice) -> Result<Physical> {
     if properties.api_version < vk::API_VERSION_1_2 {
         return Err(lacks("Vulkan 1.2"));
     }
-    let family = compute_family(&families).ok_or_else(|| lacks("a compute queue"))?;
+    let family = match owner {
+        Some(owner) => owner.family_among(&families)?,
+        None => compute_family(&families).ok_or_else(|| lacks("a compute queue"))?,
+    };
 
     let extensions: Vec<_> = EXTENSIONS
         .into_iter()
         .filter(|name| offers(&offered, name))
         .collect();
     let mut features = Features::default();
-    let (mut v11, mut v12) = (
-        vk::PhysicalDeviceVulkan11Properties::default(),
-        vk::PhysicalDeviceVulkan12Properties::default(),
-    );
+    let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
+    let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
     // SAFETY: the device has Vulkan 1.2, and the extension of each structure in the chains.
     unsafe {
         features.chained(&extensions, |chain| {
@@ -139,10 +152,26 @@ fn describe(handle: vk::PhysicalDevice) -> Result<Physical> {
                 .push_next(&mut v12),
         );
     }
-    let features = features.names(&v11, &v12);
-    if !features.contains(MEMORY_MODEL) {
-        return Err(lacks(MEMORY_MODEL));
+    let mut features = features.names(&v11, &v12);
+    match owner {
+        Some(owner) => {
+            if let Some(missing) = owner.features.difference(&features).next() {
+                return Err(Error::Invalid(format!(
+                    "{missing} cannot have been enabled, since the Vulkan device {name} lacks it"
+                )));
+            }
+            features = Features::from_names(&owner.features).names(&v11, &v12);
+        }
+        None if !features.contains(MEMORY_MODEL) => return Err(lacks(MEMORY_MODEL)),
+        None => {}
     }
+    let drops_orderings = if v12.driver_id == vk::DriverId::MOLTENVK {
+        Some("MoltenVK makes every atomic `Relaxed`")
+    } else if !features.contains(MEMORY_MODEL) {
+        Some("the device's owner did not enable vulkanMemoryModel")
+    } else {
+        None
+    };
 
     let heaps = memory_types
         .memory_heaps_as_slice()
@@ -157,7 +186,7 @@ fn describe(handle: vk::PhysicalDevice) -> Result<Physical> {
             text(v12.driver_info_as_c_str())
         ),
         emulated: properties.device_type == vk::PhysicalDeviceType::CPU,
-        drops_orderings: v12.driver_id == vk::DriverId::MOLTENVK,
+        drops_orderings,
         limits: Limits {
             buffer_bytes: v11
                 .max_memory_allocation_size
@@ -184,6 +213,7 @@ fn describe(handle: vk::PhysicalDevice) -> Result<Physical> {
         family: family as u32,
         timestamp_bits: families[family].timestamp_valid_bits,
         nanoseconds_per_tick: limits.timestamp_period,
+        offset_alignment: limits.min_storage_buffer_offset_alignment,
         handle,
         kind: properties.device_type,
         extensions,
@@ -198,6 +228,18 @@ fn compute_family(families: &[vk::QueueFamilyProperties]) -> Option<usize> {
     (0..families.len())
         .filter(|&family| has(family, vk::QueueFlags::COMPUTE))
         .min_by_key(|&family| has(family, vk::QueueFlags::GRAPHICS))
+}
+
+impl Owner {
+    fn family_among(&self, families: &[vk::QueueFamilyProperties]) -> Result<usize> {
+        let index = self.family as usize;
+        match families.get(index) {
+            Some(family) if family.queue_flags.contains(vk::QueueFlags::COMPUTE) => Ok(index),
+            _ => Err(Error::Invalid(format!(
+                "the Vulkan device has no queue family {index} with compute"
+            ))),
+        }
+    }
 }
 
 impl Physical {
@@ -229,7 +271,8 @@ mod tests {
             let family = |&flags| vk::QueueFamilyProperties::default().queue_flags(flags);
             super::compute_family(&Vec::from_iter(flags.iter().map(family)))
         };
-        let (general, compute) = (Flags::GRAPHICS | Flags::COMPUTE, Flags::COMPUTE);
+        let general = Flags::GRAPHICS | Flags::COMPUTE;
+        let compute = Flags::COMPUTE;
         assert_eq!(
             choose(&[general, Flags::TRANSFER, compute, compute]),
             Some(2)

@@ -1,10 +1,10 @@
 //! Shader modules, and a compute pipeline for each kernel.
 
-use super::failed;
+use super::failure::failed;
+use super::features::{MEMORY_MODEL, NULL_DESCRIPTOR};
 use super::queue::SLOTS;
 use crate::driver::Launch;
-use crate::image::spirv::{self, Usage, lengths};
-use crate::image::{Manifest, float_controls};
+use crate::image::spirv::{self, Usage, float_controls, lengths, memory_model, room};
 use crate::{Entry, Error, Image, Result};
 use ash::vk;
 use std::collections::{BTreeSet, HashMap};
@@ -15,7 +15,7 @@ const COMPUTE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 
 pub(super) struct Shader {
     module: vk::ShaderModule,
-    manifest: Manifest,
+    usages: HashMap<String, Usage>,
 }
 
 impl Shader {
@@ -27,16 +27,26 @@ impl Shader {
         let Image::SpirV(bytes) = image else {
             return Err(Error::Unsupported("Vulkan runs only SPIR-V".into()));
         };
-        let manifest = Manifest::read(image)?;
-        let words = float_controls::preserve_specials(spirv::words(bytes), features);
-        let words = lengths::subtract_surpluses(words);
+        let mut code = spirv::Module::parse(bytes)?;
+        let rounded = match features.contains(NULL_DESCRIPTOR) {
+            true => lengths::Rounded::Narrow,
+            false => lengths::Rounded::NarrowAndWords,
+        };
+        let usages = spirv::usages(&code, rounded);
+        if !features.contains(MEMORY_MODEL) {
+            memory_model::use_glsl450(&mut code);
+        }
+        float_controls::preserve_specials(&mut code, features);
+        lengths::subtract_surpluses(&mut code, rounded);
+        room::specialise_lengths(&mut code);
+        let words = code.assemble();
         // SAFETY: an image holds valid code, and the device has the features that it needs.
         let module = unsafe {
             device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None)
         };
         Ok(Self {
             module: module.map_err(failed("vkCreateShaderModule"))?,
-            manifest,
+            usages,
         })
     }
 
@@ -56,7 +66,7 @@ pub(super) struct Pipeline {
     module: vk::ShaderModule,
     name: CString,
     pub(super) usage: Usage,
-    /// By the [surplus](lengths) of each narrow array.
+    /// By the [surplus](lengths) of each narrow array, and then the length of the [`room`].
     variants: HashMap<Vec<u32>, vk::Pipeline>,
 }
 
@@ -73,15 +83,10 @@ impl Pipeline {
     }
 
     fn create(&mut self, device: &ash::Device, shader: &Shader, entry: &Entry) -> Result<()> {
-        let name = shader
-            .manifest
-            .entries
-            .get(entry.name)
-            .and_then(|path| CString::new(path.as_str()).ok());
-        self.name =
-            name.ok_or_else(|| Error::Invalid(format!("the image has no {}", entry.name)))?;
+        let missing = || Error::Invalid(format!("the image has no {}", entry.name));
+        self.usage = shader.usages.get(entry.name).ok_or_else(missing)?.clone();
+        self.name = CString::new(self.usage.path.as_str()).map_err(|_| missing())?;
         self.module = shader.module;
-        self.usage = shader.manifest.spirv[entry.name].clone();
         let binding = |n| {
             vk::DescriptorSetLayoutBinding::default()
                 .binding(n)
@@ -119,23 +124,32 @@ impl Pipeline {
                 .create_descriptor_pool(&create, None)
                 .map_err(failed("vkCreateDescriptorPool"))?;
         }
-        self.variant(device, vec![0; self.usage.narrow_arrays.len()])
+        self.variant(device, vec![0; self.usage.narrow_arrays.len()], 0)
             .map(drop)
     }
 
-    fn variant(&mut self, device: &ash::Device, surpluses: Vec<u32>) -> Result<vk::Pipeline> {
-        if let Some(&variant) = self.variants.get(&surpluses) {
+    fn variant(
+        &mut self,
+        device: &ash::Device,
+        surpluses: Vec<u32>,
+        room_len: u32,
+    ) -> Result<vk::Pipeline> {
+        let mut values = surpluses;
+        // An array cannot be empty.
+        values.push(room_len.max(1));
+        if let Some(&variant) = self.variants.get(&values) {
             return Ok(variant);
         }
-        let place = |(array, n): (&lengths::NarrowArray, u32)| vk::SpecializationMapEntry {
-            constant_id: array.constant,
+        let place = |(constant_id, n): (u32, u32)| vk::SpecializationMapEntry {
+            constant_id,
             offset: 4 * n,
             size: 4,
         };
-        let places = Vec::from_iter(self.usage.narrow_arrays.iter().zip(0..).map(place));
+        let ids = self.usage.narrow_arrays.iter().map(|array| array.constant);
+        let places = Vec::from_iter(ids.chain([room::CONSTANT]).zip(0..).map(place));
         let constants = vk::SpecializationInfo::default()
             .map_entries(&places)
-            .data(bytemuck::cast_slice(&surpluses));
+            .data(bytemuck::cast_slice(&values));
         let stage = vk::PipelineShaderStageCreateInfo::default()
             .stage(COMPUTE)
             .module(self.module)
@@ -148,7 +162,7 @@ impl Pipeline {
         let made =
             unsafe { device.create_compute_pipelines(vk::PipelineCache::null(), &[create], None) };
         let variant = made.map_err(|(_, code)| failed("vkCreateComputePipelines")(code))?[0];
-        self.variants.insert(surpluses, variant);
+        self.variants.insert(values, variant);
         Ok(variant)
     }
 
@@ -167,7 +181,9 @@ impl Pipeline {
             array.surplus(bytes, ranges[array.buffer].range as usize)
         };
         let surpluses = self.usage.narrow_arrays.iter().map(surplus).collect();
-        let variant = self.variant(device, surpluses)?;
+        let element_bytes = launch.entry.room.map_or(1, |room| room.element_bytes);
+        let room_len = launch.dynamic_shared_bytes / element_bytes as u32;
+        let variant = self.variant(device, surpluses, room_len)?;
         while self.sets.len() <= slot {
             let allocate = vk::DescriptorSetAllocateInfo::default()
                 .descriptor_pool(self.pool)

@@ -1,12 +1,14 @@
 //! Submits each piece of work as it comes, and learns in order which have ended.
 
+use super::failure::failed;
+use super::physical::Physical;
 use super::timeline::Timeline;
-use super::{Physical, failed};
 use crate::connection::DEFAULT_TIMEOUT;
 use crate::driver::Handle;
 use crate::{Error, Result};
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How many submissions can be unfinished at once.
@@ -22,6 +24,8 @@ struct Slot {
 #[derive(Default)]
 pub(super) struct Queue {
     queue: vk::Queue,
+    /// The lock on a queue that its owner submits to as well.
+    shared: Option<Arc<Mutex<()>>>,
     pool: vk::CommandPool,
     timestamps: vk::QueryPool,
     slots: Vec<Slot>,
@@ -35,12 +39,17 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub(super) fn create(&mut self, device: &ash::Device, physical: &Physical) -> Result<()> {
+    pub(super) fn create(
+        &mut self,
+        device: &ash::Device,
+        queue: vk::Queue,
+        physical: &Physical,
+    ) -> Result<()> {
+        self.queue = queue;
         self.tick_mask = ((1u128 << physical.timestamp_bits) - 1) as u64;
         self.seconds_per_tick = f64::from(physical.nanoseconds_per_tick) * 1e-9;
-        // SAFETY: the device was made with one queue of this family.
+        // SAFETY: the queue is of this family.
         unsafe {
-            self.queue = device.get_device_queue(physical.family, 0);
             let pool = vk::CommandPoolCreateInfo::default()
                 .queue_family_index(physical.family)
                 .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER);
@@ -55,6 +64,48 @@ impl Queue {
                 .map_err(failed("vkCreateQueryPool"))?;
         }
         Ok(())
+    }
+
+    pub(super) fn share(&mut self, lock: Arc<Mutex<()>>) {
+        self.shared = Some(lock);
+    }
+
+    /// Vulkan lets only one thread use a queue at a time.
+    fn turn(shared: Option<&Mutex<()>>) -> Option<MutexGuard<'_, ()>> {
+        shared.map(|lock| lock.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// For when a fence cannot be waited for. A borrowed device's other queues are not ours to touch.
+    pub(super) fn wait_idle(&self, device: &ash::Device) {
+        let _turn = Self::turn(self.shared.as_deref());
+        // SAFETY: no other thread uses the queue.
+        let _ = unsafe { device.queue_wait_idle(self.queue) };
+    }
+
+    /// # Safety
+    /// `commands` is recording.
+    unsafe fn barrier(&self, device: &ash::Device, commands: vk::CommandBuffer) {
+        let (stages, writes, reads) = match self.shared {
+            // The owner's work, before and after, may be of any kind.
+            Some(_) => (
+                Stage::ALL_COMMANDS,
+                Access::MEMORY_WRITE,
+                Access::MEMORY_READ,
+            ),
+            None => (
+                Stage::COMPUTE_SHADER | Stage::TRANSFER,
+                Access::SHADER_WRITE | Access::TRANSFER_WRITE,
+                Access::SHADER_READ | Access::TRANSFER_READ,
+            ),
+        };
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(writes)
+            .dst_access_mask(writes | reads | Access::HOST_READ);
+        let (later, flags) = (stages | Stage::HOST, vk::DependencyFlags::empty());
+        // SAFETY: the caller's promise.
+        unsafe {
+            device.cmd_pipeline_barrier(commands, stages, later, flags, &[barrier], &[], &[])
+        };
     }
 
     pub(super) fn is_busy(&self) -> bool {
@@ -72,14 +123,8 @@ impl Queue {
         record: impl FnOnce(vk::CommandBuffer, usize) -> Result<()>,
     ) -> Result<()> {
         let slot = self.free_slot(device)?;
-        let (Slot { commands, fence }, query) = (self.slots[slot], 2 * slot as u32);
-        // A fence orders execution only. This makes the writes visible to later submissions and to the host.
-        let writes = Access::SHADER_WRITE | Access::TRANSFER_WRITE;
-        let reads = Access::SHADER_READ | Access::TRANSFER_READ | Access::HOST_READ;
-        let barrier = vk::MemoryBarrier::default()
-            .src_access_mask(writes)
-            .dst_access_mask(writes | reads);
-        let stages = Stage::COMPUTE_SHADER | Stage::TRANSFER;
+        let Slot { commands, fence } = self.slots[slot];
+        let query = 2 * slot as u32;
         let begin = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the slot's last submission has ended, so its buffer, fence and queries are free.
@@ -102,18 +147,14 @@ impl Queue {
             device
                 .begin_command_buffer(commands, &begin)
                 .map_err(failed("vkBeginCommandBuffer"))?;
+            if self.shared.is_some() {
+                self.barrier(device, commands);
+            }
             stamp(query);
             record(commands, slot)?;
             stamp(query + 1);
-            device.cmd_pipeline_barrier(
-                commands,
-                stages,
-                stages | Stage::HOST,
-                vk::DependencyFlags::empty(),
-                &[barrier],
-                &[],
-                &[],
-            );
+            // A fence orders execution only. This shows the writes to later submissions and to the host.
+            self.barrier(device, commands);
             device
                 .end_command_buffer(commands)
                 .map_err(failed("vkEndCommandBuffer"))?;
@@ -121,6 +162,7 @@ impl Queue {
                 .reset_fences(&[fence])
                 .map_err(failed("vkResetFences"))?;
             let submit = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&commands));
+            let _turn = Self::turn(self.shared.as_deref());
             device
                 .queue_submit(self.queue, &[submit], fence)
                 .inspect_err(|&code| self.lost |= code == vk::Result::ERROR_DEVICE_LOST)
@@ -187,7 +229,8 @@ impl Queue {
     /// Whether the oldest unfinished submission ends within `timeout`.
     fn retire(&mut self, device: &ash::Device, timeout: Duration) -> Result<bool> {
         let (slot, started) = self.pending[0];
-        let (fences, nanoseconds) = ([self.slots[slot].fence], timeout.as_nanos() as u64);
+        let fences = [self.slots[slot].fence];
+        let nanoseconds = timeout.as_nanos() as u64;
         // SAFETY: the fence was submitted.
         let time = match unsafe { device.wait_for_fences(&fences, true, nanoseconds) } {
             Err(vk::Result::TIMEOUT) => return Ok(false),
@@ -196,9 +239,8 @@ impl Queue {
             Ok(()) => self.stamped_time(device, slot),
         };
         let time = time.inspect_err(|_| {
-            // SAFETY: only this thread uses the queue.
             // Whatever the cause, the commands must have ended before a buffer is freed.
-            let _ = unsafe { device.device_wait_idle() };
+            self.wait_idle(device);
             self.lost = true;
         })?;
         self.pending.pop_front();

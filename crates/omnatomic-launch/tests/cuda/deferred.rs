@@ -1,7 +1,7 @@
 //! Streams on a driver that runs nothing until it is waited for.
 
-use omnatomic_kernels::scatter::{self, Clear, IMAGES};
 use omnatomic_launch::{Binding, Buffer, Device, Error, Kernel, Stream};
+use omnatomic_scatter_kernels::{self as scatter, Clear, IMAGES};
 use omnatomic_stand_in::{Counts, Lender, count, test};
 
 fn open() -> (Device, Kernel) {
@@ -43,10 +43,8 @@ fn alias(device: &Device, owner: &Buffer<u32>) -> Buffer<u32> {
 fn enqueueing_neither_waits_nor_allocates_and_a_read_waits_once() {
     test(&[], || {
         let (device, kernel) = open();
-        let (stream, [a, b]) = (
-            device.new_stream().unwrap(),
-            [(); 2].map(|()| device.zeroed::<u32>(3).unwrap()),
-        );
+        let stream = device.new_stream().unwrap();
+        let [a, b] = [(); 2].map(|()| device.zeroed::<u32>(3).unwrap());
         let ((), counts) = count(|| {
             stripe(&stream, &kernel, a.bind(), 4);
             stream.fill(a.bind().slice(8, 4).unwrap(), 9).unwrap();
@@ -154,7 +152,8 @@ fn launches_on_two_streams_may_share_a_buffer_and_overlap() {
 #[test]
 fn work_and_events_from_before_a_capture_do_not_spoil_it() {
     test(&[], || {
-        let (mut lender, (device, kernel)) = (Lender::start(), open());
+        let mut lender = Lender::start();
+        let (device, kernel) = open();
         let handle = lender.stream();
         // SAFETY: the lender outlives the streams, and the graph runs after all else has ended.
         let borrow = || unsafe { device.borrow_stream(handle) }.unwrap();
@@ -176,10 +175,8 @@ fn a_buffer_is_freed_only_after_the_last_stream_that_uses_it() {
     test(&[], || {
         let (device, kernel) = open();
         let [first, second] = [(); 2].map(|()| device.new_stream().unwrap());
-        let (scratch, out) = (
-            first.zeroed::<u32>(2).unwrap(),
-            device.zeroed::<u32>(2).unwrap(),
-        );
+        let scratch = first.zeroed::<u32>(2).unwrap();
+        let out = device.zeroed::<u32>(2).unwrap();
         stripe(&first, &kernel, scratch.bind(), 4);
         second.wait_for(&first.record().unwrap()).unwrap();
         second.copy(scratch.bind(), out.bind()).unwrap();
@@ -194,10 +191,8 @@ fn a_buffer_is_freed_only_after_the_last_stream_that_uses_it() {
 fn an_early_free_would_be_noticed() {
     test(&[], || {
         let (device, kernel) = open();
-        let (stream, owner) = (
-            device.new_stream().unwrap(),
-            device.zeroed::<u32>(2).unwrap(),
-        );
+        let stream = device.new_stream().unwrap();
+        let owner = device.zeroed::<u32>(2).unwrap();
         stripe(&stream, &kernel, alias(&device, &owner).bind(), 4);
         assert_eq!(count(|| drop(owner)).1.frees, 1);
         let error = stream.wait().unwrap_err().to_string();
@@ -285,7 +280,8 @@ fn a_borrowed_context_stream_and_memory_stay_the_lenders() {
 #[test]
 fn memory_comes_back_to_a_program_that_waits_only_through_the_lender() {
     test(&[], || {
-        let (lender, device) = (Lender::start(), Device::open("cuda").unwrap());
+        let lender = Lender::start();
+        let device = Device::open("cuda").unwrap();
         let call = || {
             // SAFETY: the lender outlives the stream.
             let stream = unsafe { device.borrow_stream(lender.stream()) }.unwrap();
@@ -303,7 +299,8 @@ fn memory_comes_back_to_a_program_that_waits_only_through_the_lender() {
 #[test]
 fn a_graph_captures_launches_fills_and_copies() {
     test(&[], || {
-        let (mut lender, (device, kernel)) = (Lender::start(), open());
+        let mut lender = Lender::start();
+        let (device, kernel) = open();
         // SAFETY: the lender outlives the stream, and the buffers outlive the graph's runs.
         let stream = unsafe { device.borrow_stream(lender.stream()) }.unwrap();
         let [a, b, idle] = [1_u32, 2, 3].map(|word| device.upload(&[word; 3]).unwrap());

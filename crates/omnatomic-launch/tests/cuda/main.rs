@@ -4,9 +4,10 @@
 #![cfg(target_os = "linux")]
 
 mod deferred;
+mod safe;
 
-use omnatomic_kernels::scatter::{self, Clear, IMAGES};
 use omnatomic_launch::{Device, Result};
+use omnatomic_scatter_kernels::{self as scatter, Clear, IMAGES};
 use omnatomic_stand_in::{Lender, MISUSE};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,7 +20,8 @@ fn session() -> Result<()> {
     let prepare = |entry| unsafe { device.kernel(IMAGES, entry) };
     // Only the image for sm_90 has this one.
     drop(prepare(scatter::add_f32_vectors()));
-    let (kernel, words) = (prepare(scatter::clear())?, device.upload(&[1_u32, 2, 3])?);
+    let kernel = prepare(scatter::clear())?;
+    let words = device.upload(&[1_u32, 2, 3])?;
     let params = Clear {
         words: 2,
         leading: 0,

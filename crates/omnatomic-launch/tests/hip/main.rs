@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod events;
+mod safe;
 
 use omnatomic_launch::{Device, Entry, Error, Image, Kernel, Result, Target};
 use omnatomic_stand_in::{Counts, count, test_hip, test_with_libraries};
@@ -19,7 +20,8 @@ fn each_card_is_listed_with_its_chip_and_limits() {
         cards.retain(|card| card.id.starts_with("hip"));
         assert_eq!(cards.len(), 2);
         for (card, (chip, lanes)) in cards.iter().zip([("gfx942", 64), ("gfx1100", 32)]) {
-            let (chip, limits) = (chip.into(), card.limits);
+            let chip = chip.into();
+            let limits = card.limits;
             assert_eq!(card.target, Target::AmdGpu { chip, version: 5 });
             assert!(card.name.starts_with("wave emulator") && card.driver == "HIP 5.7");
             assert_eq!(

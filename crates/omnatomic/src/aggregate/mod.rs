@@ -1,9 +1,10 @@
 //! Fewer atomics on a hot address: combine first, then update once.
 //!
 //! The subgroup functions act among whichever lanes call them together, so they are right after
-//! some lanes have returned or diverged. All are relaxed. On a CPU, and on SPIR-V without both the
-//! `GroupNonUniformBallot` and `GroupNonUniformShuffle` capabilities, they are the plain operation.
-//! With them, they rely on a subgroup's lanes meeting again after an `if`. Core Vulkan does not promise
+//! some lanes have returned or diverged. All are relaxed. They are the plain operation on a CPU,
+//! unless the CPU device is checking the kernel, and on SPIR-V without both the `GroupNonUniformBallot`
+//! and `GroupNonUniformShuffle` capabilities.
+//! With those, they rely on a subgroup's lanes meeting again after an `if`. Core Vulkan does not promise
 //! that, so run `omnatomic check`, which tests it, on a driver that is new to you.
 //!
 //! ```
@@ -24,6 +25,7 @@ mod cells;
 mod group;
 mod tile;
 
+use crate::backend::subgroup::among;
 use crate::backend::together::together;
 use crate::order::Relaxed;
 use crate::scope::Scope;
@@ -41,6 +43,7 @@ pub use tile::Tile;
 ///
 /// On NVPTX it is `fetch_inc` itself. Where a warp has one key, `ptxas` aggregates that, in half the
 /// instructions. For hot keys that differ within a warp, [`reserve`] one number.
+#[cfg_attr(cpu_device, track_caller)]
 #[inline(always)]
 pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
     counters: &cells!(Atomic<T, S, M>),
@@ -50,13 +53,15 @@ pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
     if const { cfg!(target_arch = "nvptx64") } {
         return counter.fetch_inc(Relaxed);
     }
-    let group = Group::at(counter, key);
-    let rank = group.rank();
-    let mut first = T::NO_ADDEND;
-    if rank == 0 {
-        first = counter.fetch_add(T::of_count(group.size()), Relaxed);
-    }
-    T::sum_of(together!(group.broadcast(first)), T::of_count(rank))
+    among!(here, alone: counter.fetch_inc(Relaxed), {
+        let group = Group::at(counter, key);
+        let rank = group.rank();
+        let mut first = T::NO_ADDEND;
+        if rank == 0 {
+            first = counter.fetch_add(T::of_count(group.size()), Relaxed);
+        }
+        T::sum_of(together!(group.broadcast(first)), T::of_count(rank))
+    })
 }
 
 /// Takes the next `n` numbers from `counters[key]` and returns the first, as `fetch_add` does, with
@@ -69,6 +74,7 @@ pub fn ticket<T: Value + Integer, S: Scope, M: Space>(
 /// assert_eq!(aggregate::reserve(&ends, 0, 3), 10);
 /// assert_eq!(aggregate::reserve(&ends, 0, 1), 13);
 /// ```
+#[cfg_attr(cpu_device, track_caller)]
 #[inline(always)]
 pub fn reserve<T: Value + Integer, S: Scope, M: Space>(
     counters: &cells!(Atomic<T, S, M>),
@@ -76,38 +82,46 @@ pub fn reserve<T: Value + Integer, S: Scope, M: Space>(
     n: T,
 ) -> T {
     let counter = counters.at(key);
-    let group = Group::at(counter, key);
-    let end = together!(group.scan(n, T::sum_of));
-    let mut first = T::NO_ADDEND;
-    if group.is_last() {
-        first = counter.fetch_add(end, Relaxed);
-    }
-    let start = T::sum_of(end, T::negative_of(n));
-    T::sum_of(together!(group.broadcast_last(first)), start)
+    among!(here, alone: counter.fetch_add(n, Relaxed), {
+        let group = Group::at(counter, key);
+        let end = together!(group.scan(n, T::sum_of));
+        let mut first = T::NO_ADDEND;
+        if group.is_last() {
+            first = counter.fetch_add(end, Relaxed);
+        }
+        let start = T::sum_of(end, T::negative_of(n));
+        T::sum_of(together!(group.broadcast_last(first)), start)
+    })
 }
 
+#[cfg_attr(cpu_device, track_caller)]
 #[inline(always)]
 fn by_key<O, C: Accumulator<O>>(cell: &C, key: usize, value: C::Value) {
-    let group = Group::at(cell, key);
-    let total = together!(cell.__fold(value, &group));
-    if group.rank() == 0 {
-        cell.__accumulate(total);
-    }
+    among!(here, alone: cell.__accumulate(value), {
+        let group = Group::at(cell, key);
+        let total = together!(cell.__fold(value, &group));
+        if group.rank() == 0 {
+            cell.__accumulate(total);
+        }
+    })
 }
 
 /// Adds `value` to `cells[key]`, with one atomic for each key in the subgroup.
+#[cfg_attr(cpu_device, track_caller)]
 #[inline(always)]
 pub fn add<C: Accumulator<op::Add>>(cells: &cells!(C), key: usize, value: C::Value) {
     by_key(cells.at(key), key, value);
 }
 
 /// [`Atomic::min`] on `cells[key]`, with one atomic for each key in the subgroup.
+#[cfg_attr(cpu_device, track_caller)]
 #[inline(always)]
 pub fn min<C: Accumulator<op::Min>>(cells: &cells!(C), key: usize, value: C::Value) {
     by_key(cells.at(key), key, value);
 }
 
 /// [`Atomic::max`] on `cells[key]`, with one atomic for each key in the subgroup.
+#[cfg_attr(cpu_device, track_caller)]
 #[inline(always)]
 pub fn max<C: Accumulator<op::Max>>(cells: &cells!(C), key: usize, value: C::Value) {
     by_key(cells.at(key), key, value);
@@ -124,11 +138,14 @@ pub fn max<C: Accumulator<op::Max>>(cells: &cells!(C), key: usize, value: C::Val
 /// aggregate::fold(key, 1.5, |a, b| a * b, |total| products[key as usize].mul(total, Relaxed));
 /// assert_eq!(products[0].load(Relaxed), 3.0);
 /// ```
+#[cfg_attr(cpu_device, track_caller)]
 #[inline(always)]
 pub fn fold<T: Numbers>(key: u32, value: T, combine: impl Fn(T, T) -> T, then: impl FnOnce(T)) {
-    let group = Group::with_key(key);
-    let total = together!(group.fold(value, combine));
-    if group.rank() == 0 {
-        then(total);
-    }
+    among!(here, alone: then(value), {
+        let group = Group::with_key(key);
+        let total = together!(group.fold(value, combine));
+        if group.rank() == 0 {
+            then(total);
+        }
+    })
 }

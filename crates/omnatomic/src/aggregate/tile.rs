@@ -37,6 +37,7 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     ///
     /// # Safety
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.
+    #[cfg_attr(cpu_device, track_caller)]
     #[inline(always)]
     pub unsafe fn open(_operation: O, cells: &'a [C; N], thread: usize, threads: usize) -> Self {
         // SAFETY: the caller's promise.
@@ -49,6 +50,7 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
         any(target_arch = "nvptx64", target_arch = "amdgpu"),
         rustc_no_mir_inline
     )]
+    #[cfg_attr(cpu_device, track_caller)]
     #[inline(always)]
     unsafe fn reset(cells: &'a [C; N], thread: usize, threads: usize) -> Self {
         for index in (Share::<N> {
@@ -78,6 +80,7 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     ///
     /// # Safety
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.
+    #[cfg_attr(cpu_device, track_caller)]
     #[inline(always)]
     pub unsafe fn flush<D: Accumulator<O, Value = C::Value>>(self, out: &[D], offset: usize) {
         // SAFETY: the caller's promise.
@@ -90,6 +93,7 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
         any(target_arch = "nvptx64", target_arch = "amdgpu"),
         rustc_no_mir_inline
     )]
+    #[cfg_attr(cpu_device, track_caller)]
     #[inline(always)]
     unsafe fn hand_on<D: Accumulator<O, Value = C::Value>>(self, out: &[D], offset: usize) {
         // SAFETY: the caller's promise.
@@ -109,6 +113,7 @@ impl<'a, O, C: Accumulator<O>, const N: usize> Tile<'a, O, C, N> {
     /// It holds a [`barrier`], so every thread of the workgroup makes this same call.
     // rust-gpu rules out neater shapes: a closure cannot capture a slice beside anything else, an
     // `Option` cannot hold a pair, and an iterator cannot hold a reference.
+    #[cfg_attr(cpu_device, track_caller)]
     #[inline(always)]
     pub unsafe fn close(&self) -> impl Iterator<Item = usize> + use<O, C, N> {
         // SAFETY: the caller's promise.

@@ -3,6 +3,29 @@
 use super::{Codes, Instruction};
 use crate::value::Bits;
 
+/// Evaluates a subgroup algorithm. The CPU device's lanes must first be gathered: the `whole`
+/// subgroup, or those `here`. `$alone` is what the algorithm comes to in a subgroup of one.
+#[cfg(cpu_device)]
+macro_rules! among {
+    (whole, $($rest:tt)*) => { among!(true, $($rest)*) };
+    (here, $($rest:tt)*) => { among!(false, $($rest)*) };
+    ($is_whole:literal, alone: $alone:expr, $algorithm:expr) => {
+        match $crate::backend::checker::Checker::installed() {
+            Some(checker) => checker.run($is_whole, move || $algorithm),
+            None => $alone,
+        }
+    };
+}
+
+#[cfg(not(cpu_device))]
+macro_rules! among {
+    ($lanes:ident, alone: $alone:expr, $algorithm:expr) => {
+        $algorithm
+    };
+}
+
+pub(crate) use among;
+
 /// A set of lanes.
 pub(crate) trait Mask: Copy {
     /// `lane` and all below it.

@@ -125,8 +125,8 @@ macro_rules! words {
             fn low(self) -> u32 { self as u32 }
             #[inline(always)]
             fn leading_zeros(self) -> u32 {
-                // rust-gpu miscounts a `u64`, so there it goes by halves.
-                if const { cfg!(target_arch = "spirv") && Self::BITS > 32 } {
+                // rust-gpu and Rust-CUDA miscount a `u64`, so there it goes by halves.
+                if const { cfg!(any(target_arch = "spirv", target_feature = "compute_60")) && Self::BITS > 32 } {
                     match self.wrapping_shr(32).low() {
                         0 => 32 + self.low().leading_zeros(),
                         high => high.leading_zeros(),

@@ -21,7 +21,7 @@ mod search;
 // A CPU ignores scopes and spaces, so there a miss is harmless. The usual shapes get the error early.
 #[cfg(not(any(target_arch = "amdgpu", target_arch = "nvptx64", target_arch = "spirv")))]
 #[path = "host.rs"]
-mod search;
+pub mod search;
 
 #[doc(hidden)]
 #[macro_export]

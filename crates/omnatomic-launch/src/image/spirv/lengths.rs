@@ -3,27 +3,25 @@
 //! A kernel's lengths come from the ranges that are bound, which RADV rounds up to words. So the
 //! launcher rounds them on every driver, and the kernel takes the surplus off again: each such
 //! `OpArrayLength` is followed by the subtraction of a specialisation constant.
+//!
+//! No range can be empty either. So on a device without null descriptors, an empty buffer is bound as one
+//! word, and arrays of words are treated in the same way.
 
-use super::{FUNCTION, HEADER_WORDS, Instruction, TYPE_POINTER, emit};
+use super::module::{Module, statement};
+use rspirv::dr::Instruction;
+use rspirv::dr::Operand::{self, IdRef, LiteralBit32};
+use rspirv::spirv::{Decoration, Op};
 use std::collections::{BTreeMap, HashMap};
 
-pub(super) const ARRAY_LENGTH: u32 = 68;
-const TYPE_STRUCT: u32 = 30;
-const SPEC_CONSTANT: u32 = 50;
-const VARIABLE: u32 = 59;
-const DECORATE: u32 = 71;
-const MEMBER_DECORATE: u32 = 72;
-const SUBTRACT: u32 = 130;
-
-const SPEC_ID: u32 = 1;
-const ARRAY_STRIDE: u32 = 6;
-const BINDING: u32 = 33;
-const OFFSET: u32 = 35;
-
-/// The header's word that is above every id.
-const ID_BOUND: usize = 3;
 /// Clear of a module's own constants, and within Metal's 16 bits.
 const FIRST_CONSTANT: u32 = 0x8000;
+
+/// Which arrays may be bound with a surplus.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Rounded {
+    Narrow,
+    NarrowAndWords,
+}
 
 /// One place where a module asks for the length of such an array.
 #[derive(Clone, Copy)]
@@ -33,7 +31,6 @@ pub(crate) struct NarrowArray {
     pub(crate) constant: u32,
     offset: usize,
     stride: usize,
-    length_type: u32,
 }
 
 impl NarrowArray {
@@ -45,34 +42,55 @@ impl NarrowArray {
 }
 
 /// By the id of the length.
-pub(super) fn narrow_arrays(instructions: &[Instruction<'_>]) -> BTreeMap<u32, NarrowArray> {
+pub(super) fn narrow_arrays(module: &Module, rounded: Rounded) -> BTreeMap<u32, NarrowArray> {
     let mut decorations = HashMap::new();
     let mut offsets = HashMap::new();
     let mut members = HashMap::new();
     // From a variable to its pointer type, and from that to the struct.
     let mut types = HashMap::new();
     let mut arrays = BTreeMap::new();
-    for &instruction in instructions {
-        match instruction {
-            (DECORATE, &[id, kind, value]) => _ = decorations.insert((id, kind), value as usize),
-            (MEMBER_DECORATE, &[id, member, OFFSET, bytes]) => {
-                offsets.insert((id, member), bytes as usize);
+    for instruction in &module.instructions {
+        let id = instruction.result_id.unwrap_or_default();
+        match (instruction.class.opcode, &instruction.operands[..]) {
+            (
+                Op::Decorate,
+                &[
+                    IdRef(target),
+                    Operand::Decoration(kind),
+                    LiteralBit32(value),
+                ],
+            ) => {
+                decorations.insert((target, kind), value as usize);
             }
-            (TYPE_STRUCT, [id, fields @ ..]) => _ = members.insert(*id, fields),
-            (TYPE_POINTER, &[id, _, ty]) | (VARIABLE, &[ty, id, ..]) => _ = types.insert(id, ty),
-            (ARRAY_LENGTH, &[length_type, id, variable, member]) => {
+            (
+                Op::MemberDecorate,
+                &[
+                    IdRef(block),
+                    LiteralBit32(member),
+                    ref kind,
+                    LiteralBit32(at),
+                ],
+            ) if *kind == Decoration::Offset.into() => {
+                offsets.insert((block, member), at as usize);
+            }
+            (Op::TypeStruct, fields) => _ = members.insert(id, fields),
+            (Op::TypePointer, &[_, IdRef(to)]) => _ = types.insert(id, to),
+            (Op::Variable, _) => types.extend(instruction.result_type.map(|ty| (id, ty))),
+            (Op::ArrayLength, &[IdRef(variable), LiteralBit32(member)]) => {
                 let describe = || {
                     let block = *types.get(types.get(&variable)?)?;
-                    let array = *members.get(&block)?.get(member as usize)?;
+                    let array = members.get(&block)?.get(member as usize)?.id_ref_any()?;
                     Some(NarrowArray {
-                        buffer: *decorations.get(&(variable, BINDING))?,
+                        buffer: *decorations.get(&(variable, Decoration::Binding))?,
                         constant: FIRST_CONSTANT + arrays.len() as u32,
                         offset: *offsets.get(&(block, member))?,
-                        stride: *decorations.get(&(array, ARRAY_STRIDE))?,
-                        length_type,
+                        stride: *decorations.get(&(array, Decoration::ArrayStride))?,
                     })
                 };
-                let narrow = describe().filter(|array| !array.stride.is_multiple_of(4));
+                let narrow = describe().filter(|array| match array.stride {
+                    4 => rounded == Rounded::NarrowAndWords,
+                    stride => !stride.is_multiple_of(4),
+                });
                 arrays.extend(narrow.map(|array| (id, array)));
             }
             _ => {}
@@ -81,51 +99,32 @@ pub(super) fn narrow_arrays(instructions: &[Instruction<'_>]) -> BTreeMap<u32, N
     arrays
 }
 
-pub(crate) fn subtract_surpluses(words: Vec<u32>) -> Vec<u32> {
-    let instructions = super::instructions(&words).unwrap_or_default();
-    let arrays = narrow_arrays(&instructions);
-    if arrays.is_empty() {
-        return words;
+pub(crate) fn subtract_surpluses(module: &mut Module, rounded: Rounded) {
+    let arrays = narrow_arrays(module, rounded);
+    let mut decorations = Vec::new();
+    let mut constants = Vec::new();
+    for mut instruction in std::mem::take(&mut module.instructions) {
+        let Some(array) = instruction.result_id.and_then(|id| arrays.get(&id)) else {
+            module.instructions.push(instruction);
+            continue;
+        };
+        let ty = instruction.result_type;
+        let surplus = module.new_id();
+        let as_bound = module.new_id();
+        let spec_id = [
+            IdRef(surplus),
+            Decoration::SpecId.into(),
+            array.constant.into(),
+        ];
+        decorations.push(statement(Op::Decorate, spec_id));
+        let zero = vec![LiteralBit32(0)];
+        constants.push(Instruction::new(Op::SpecConstant, ty, Some(surplus), zero));
+        // The difference takes over the length's id, and so all of its uses.
+        let length = instruction.result_id.replace(as_bound);
+        let difference =
+            Instruction::new(Op::ISub, ty, length, vec![IdRef(as_bound), IdRef(surplus)]);
+        module.instructions.extend([instruction, difference]);
     }
-    // Each array gets two new ids: this, and after it that of the length as bound.
-    let surplus_id = |array: &NarrowArray| words[ID_BOUND] + 2 * (array.constant - FIRST_CONSTANT);
-    let first = |wanted| instructions.iter().position(|&(op, _)| op == wanted);
-    let first_decoration = first(DECORATE);
-    let first_function = first(FUNCTION);
-
-    let mut amended = words[..HEADER_WORDS].to_vec();
-    amended[ID_BOUND] += 2 * arrays.len() as u32;
-    for (at, &(op, operands)) in instructions.iter().enumerate() {
-        if Some(at) == first_decoration {
-            for array in arrays.values() {
-                emit(
-                    &mut amended,
-                    DECORATE,
-                    &[surplus_id(array), SPEC_ID, array.constant],
-                );
-            }
-        }
-        if Some(at) == first_function {
-            for array in arrays.values() {
-                emit(
-                    &mut amended,
-                    SPEC_CONSTANT,
-                    &[array.length_type, surplus_id(array), 0],
-                );
-            }
-        }
-        match (op, operands) {
-            (ARRAY_LENGTH, &[ty, id, variable, member]) if arrays.contains_key(&id) => {
-                let surplus = surplus_id(&arrays[&id]);
-                emit(
-                    &mut amended,
-                    ARRAY_LENGTH,
-                    &[ty, surplus + 1, variable, member],
-                );
-                emit(&mut amended, SUBTRACT, &[ty, id, surplus + 1, surplus]);
-            }
-            _ => emit(&mut amended, op, operands),
-        }
-    }
-    amended
+    module.insert_before(Op::Decorate, decorations);
+    module.insert_before(Op::Function, constants);
 }

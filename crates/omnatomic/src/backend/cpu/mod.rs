@@ -1,6 +1,8 @@
 //! CPUs, through `core::sync::atomic`. Scopes and spaces mean nothing here, and a subgroup is
-//! one thread.
+//! one thread, except while the CPU device checks a kernel.
 
+#[cfg(cpu_device)]
+pub(crate) mod checker;
 mod native;
 #[cfg(feature = "std")]
 mod sleep;
@@ -10,7 +12,11 @@ pub(crate) mod workgroup;
 
 use core::sync::atomic::{self, Ordering};
 
+#[cfg(cpu_device)]
+pub(crate) use self::checker::Active;
+use self::workgroup::Touch;
 pub(crate) use self::workgroup::{barrier, with_workgroup_memory};
+#[cfg(not(cpu_device))]
 pub(crate) use super::subgroup::Alone as Active;
 use super::{Address, Code, Codes, Instruction, Place, Vectors};
 use crate::order::{FenceOrder, LoadOrder, Order};
@@ -99,9 +105,12 @@ primitives! { [Code::SignedMin, Code::SignedMax], integer:
 }
 primitives! { [Code::UnsignedMin, Code::UnsignedMax], pointer: *mut () = atomic::AtomicPtr<()> }
 
-impl<R: Repr, S, M> Address<R, S, M> {
+impl<R: Repr, S, M: Space> Address<R, S, M> {
     #[inline(always)]
-    fn cell(&self) -> &R::Cell {
+    fn cell(&self, _touch: Touch) -> &R::Cell {
+        // Ordinary threads come here too, so a release build must have no trace of this.
+        #[cfg(all(cpu_device, debug_assertions))]
+        checker::access(self.ptr.addr(), M::REGION, _touch);
         // SAFETY: `Address::new` asks all that `core`'s `from_ptr` does.
         unsafe { &*self.ptr.cast() }
     }
@@ -121,17 +130,17 @@ impl<R: Repr, S: Scope, M: Space> Place for Address<R, S, M> {
 
     #[inline(always)]
     fn load(self, order: impl LoadOrder) -> R {
-        R::load(self.cell(), order.get())
+        R::load(self.cell(Touch::Load), order.get())
     }
 
     #[inline(always)]
     fn store(self, value: R, order: impl Order) {
-        R::store(self.cell(), value, order.get());
+        R::store(self.cell(Touch::Store), value, order.get());
     }
 
     #[inline(always)]
     fn swap(self, value: R, order: impl Order) -> R {
-        R::swap(self.cell(), value, order.get())
+        R::swap(self.cell(Touch::Update), value, order.get())
     }
 
     #[inline(always)]
@@ -142,7 +151,12 @@ impl<R: Repr, S: Scope, M: Space> Place for Address<R, S, M> {
         success: impl Order,
         failure: impl LoadOrder,
     ) -> Result<R, R> {
-        R::exchange::<false>(self.cell(), current, new, [success.get(), failure.get()])
+        R::exchange::<false>(
+            self.cell(Touch::Update),
+            current,
+            new,
+            [success.get(), failure.get()],
+        )
     }
 
     #[inline(always)]
@@ -153,12 +167,17 @@ impl<R: Repr, S: Scope, M: Space> Place for Address<R, S, M> {
         success: impl Order,
         failure: impl LoadOrder,
     ) -> Result<R, R> {
-        R::exchange::<true>(self.cell(), current, new, [success.get(), failure.get()])
+        R::exchange::<true>(
+            self.cell(Touch::Update),
+            current,
+            new,
+            [success.get(), failure.get()],
+        )
     }
 
     #[inline(always)]
     fn fetch<I: Instruction>(self, operand: R, order: impl Order) -> R {
-        R::fetch(self.cell(), I::CODE, operand, order.get())
+        R::fetch(self.cell(Touch::Update), I::CODE, operand, order.get())
     }
 
     // The winner keeps the cache line for a run of updates, instead of passing it back each time.

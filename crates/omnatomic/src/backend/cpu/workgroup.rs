@@ -19,6 +19,18 @@ pub struct Scheduler {
     pub memory: fn(Layout) -> Option<NonNull<u8>>,
 }
 
+/// What an access does to a cell.
+#[derive(Clone, Copy)]
+#[allow(unreachable_pub, reason = "only the CPU device is told")]
+pub enum Touch {
+    /// It only reads.
+    Load,
+    /// It only writes.
+    Store,
+    /// It does both at once.
+    Update,
+}
+
 static SCHEDULER: AtomicPtr<Scheduler> = AtomicPtr::new(ptr::null_mut());
 
 impl Scheduler {

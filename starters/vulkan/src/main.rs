@@ -1,21 +1,14 @@
-//! Builds the kernel, launches it through wgpu, and checks the result.
+//! Launches the kernel through wgpu, and checks the result.
 
-use spirv_builder::SpirvBuilder;
 use std::error::Error;
-use std::{env, fs};
 use wgpu::BufferUsages as Usage;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
+/// What `build.rs` built.
+const SPIRV: &[u8] = include_bytes!(env!("OMNATOMIC_IMAGE"));
+
 const VALUES: usize = 1 << 14;
 const BINS: usize = 16;
-
-fn build_kernel() -> Result<Vec<u8>, Box<dyn Error>> {
-    let variable = |name| env::var(name).map_err(|_| format!("set {name}, as README.md says"));
-    let mut builder = SpirvBuilder::new(env!("CARGO_MANIFEST_DIR"), "spirv-unknown-vulkan1.2")
-        .rustc_codegen_spirv_location(variable("RUST_GPU_BACKEND")?);
-    builder.toolchain_overwrite = Some(variable("RUST_GPU_TOOLCHAIN")?);
-    Ok(fs::read(builder.build()?.module.unwrap_single())?)
-}
 
 fn main() -> Result<(), Box<dyn Error>> {
     let instance = wgpu::Instance::default();
@@ -24,7 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
         label: None,
-        source: wgpu::util::make_spirv(&build_kernel()?),
+        source: wgpu::util::make_spirv(SPIRV),
     });
     let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
         label: None,

@@ -18,7 +18,7 @@ pub type Count = Atomic<u32, Device, Global>;
 
 omnatomic_kernel::kernel! {
     /// Counts the values in bins of this `width`. The last bin takes all that lie beyond it.
-    pub fn histogram<256>(at: Invocation, width: u32, values: &[u32], counts: &[Count])
+    pub fn count_bins<256>(at: Invocation, width: u32, values: &[u32], counts: &[Count])
     shared(tile: [Atomic<u32, Workgroup, Shared>; BINS]) {
         let local = at.local as usize;
         if local < BINS {

@@ -1,8 +1,11 @@
-//! Launches `histogram.ptx` through cudarc, and checks the result.
+//! Launches the kernel through cudarc, and checks the result.
 
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
 use std::error::Error;
+
+/// What `build.rs` built.
+const PTX: &str = include_str!(env!("OMNATOMIC_IMAGE"));
 
 const VALUES: usize = 1 << 20;
 const THREADS: usize = 256;
@@ -11,8 +14,7 @@ const BINS: usize = 16;
 fn main() -> Result<(), Box<dyn Error>> {
     let context = CudaContext::new(0)?;
     let stream = context.default_stream();
-    let ptx = concat!(env!("CARGO_MANIFEST_DIR"), "/histogram.ptx");
-    let module = context.load_module(Ptx::from_file(ptx))?;
+    let module = context.load_module(Ptx::from_src(PTX))?;
     let kernel = module.load_function("histogram")?;
 
     let values = stream.memcpy_stod(&vec![0.5_f32; VALUES])?;

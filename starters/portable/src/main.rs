@@ -1,29 +1,28 @@
 //! Launches the kernel on each device named, or on all that are found, and checks the result.
 
-use kernels::{BINS, Count};
-use omnatomic_launch::{Device, Error, Image, Result};
+use histogram::{BINS, Count};
+use omnatomic_launch::{Device, Error, Grid, Images, Result};
 
 /// What `build.rs` built.
-const IMAGES: &[Image] = include!(env!("OMNATOMIC_IMAGES"));
+const IMAGES: &Images = omnatomic_launch::include_images!();
 
-fn histogram(device: &Device, values: &[u32], width: u32) -> Result<Vec<u32>> {
-    // SAFETY: the images are built from this kernel.
-    let kernel = unsafe { device.kernel(IMAGES, kernels::histogram())? };
-    let (values, counts) = (device.upload(values)?, device.zeroed_cells::<Count>(BINS)?);
-    let groups = kernel.groups_for(values.len());
-    // SAFETY: the parameter and the buffers have the types that the kernel declares.
-    unsafe { kernel.launch(groups, &width, &[values.bind(), counts.bind()])? };
+fn count(device: &Device, values: &[u32], width: u32) -> Result<Vec<u32>> {
+    let kernel = device.load::<histogram::count_bins>(IMAGES)?;
+    let values = device.upload(values)?;
+    let counts = device.zeroed_cells::<Count>(BINS)?;
+    kernel.run(Grid::strided(values.len()), (width, &values, &counts))?;
     counts.to_vec()
 }
 
 /// Compares the device with a serial loop, and returns the counts.
 fn check(device: &Device) -> Result<Vec<u32>> {
-    let (values, width) = (Vec::from_iter((0..10_000).map(|n| n * n % 1700)), 100);
+    let values = Vec::from_iter((0..10_000).map(|n| n * n % 1700));
+    let width = 100;
     let mut expected = [0; BINS];
     for value in &values {
         expected[(BINS - 1).min((value / width) as usize)] += 1;
     }
-    let counts = histogram(device, &values, width)?;
+    let counts = count(device, &values, width)?;
     assert_eq!(counts, expected, "on {}", device.info().id);
     Ok(counts)
 }
