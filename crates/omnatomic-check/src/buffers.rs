@@ -1,6 +1,6 @@
 //! What a kernel sees of its buffers.
 
-use omnatomic_kernels::conformance::{GROUP, ordering};
+use omnatomic_check_kernels::{GROUP, ordering};
 use omnatomic_launch::{Result, Target};
 
 use crate::{Job, Rig, Status};

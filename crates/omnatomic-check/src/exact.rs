@@ -1,8 +1,8 @@
 //! `ExactSum`, against a sum kept with one counter for each binary place.
 
 use fastrand::Rng;
-use omnatomic_kernels::conformance::exact::{KERNELS, Kernels, Phase};
-use omnatomic_kernels::conformance::{self, Format, GROUP};
+use omnatomic_check_kernels::exact::{KERNELS, Kernels, Phase};
+use omnatomic_check_kernels::{self as conformance, Format, GROUP};
 use omnatomic_launch::{Buffer, Result, Target};
 
 use crate::oracle::float::{encode, fraction_bits, infinity, sign};
@@ -40,8 +40,10 @@ fn addends(format: Format, crowd: usize, random: &mut Rng) -> Vec<Vec<u128>> {
             .map(|&value| encode(format, value))
             .collect::<Vec<_>>()
     };
-    let (top, least_normal) = (sign(format), 1 << fraction_bits(format));
-    let (largest, last_exact) = (infinity(format) - 1, 2.0 * least_normal as f64);
+    let top = sign(format);
+    let least_normal = 1 << fraction_bits(format);
+    let largest = infinity(format) - 1;
+    let last_exact = 2.0 * least_normal as f64;
     let mut lists = vec![
         vec![],
         numbers(&[-0.0]),
@@ -125,9 +127,11 @@ fn read(rig: &Rig, sums: &Buffer<u8>, count: usize) -> Result<Vec<u128>> {
 }
 
 fn check(rig: &Rig, kernels: Kernels, tests: &[&'static str], sum: Summer) -> Result<Findings> {
-    let (format, random) = (kernels.format, &mut Rng::with_seed(0));
+    let format = kernels.format;
+    let random = &mut Rng::with_seed(0);
     let lists = addends(format, rig.crowd(), random);
-    let (count, values) = (lists.len(), sum(rig, kernels.bytes, &lists, random)?);
+    let count = lists.len();
+    let values = sum(rig, kernels.bytes, &lists, random)?;
     let wanted: Vec<u128> = lists
         .iter()
         .map(|addends| exact_sum(format, addends))

@@ -1,7 +1,7 @@
 //! The rows that one conformance kernel serves, in every build that a device can load.
 
-use omnatomic_kernels::conformance::{Build, GROUP};
-use omnatomic_launch::{Binding, Device, Entry, Error, Image, Kernel, Result, Target};
+use omnatomic_check_kernels::{Build, GROUP};
+use omnatomic_launch::{Binding, Checks, Device, Entry, Error, Image, Kernel, Result, Target};
 
 use crate::{Findings, Row, Status, note};
 
@@ -73,15 +73,18 @@ impl Row for Job {
             false => device.clone().despite_dropped_orderings(),
         };
         // SAFETY: the job's entry and the builds come from the same kernels.
-        let prepare = |images: &[Image]| unsafe { device.kernel(images, self.entry) };
-        let candidates: Vec<Option<Build>> = match device.info().target {
-            Target::Cpu => vec![None],
-            _ => builds.iter().copied().map(Some).collect(),
+        let prepare = |on: &Device, images: &[Image]| unsafe { on.kernel(images, self.entry) };
+        let candidates: Vec<(&str, Device, Option<Build>)> = match device.info().target {
+            Target::Cpu => (self.cpu_modes().iter())
+                .map(|&(name, checks)| (name, device.clone().with_checks(checks), None))
+                .collect(),
+            _ => (builds.iter())
+                .map(|&build| (build.name, device.clone(), Some(build)))
+                .collect(),
         };
         let mut findings = Findings::new();
-        for build in candidates {
-            let name = build.map_or("the CPU build", |build| build.name);
-            let results = match prepare(build.map(|build| build.image).as_slice()) {
+        for (name, ref device, build) in candidates {
+            let results = match prepare(device, build.map(|build| build.image).as_slice()) {
                 Err(Error::Unsupported(_)) => continue,
                 kernel => kernel.and_then(|kernel| {
                     (self.run)(&Rig {
@@ -112,7 +115,10 @@ impl Row for Job {
             return Ok(findings);
         }
         // Offered them all, the device says what it lacks.
-        match prepare(&Vec::from_iter(builds.iter().map(|build| build.image))) {
+        match prepare(
+            device,
+            &Vec::from_iter(builds.iter().map(|build| build.image)),
+        ) {
             Err(Error::Unsupported(reason)) => Ok(self.unsupported(&reason)),
             other => other.map(|_| findings),
         }
@@ -138,6 +144,17 @@ impl Job {
             absent: None,
             run: Box::new(run),
         }
+    }
+
+    /// Only real threads test the CPU's atomics, and only a checked launch has subgroups.
+    fn cpu_modes(&self) -> &'static [(&'static str, Checks)] {
+        const MODES: &[(&str, Checks)] = &[
+            ("the CPU build", Checks::Off),
+            ("the CPU's subgroups of 32", Checks::Seeded(0)),
+            ("the CPU's subgroups of 64", Checks::Seeded(1)),
+        ];
+        let uses_subgroups = self.subject == "subgroup" || self.subject.ends_with("aggregate");
+        if uses_subgroups { MODES } else { &MODES[..1] }
     }
 
     fn unsupported(&self, reason: &str) -> Findings {

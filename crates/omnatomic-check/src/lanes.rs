@@ -1,8 +1,8 @@
 //! The functions of `subgroup`, in full subgroups and in ones that some lanes have left.
 
 use fastrand::Rng;
-use omnatomic_kernels::conformance::GROUP;
-use omnatomic_kernels::conformance::lanes::{self, ANSWERS, NO_LANE, float_of};
+use omnatomic_check_kernels::GROUP;
+use omnatomic_check_kernels::lanes::{self, ANSWERS, NO_LANE, float_of};
 use omnatomic_launch::{Result, Target};
 
 use crate::{Findings, Job, Rig, Status};
@@ -31,10 +31,8 @@ fn check(rig: &Rig) -> Result<Findings> {
         [stays.into(), random.u32(..), random.u32(..)]
     };
     let inputs: Vec<Input> = (0..STAYING.len() * GROUP as usize).map(input).collect();
-    let (sent, answers) = (
-        rig.device.upload(&inputs)?,
-        rig.device.zeroed(inputs.len())?,
-    );
+    let sent = rig.device.upload(&inputs)?;
+    let answers = rig.device.zeroed(inputs.len())?;
     rig.launch(inputs.len(), 0, &[sent.bind(), answers.bind()])?;
     let answers: Vec<Answers> = answers.to_vec()?;
 
@@ -62,7 +60,8 @@ fn expected(subgroup: &[Input], lane: usize) -> [Option<u32>; ANSWERS.len()] {
     if value_of(lane).is_none() {
         return [Some(0); ANSWERS.len()];
     }
-    let (size, other) = (subgroup.len(), subgroup[lane][2] as usize % subgroup.len());
+    let size = subgroup.len();
+    let other = subgroup[lane][2] as usize % subgroup.len();
     let all = || (0..size).filter_map(value_of);
     let so_far = || (0..=lane).filter_map(value_of);
     let votes = |lane: &usize| value_of(*lane).is_some_and(|value| value % 2 == 1);

@@ -1,4 +1,4 @@
-//! The conformance suite: runs `omnatomic`'s atomics and scatter on a device, and compares each
+//! The conformance suite: runs `omnatomic`'s atomics, float functions and scatter on a device, and compares each
 //! result with an oracle that shares no code with them.
 //!
 //! ```
@@ -15,19 +15,24 @@ mod cells;
 mod exact;
 mod job;
 mod lanes;
+mod math;
 mod offsets;
 mod oracle;
 mod ordering;
 mod report;
+mod row;
 mod scatter;
+mod status;
 mod waiting;
 mod wire;
 
 use job::{Job, Rig};
-use omnatomic_kernels::conformance::{BUILDS, Build};
-use omnatomic_launch::{Device, Error, Result};
+use omnatomic_check_kernels::{BUILDS, Build};
+use omnatomic_launch::{Device, Error};
+use row::{Findings, Row, note};
 
-pub use report::{Check, Report, Status};
+pub use report::{Check, Report};
+pub use status::Status;
 
 /// The test that fails, in place of all of its row's, when a device reports an error.
 const RUNS: &str = "the device runs it";
@@ -37,15 +42,6 @@ pub struct Suite<'a> {
     device: &'a Device,
     builds: &'a [Build],
     rows: Vec<Box<dyn Row>>,
-}
-
-/// Each test of a row, with how it went.
-type Findings = Vec<(&'static str, Status)>;
-
-/// The tests of one subject.
-trait Row {
-    fn subject(&self) -> &str;
-    fn run(&self, device: &Device, builds: &[Build]) -> Result<Findings>;
 }
 
 impl<'a> Suite<'a> {
@@ -60,6 +56,7 @@ impl<'a> Suite<'a> {
             waiting::jobs,
             exact::jobs,
             buffers::jobs,
+            math::jobs,
         ]
         .into_iter()
         .flat_map(|jobs| jobs(target))
@@ -70,7 +67,7 @@ impl<'a> Suite<'a> {
         let defaults = scatter::defaults::rows(target)
             .into_iter()
             .map(|row| Box::new(row) as _);
-        let fused = scatter::fused::rows(target).map(|row| Box::new(row) as _);
+        let fused = scatter::fused::rows().map(|row| Box::new(row) as _);
         Self {
             device,
             builds: BUILDS,
@@ -145,12 +142,5 @@ impl<'a> Suite<'a> {
         } else {
             Status::failed(error)
         }
-    }
-}
-
-fn note(findings: &mut Findings, test: &'static str, status: Status) {
-    match findings.iter_mut().rfind(|finding| finding.0 == test) {
-        Some((_, earlier)) => earlier.merge(status),
-        None => findings.push((test, status)),
     }
 }

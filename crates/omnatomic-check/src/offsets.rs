@@ -1,7 +1,7 @@
 //! Single bits and pointer offsets, with a crowd on one cell.
 
 use fastrand::Rng;
-use omnatomic_kernels::conformance::offsets::{self, BitOp, Move, Pointee};
+use omnatomic_check_kernels::offsets::{self, BitOp, Move, Pointee};
 use omnatomic_launch::{Result, Target};
 
 use crate::{Job, Rig, Status};
@@ -36,10 +36,13 @@ fn bits(rig: &Rig, op: BitOp) -> Result<Status> {
     let mut random = Rng::with_seed(0);
     let numbers = (0..rig.crowd()).map(|_| 4 * random.u32(..24) + random.u32(1..4));
     let numbers = Vec::from_iter(numbers);
-    let (cell, own) = (rig.device.upload(&[FIRST])?, rig.device.upload(&numbers)?);
+    let cell = rig.device.upload(&[FIRST])?;
+    let own = rig.device.upload(&numbers)?;
     rig.launch(numbers.len(), op as u32, &[cell.bind(), own.bind()])?;
 
-    let (mut word, mut wanted, mut found) = (FIRST, [0; 32], [0; 32]);
+    let mut word = FIRST;
+    let mut wanted = [0; 32];
+    let mut found = [0; 32];
     for (number, was_set) in numbers.iter().zip(own.to_vec()?) {
         let bit = *number as usize % 32;
         found[bit] += u64::from(was_set);

@@ -1,8 +1,8 @@
 //! Litmus tests. A device that keeps its orderings never shows the forbidden outcome; one that does
 //! not may still get lucky, so these can find a fault but cannot prove there is none.
 
-use omnatomic_kernels::conformance::GROUP;
-use omnatomic_kernels::conformance::ordering::{self, Handover, MESSAGE, UNSEEN};
+use omnatomic_check_kernels::GROUP;
+use omnatomic_check_kernels::ordering::{self, Handover, MESSAGE, UNSEEN};
 use omnatomic_launch::{Result, Target};
 
 use crate::job::MAX_INVOCATIONS;
@@ -63,10 +63,8 @@ fn observe(rig: &Rig, parameter: u32) -> Result<Vec<u32>> {
     } else {
         MAX_INVOCATIONS
     };
-    let (cells, seen) = (
-        rig.device.zeroed::<u32>(2 * invocations)?,
-        rig.device.zeroed(invocations)?,
-    );
+    let cells = rig.device.zeroed::<u32>(2 * invocations)?;
+    let seen = rig.device.zeroed(invocations)?;
     rig.launch(invocations, parameter, &[cells.bind(), seen.bind()])?;
     seen.to_vec()
 }

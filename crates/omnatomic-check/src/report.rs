@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use omnatomic_kernels::conformance::Op;
+use omnatomic_check_kernels::Op;
+use omnatomic_check_kernels::math::FUNCTIONS;
 use omnatomic_launch::Info;
 use serde::Serialize;
 
+use crate::cells::MIXED;
 use crate::scatter;
-
-/// The name of the test in which neighbouring lanes apply different operations to one cell.
-pub(crate) const MIXED: &str = "mixed";
+use crate::status::Status;
 
 const LEGEND: &str = "\
 ok*  passed, with a listed hardware exception
@@ -37,96 +37,11 @@ pub struct Check {
     /// A type and where it lies, such as `f32 shared`; a scatter, such as `scatter sum tiles`; or
     /// a group of scenarios.
     pub subject: String,
-    /// An operation, a scatter's type of value, or the name of a scenario.
+    /// An operation, a float function, a scatter's type of value, or the name of a scenario.
     pub test: &'static str,
     /// How it went.
     #[serde(flatten)]
     pub status: Status,
-}
-
-/// How a check went.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "status", rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Status {
-    /// Every result was right.
-    Passed {
-        /// How many results were compared.
-        results: usize,
-        /// How many of them were right only by a listed hardware exception.
-        exceptions: usize,
-    },
-    /// A result was wrong, or the kernel did not finish.
-    Failed {
-        /// The first thing that was wrong.
-        reason: String,
-    },
-    /// The device cannot run it.
-    Unsupported {
-        /// What the device lacks.
-        reason: String,
-    },
-    /// It ran, but the device never produced the interleaving that it looks for.
-    Inconclusive {
-        /// What was not seen.
-        reason: String,
-    },
-}
-
-impl Status {
-    pub(crate) fn passed(results: usize) -> Self {
-        Self::Passed {
-            results,
-            exceptions: 0,
-        }
-    }
-
-    pub(crate) fn failed(reason: impl ToString) -> Self {
-        Self::Failed {
-            reason: reason.to_string(),
-        }
-    }
-
-    /// Passes add up, and the first failure outweighs all else.
-    pub(crate) fn merge(&mut self, other: Self) {
-        match (&mut *self, other) {
-            (
-                Self::Passed {
-                    results,
-                    exceptions,
-                },
-                Self::Passed {
-                    results: more,
-                    exceptions: further,
-                },
-            ) => {
-                *results += more;
-                *exceptions += further;
-            }
-            (Self::Failed { .. }, _)
-            | (Self::Passed { .. }, Self::Inconclusive { .. } | Self::Unsupported { .. }) => {}
-            (_, other) => *self = other,
-        }
-    }
-
-    fn mark(&self) -> &'static str {
-        match self {
-            Self::Passed { exceptions: 0, .. } => "ok",
-            Self::Passed { .. } => "ok*",
-            Self::Failed { .. } => "FAIL",
-            Self::Unsupported { .. } => "n/a",
-            Self::Inconclusive { .. } => "?",
-        }
-    }
-
-    fn reason(&self) -> Option<&str> {
-        match self {
-            Self::Passed { .. } => None,
-            Self::Failed { reason }
-            | Self::Unsupported { reason }
-            | Self::Inconclusive { reason } => Some(reason),
-        }
-    }
 }
 
 impl Report {
@@ -210,6 +125,23 @@ fn table(f: &mut fmt::Formatter<'_>, checks: &[Check], columns: &[&'static str])
     writeln!(f)
 }
 
+/// The checks of the float functions, turned so that each function has a row.
+fn by_function(checks: &[Check]) -> Vec<Check> {
+    let turned = |check: &Check| Check {
+        subject: format!("math {}", check.test),
+        test: if check.subject.ends_with("f32") {
+            "f32"
+        } else {
+            "f64"
+        },
+        status: check.status.clone(),
+    };
+    let functions = checks
+        .iter()
+        .filter(|check| FUNCTIONS.contains(&check.test));
+    functions.map(turned).collect()
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let operations: Vec<_> = Op::ALL
@@ -222,11 +154,13 @@ impl fmt::Display for Report {
         writeln!(f, "{}: {}\n", self.device, self.name)?;
         table(f, &self.checks, &operations)?;
         table(f, &self.checks, &types)?;
+        table(f, &by_function(&self.checks), &["f32", "f64"])?;
         writeln!(f, "{LEGEND}\n")?;
         let scenarios = self
             .checks
             .iter()
-            .filter(|check| !operations.contains(&check.test) && !types.contains(&check.test));
+            .filter(|check| !operations.contains(&check.test) && !types.contains(&check.test))
+            .filter(|check| !FUNCTIONS.contains(&check.test));
         for check in scenarios {
             writeln!(
                 f,

@@ -1,7 +1,7 @@
 //! `wait`, latches, barriers and semaphores. One that never lets its threads go ends in a time-out.
 
-use omnatomic_kernels::conformance::GROUP;
-use omnatomic_kernels::conformance::waiting::{self, MEETING, RAISED, ROUNDS, Wait};
+use omnatomic_check_kernels::GROUP;
+use omnatomic_check_kernels::waiting::{self, MEETING, RAISED, ROUNDS, Wait};
 use omnatomic_launch::{Result, Target};
 
 use crate::{Job, Rig, Status};

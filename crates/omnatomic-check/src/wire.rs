@@ -1,6 +1,6 @@
 //! Commands and outcomes, as the words that kernels read and write.
 
-use omnatomic_kernels::conformance::{self, GROUP, Outcome};
+use omnatomic_check_kernels::{self as conformance, GROUP, Outcome};
 use omnatomic_launch::{Buffer, Result};
 
 use crate::Rig;
@@ -60,11 +60,10 @@ fn launch(
     cells: &Buffer<u8>,
 ) -> Result<Vec<Reply>> {
     let length = commands.len();
-    let (commands, outcomes) = (
-        rig.device.upload(commands)?,
-        rig.device
-            .zeroed::<[u32; size_of::<Outcome>() / 4]>(length)?,
-    );
+    let commands = rig.device.upload(commands)?;
+    let outcomes = rig
+        .device
+        .zeroed::<[u32; size_of::<Outcome>() / 4]>(length)?;
     rig.launch(
         length,
         parameter,

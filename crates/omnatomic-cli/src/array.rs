@@ -1,36 +1,17 @@
 //! Arrays whose element type is known only at run time.
 
+use crate::memory::Memory;
 use anyhow::Context;
 use bytemuck::Pod;
-use memmap2::MmapMut;
-use omnatomic_scatter::{View, ViewMut};
+use omnatomic_scatter::{Element, Kind, View, ViewMut, bf16, f16};
 
 pub(crate) use omnatomic_scatter::Dtype;
-
-/// Evaluates `$body` with `$t` as the Rust type of an integer dtype, or else `$other`.
-macro_rules! with_integer {
-    ($dtype:expr, $t:ident => $body:expr, $other:expr) => {
-        $crate::array::with_integer!($dtype, $t => $body, $other;
-            I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64)
-    };
-    ($dtype:expr, $t:ident => $body:expr, $other:expr; $($variant:ident $type:ty),*) => {
-        match $dtype {
-            $($crate::array::Dtype::$variant => {
-                type $t = $type;
-                $body
-            })*
-            _ => $other,
-        }
-    };
-}
-pub(crate) use with_integer;
 
 /// Elements in row-major order and this machine's byte order.
 pub(crate) struct Array {
     pub(crate) dtype: Dtype,
     pub(crate) shape: Vec<usize>,
-    /// Aligned for any element, and unlike a `Vec` it reports a refusal and can have huge pages.
-    memory: MmapMut,
+    memory: Memory,
 }
 
 impl Array {
@@ -45,26 +26,29 @@ impl Array {
     }
 
     pub(crate) fn zeros(dtype: Dtype, shape: &[usize]) -> anyhow::Result<Self> {
-        let memory = MmapMut::map_anon(Self::bytes_for(dtype, shape).unwrap_or(usize::MAX))
+        let memory = Memory::zeros(Self::bytes_for(dtype, shape).unwrap_or(usize::MAX))
             .with_context(|| format!("cannot allocate {shape:?} values of {dtype}"))?;
-        // As NumPy does. It is only advice, so a refusal does not matter.
-        #[cfg(target_os = "linux")]
-        let _ = memory.advise(memmap2::Advice::HugePage);
-        Ok(Self {
+        Ok(Self::new(dtype, shape, memory))
+    }
+
+    /// `memory` has the size of such an array.
+    pub(crate) fn new(dtype: Dtype, shape: &[usize], memory: Memory) -> Self {
+        Self {
             dtype,
             shape: shape.to_vec(),
             memory,
-        })
+        }
     }
 
-    /// An array of `element()` for each place, in order.
-    pub(crate) fn from_fn<T: Pod>(
-        dtype: Dtype,
+    /// An array of the first of `elements`, in order.
+    pub(crate) fn collect<T: Element + Pod>(
         shape: &[usize],
-        element: impl FnMut() -> T,
+        elements: impl Iterator<Item = T>,
     ) -> anyhow::Result<Self> {
-        let mut array = Self::zeros(dtype, shape)?;
-        array.as_mut().fill_with(element);
+        let mut array = Self::zeros(Dtype::of::<T>(), shape)?;
+        for (place, element) in array.as_mut().iter_mut().zip(elements) {
+            *place = element;
+        }
         Ok(array)
     }
 
@@ -74,7 +58,7 @@ impl Array {
     }
 
     pub(crate) fn as_mut<T: Pod>(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(&mut self.memory)
+        bytemuck::cast_slice_mut(self.memory.as_mut())
     }
 
     /// The elements of a row along the first axis.
@@ -86,11 +70,42 @@ impl Array {
     }
 
     pub(crate) fn view(&self) -> View<'_> {
-        View::from_bytes(&self.memory, self.dtype, &self.shape).expect(WHOLE)
+        View::from_bytes(&self.memory[..], self.dtype, &self.shape).expect(WHOLE)
+    }
+
+    /// One column of a matrix, where it lies.
+    pub(crate) fn column(&self, nth: usize) -> View<'_> {
+        let (rows, width) = (self.shape[0], self.width());
+        assert!(nth < width);
+        let start = self.memory.as_ptr().wrapping_add(nth * self.dtype.size());
+        // SAFETY: each row has that column, and the view borrows the array.
+        unsafe { View::from_raw_parts(start, self.dtype, &[rows], &[width as isize]) }.expect(WHOLE)
+    }
+
+    /// What gives the element at a position, of an array that is not complex.
+    pub(crate) fn numbers(&self) -> impl Fn(usize) -> f64 {
+        let read: fn(&Self, usize) -> f64 = match (self.dtype.kind(), self.dtype.size()) {
+            (Kind::Float, 2) if self.dtype == Dtype::Bf16 => {
+                |all, at| all.as_ref::<bf16>()[at].into()
+            }
+            (Kind::Float, 2) => |all, at| all.as_ref::<f16>()[at].into(),
+            (Kind::Float, 4) => |all, at| all.as_ref::<f32>()[at].into(),
+            (Kind::Float, _) => |all, at| all.as_ref::<f64>()[at],
+            (Kind::Signed, 1) => |all, at| all.as_ref::<i8>()[at].into(),
+            (Kind::Signed, 2) => |all, at| all.as_ref::<i16>()[at].into(),
+            (Kind::Signed, 4) => |all, at| all.as_ref::<i32>()[at].into(),
+            (Kind::Signed, _) => |all, at| all.as_ref::<i64>()[at] as f64,
+            (Kind::Bool, _) | (Kind::Unsigned, 1) => |all, at| all.as_ref::<u8>()[at].into(),
+            (Kind::Unsigned, 2) => |all, at| all.as_ref::<u16>()[at].into(),
+            (Kind::Unsigned, 4) => |all, at| all.as_ref::<u32>()[at].into(),
+            (Kind::Unsigned, _) => |all, at| all.as_ref::<u64>()[at] as f64,
+            (Kind::Complex, _) => unreachable!("complex numbers have no order"),
+        };
+        move |at| read(self, at)
     }
 
     pub(crate) fn view_mut(&mut self) -> ViewMut<'_> {
-        ViewMut::from_bytes(&mut self.memory, self.dtype, &self.shape).expect(WHOLE)
+        ViewMut::from_bytes(self.memory.as_mut(), self.dtype, &self.shape).expect(WHOLE)
     }
 }
 

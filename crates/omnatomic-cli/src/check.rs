@@ -43,7 +43,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             .map(|info| info.id)
             .collect(),
     };
-    let (mut failed, mut unchecked) = (Vec::new(), Vec::new());
+    let mut failed = Vec::new();
+    let mut unchecked = Vec::new();
     for name in &names {
         let report = match check(args, name) {
             Ok(report) => report,
@@ -82,11 +83,8 @@ fn check(args: &Args, name: &str) -> Result<Report> {
     let device = device.despite_known_fault();
     let suite = Suite::new(&device).only(args.only.as_deref().unwrap_or_default());
     let suite = args.skip.iter().fold(suite, |suite, text| suite.skip(text));
-    let bar = output::progress(suite.steps());
-    Ok(suite.run_with(|subject| {
-        bar.set_message(format!("{name}: {subject}"));
-        bar.inc(1);
-    }))
+    let progress = output::steps(suite.steps());
+    Ok(suite.run_with(|subject| progress(&format!("{name}: {subject}"))))
 }
 
 /// For a report in which nothing passed and nothing failed.

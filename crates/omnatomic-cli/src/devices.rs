@@ -40,7 +40,7 @@ fn details(device: &Info) -> Vec<String> {
             .map(|names| names.join(" "))
             .collect(),
         Target::AmdGpu { chip, version } => {
-            let kernels = omnatomic_kernels::installed::find(chip);
+            let kernels = omnatomic_bench_kernels::installed(chip);
             let note = kernels.err().map(|why| format!("note: {why}"));
             let code = format!("{chip}, code objects up to version {version}");
             [code].into_iter().chain(note).collect()

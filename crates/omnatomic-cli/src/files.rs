@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use atomic_write_file::AtomicWriteFile;
 use same_file::Handle;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 /// Whether it stands for standard input or output.
@@ -22,15 +22,17 @@ pub(crate) fn name(path: &Path, dash: &str) -> String {
     }
 }
 
-/// A reader, and the length of what it reads if that is known.
-pub(crate) fn open(path: &Path) -> Result<(Box<dyn Read>, Option<u64>)> {
+pub(crate) fn open(path: &Path) -> Result<File> {
     if is_dash(path) {
-        return Ok((Box::new(io::stdin()), None));
+        #[cfg(unix)]
+        let own = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+        #[cfg(windows)]
+        let own = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+        return Ok(own?.into());
     }
     let file = File::open(path)?;
-    let metadata = file.metadata()?;
-    ensure!(!metadata.is_dir(), "it is a directory");
-    Ok((Box::new(file), metadata.is_file().then_some(metadata.len())))
+    ensure!(!file.metadata()?.is_dir(), "it is a directory");
+    Ok(file)
 }
 
 /// Whether writing to it is writing to standard output, under any name.
@@ -65,49 +67,76 @@ pub(crate) fn overwrites(output: &Path, input: &Path) -> bool {
     output.is_some() && output == regular_file(input, Handle::stdin)
 }
 
-/// Writes a file whole or not at all: after an error or an interrupt it is as it was, with nothing
-/// beside it. Interrupts are still held when this returns.
-pub(crate) fn replace(
-    path: &Path,
-    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
-) -> Result<Hold> {
-    let write = || {
-        if is_standard_output(path) {
-            let mut stdout = io::stdout().lock();
-            fill(&mut stdout)?;
-            stdout.flush()?;
-            return Ok(Hold::start());
-        }
-        if let Ok(old) = fs::metadata(path) {
-            ensure!(!old.permissions().readonly(), "it is write-protected");
-            let mut file = File::options().write(true).open(path)?;
-            if !old.is_file() {
-                // Renaming over a pipe or a device would destroy it.
-                fill(&mut file)?;
-                return Ok(Hold::start());
-            }
-        }
-        let hold = Hold::start();
-        // A symbolic link stays, and its target is replaced.
-        write_and_rename(&target(path)?, &hold, fill)?;
-        Ok(hold)
+/// Whether two outputs would go to one place, even if no file is there yet.
+pub(crate) fn collide(a: &Path, b: &Path) -> bool {
+    let place = |path| {
+        let path = Path::new(".").join(target(path).ok()?);
+        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
     };
-    write().with_context(|| format!("cannot write {}", name(path, "to standard output")))
+    match (is_standard_output(a), is_standard_output(b)) {
+        (false, false) => overwrites(a, b) || place(a).is_some_and(|a| Some(a) == place(b)),
+        (a, b) => a && b,
+    }
 }
 
-fn write_and_rename(
-    path: &Path,
-    hold: &Hold,
-    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
-) -> Result<()> {
-    let mut file = AtomicWriteFile::open(path)?;
-    fill(&mut Interruptible {
+/// What writes a file.
+pub(crate) type Contents<'a> = &'a dyn Fn(&mut dyn Write) -> Result<()>;
+
+/// Writes files whole or not at all. Each is complete before the first takes its place, so after an error
+/// or an interrupt they are as they were, with nothing beside them. Interrupts are still held when this returns.
+pub(crate) fn replace(files: &[(&Path, Contents)]) -> Result<Hold> {
+    let about = |path: &Path| format!("cannot write {}", name(path, "to standard output"));
+    let mut regular = Vec::new();
+    for &(path, contents) in files {
+        if !write_if_stream(path, contents).with_context(|| about(path))? {
+            regular.push((path, contents));
+        }
+    }
+    let hold = Hold::start();
+    let mut complete = Vec::new();
+    for (path, contents) in regular {
+        let file = write_beside(path, contents, &hold).with_context(|| about(path))?;
+        complete.push((path, file));
+    }
+    ensure!(!hold.is_interrupted(), "interrupted");
+    for (path, file) in complete {
+        commit(path, file).with_context(|| about(path))?;
+    }
+    Ok(hold)
+}
+
+/// Writes standard output, a pipe or a device, which renaming would destroy. Any other file is only checked.
+fn write_if_stream(path: &Path, contents: Contents) -> Result<bool> {
+    if is_standard_output(path) {
+        let mut stdout = io::stdout().lock();
+        contents(&mut stdout)?;
+        stdout.flush()?;
+        return Ok(true);
+    }
+    let Ok(old) = fs::metadata(path) else {
+        return Ok(false);
+    };
+    ensure!(!old.permissions().readonly(), "it is write-protected");
+    let mut file = File::options().write(true).open(path)?;
+    if !old.is_file() {
+        contents(&mut file)?;
+    }
+    Ok(!old.is_file())
+}
+
+fn write_beside(path: &Path, contents: Contents, hold: &Hold) -> Result<AtomicWriteFile> {
+    // A symbolic link stays, and its target is replaced.
+    let mut file = AtomicWriteFile::open(target(path)?)?;
+    contents(&mut Interruptible {
         file: &mut file,
         hold,
     })?;
     // The slow part of a commit, while it can still be given up.
     file.sync_all()?;
-    ensure!(!hold.is_interrupted(), "interrupted");
+    Ok(file)
+}
+
+fn commit(path: &Path, file: AtomicWriteFile) -> Result<()> {
     let new = Handle::from_file(file.try_clone()?)?;
     match file.commit() {
         // Only the folder's sync has failed, which follows the rename.

@@ -73,7 +73,7 @@ fn bench_gives_no_time_for_a_wrong_maximum() {
         .output()
         .unwrap();
     let complaint = String::from_utf8_lossy(&output.stderr);
-    assert!(complaint.contains("Max) differs"), "{complaint}");
+    assert!(complaint.contains("max differs"), "{complaint}");
     assert!(!output.status.success());
 }
 

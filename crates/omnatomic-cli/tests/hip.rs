@@ -51,7 +51,7 @@ fn missing_or_foreign_kernels_are_refused_with_the_command_that_builds_them() {
     for (device, why) in DEVICES.into_iter().zip(reasons) {
         for (arguments, status) in [
             ("devices".into(), 0),
-            (format!("check --device {device}"), 1),
+            (format!("check --device {device} --only ordering"), 1),
             (format!("bench --device {device} --only cells"), 1),
             (
                 format!("bench --device {device} --workload hot --items 9"),

@@ -84,6 +84,8 @@ fn every_section_has_its_figures() {
             "| check on vulkan:0, scatter | passed |",
             "| hist256 | 1,000 | 256 | 1 | atomics |",
             "| width | atomics | subgroup | tiles | vector | auto | auto chose |",
+            "| mpm on cuda:0, float at 8 | passed |",
+            "Two runs with exact sums gave the same bits.",
             "relabelled as 8.4",
             "- the package's tests on cuda:0: this Python does not have omnatomic",
             "| racecheck | strategies | passed | 0 errors |",
@@ -91,7 +93,7 @@ fn every_section_has_its_figures() {
     );
     assert_eq!(summary.matches("| geometric mean of 2 |").count(), 3);
     assert_eq!(summary.matches("| geometric mean of 6 |").count(), 2);
-    for entry in omnatomic_kernels::bench::ENTRIES {
+    for entry in omnatomic_bench_kernels::ENTRIES {
         let start = format!("| {} | 1,048,576 |", entry.name);
         let row = summary.lines().find(|line| line.starts_with(&start));
         let has_a_peer = row.is_some_and(|row| !row.contains("| - | - |"));
@@ -102,7 +104,7 @@ fn every_section_has_its_figures() {
 #[test]
 #[ignore = "needs Python"]
 fn the_program_alone_is_enough() {
-    let mut rehearsal = Rehearsal::new("--only pytorch sanitizer");
+    let mut rehearsal = Rehearsal::new("--only scatter pytorch sanitizer");
     rehearsal.command.env("PATH", "").env("CUDA_HOME", "none");
     let expected = [
         "## Scatter workloads: cuda:0",
@@ -127,6 +129,15 @@ fn wrong_results_and_the_sanitizers_findings_are_problems() {
         "| memcheck | atomics | failed with status 9 | 3 errors |",
     ];
     rehearsal.expect(1, &expected);
+}
+
+#[test]
+#[ignore = "needs Python and the simulation"]
+fn a_simulation_that_goes_wrong_is_a_problem() {
+    let mut rehearsal = Rehearsal::new("--device cuda --only mpm");
+    // No particle joins a list.
+    rehearsal.command.env("STAND_IN_MISCOMPILE", ".exch.=.or.");
+    rehearsal.expect(1, &["- mpm on cuda:0, float sums, differs from the CPU"]);
 }
 
 #[test]

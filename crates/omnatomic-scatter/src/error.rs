@@ -6,11 +6,12 @@ use std::fmt;
 /// Why a scatter failed.
 ///
 /// After any of these, every output is as it was before the call.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// An index is negative, or not below the number of bins.
     #[non_exhaustive]
+    #[error("index {value} at position {position} is {}", why_no_bin(*.value, *.bins))]
     IndexOutOfRange {
         /// The position of the first such index.
         position: usize,
@@ -19,45 +20,33 @@ pub enum Error {
         /// The number of bins.
         bins: usize,
     },
-    /// There is not one row of values for each index.
-    #[non_exhaustive]
-    LengthMismatch {
-        /// The number of indices.
-        items: usize,
-        /// The values in a row.
-        width: usize,
-        /// The number of values.
-        values: usize,
-    },
-    /// The output is not the right number of whole rows.
-    #[non_exhaustive]
-    OutputLength {
-        /// The output's length.
-        output: usize,
-        /// The values in a row.
-        width: usize,
-    },
     /// The scratch limit is too small for the accumulators that must exist at once.
     #[non_exhaustive]
+    #[error("the scratch limit is below the {needed} bytes needed")]
     ScratchLimit {
         /// A limit that would do, in bytes.
         needed: usize,
     },
     /// The allocator refused.
     #[non_exhaustive]
+    #[error("cannot allocate {bytes} bytes")]
     OutOfMemory {
         /// The size asked for.
         bytes: usize,
     },
     /// The strategy asked for belongs to another kind of device.
+    #[error("this device has no {0} strategy")]
     Strategy(Strategy),
     /// The options contradict each other or the reduction.
+    #[error("{0}")]
     Unsupported(&'static str),
     /// A GPU lacks what the reduction needs, or failed.
     #[cfg(feature = "gpu")]
-    Device(omnatomic_launch::Error),
+    #[error(transparent)]
+    Device(#[from] omnatomic_launch::Error),
     /// A source is negative, or not below the number of rows.
     #[non_exhaustive]
+    #[error("source {value} at position {position} is out of range for {rows} rows")]
     SourceOutOfRange {
         /// The position of the first such source.
         position: usize,
@@ -68,6 +57,7 @@ pub enum Error {
     },
     /// An offset is negative, below the one before it, or past the items.
     #[non_exhaustive]
+    #[error("offset {value} at position {position} is {}", why_no_offset(*.value, *.least, *.items))]
     BadOffset {
         /// The position of the first such offset.
         position: usize,
@@ -78,8 +68,9 @@ pub enum Error {
         /// The number of items.
         items: usize,
     },
-    /// An array's shape disagrees with the others.
+    /// An array's shape, or a slice's length, disagrees with the others.
     #[non_exhaustive]
+    #[error("the shape of {what} is {shape:?}: expected {expected}")]
     Shape {
         /// Which array.
         what: &'static str,
@@ -90,6 +81,7 @@ pub enum Error {
     },
     /// An array's dtype does not suit the operation, or disagrees with the others.
     #[non_exhaustive]
+    #[error("the dtype of {what} is {dtype}: expected {expected}")]
     Dtype {
         /// Which array.
         what: &'static str,
@@ -100,6 +92,7 @@ pub enum Error {
     },
     /// There are more items, bins or rows than a plan can hold.
     #[non_exhaustive]
+    #[error("a plan holds at most {limit} {what}, not {count}")]
     TooMany {
         /// Which of them.
         what: &'static str,
@@ -110,16 +103,27 @@ pub enum Error {
     },
     /// A call that may not wait would have to make a plan. Nothing was enqueued.
     #[cfg(feature = "gpu")]
+    #[error(
+        "this needs a plan, and making one waits: make a `DevicePlan` first, or use the blocking call"
+    )]
     NeedsPlan,
     /// A sum or product of integers does not fit its output. Only one of 64 bits wraps instead.
     #[non_exhaustive]
+    #[error("a result does not fit {dtype}: give a wider output")]
     Overflow {
         /// The output's dtype.
         dtype: Dtype,
     },
+    /// The shapes in an [`Expr`](crate::Expr) disagree, or one is empty or too large.
+    #[error("{0}")]
+    Expression(String),
     /// Something else wrote to the index during the call.
+    #[error("the index changed during the call")]
     IndexChanged,
-    /// A panic interrupted an [`Accumulator`](crate::Accumulator), so some values were lost.
+    /// An error or a panic interrupted an [`Accumulator`](crate::Accumulator), so some values were lost.
+    #[error(
+        "an earlier call failed, so the accumulator lost values: it is empty now, and takes them all again"
+    )]
     Interrupted,
 }
 
@@ -130,6 +134,13 @@ impl Error {
             shape: shape.to_vec(),
             expected: expected.to_string(),
         }
+    }
+
+    /// An output of `len` values is not a row of `width` for each bin.
+    #[cold]
+    pub(crate) fn output_length(len: usize, width: usize) -> Self {
+        let expected = format_args!("a row of {width} for each bin");
+        Self::shape("the output", &[len], expected)
     }
 
     pub(crate) fn dtype(what: &'static str, dtype: Dtype, expected: impl fmt::Display) -> Self {
@@ -147,98 +158,17 @@ pub(crate) struct BadIndex;
 
 pub(crate) type Checked<T = ()> = Result<T, BadIndex>;
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::IndexOutOfRange {
-                position, value, ..
-            } if *value < 0 => write!(f, "index {value} at position {position} is negative"),
-            Self::IndexOutOfRange {
-                position,
-                value,
-                bins,
-            } => write!(
-                f,
-                "index {value} at position {position} is out of range for {bins} bins"
-            ),
-            Self::LengthMismatch {
-                items,
-                width,
-                values,
-            } => write!(
-                f,
-                "lengths differ: {items} indices, but {values} values in rows of {width}"
-            ),
-            Self::OutputLength { output, width } => write!(
-                f,
-                "an output of {output} values is not one row of {width} for each bin"
-            ),
-            Self::ScratchLimit { needed } => {
-                write!(f, "the scratch limit is below the {needed} bytes needed")
-            }
-            Self::OutOfMemory { bytes } => write!(f, "cannot allocate {bytes} bytes"),
-            Self::Strategy(strategy) => write!(f, "this device has no {strategy} strategy"),
-            Self::Unsupported(why) => f.write_str(why),
-            #[cfg(feature = "gpu")]
-            Self::Device(error) => error.fmt(f),
-            Self::SourceOutOfRange {
-                position,
-                value,
-                rows,
-            } => write!(
-                f,
-                "source {value} at position {position} is out of range for {rows} rows"
-            ),
-            Self::BadOffset {
-                position,
-                value,
-                least,
-                items,
-            } => {
-                write!(f, "offset {value} at position {position} is ")?;
-                match *value {
-                    ..0 => f.write_str("negative"),
-                    value if value < *least as i128 => write!(f, "below the one before, {least}"),
-                    _ => write!(f, "past the end of {items} items"),
-                }
-            }
-            Self::Shape {
-                what,
-                shape,
-                expected,
-            } => {
-                write!(f, "the shape of {what} is {shape:?}: expected {expected}")
-            }
-            Self::Dtype {
-                what,
-                dtype,
-                expected,
-            } => {
-                write!(f, "the dtype of {what} is {dtype}: expected {expected}")
-            }
-            Self::TooMany { what, count, limit } => {
-                write!(f, "a plan holds at most {limit} {what}, not {count}")
-            }
-            #[cfg(feature = "gpu")]
-            Self::NeedsPlan => f.write_str(
-                "this needs a plan, and making one waits: make a `DevicePlan` first, or use the blocking call",
-            ),
-            Self::Overflow { dtype } => {
-                write!(f, "a result does not fit {dtype}: give a wider output")
-            }
-            Self::IndexChanged => f.write_str("the index changed during the call"),
-            Self::Interrupted => {
-                f.write_str("a panic interrupted the accumulator, which lost values")
-            }
-        }
+fn why_no_bin(index: i128, bins: usize) -> String {
+    match index {
+        ..0 => "negative".into(),
+        0.. => format!("out of range for {bins} bins"),
     }
 }
 
-impl std::error::Error for Error {}
-
-#[cfg(feature = "gpu")]
-impl From<omnatomic_launch::Error> for Error {
-    fn from(error: omnatomic_launch::Error) -> Self {
-        Self::Device(error)
+fn why_no_offset(offset: i128, least: usize, items: usize) -> String {
+    match offset {
+        ..0 => "negative".into(),
+        _ if offset < least as i128 => format!("below the one before, {least}"),
+        _ => format!("past the end of {items} items"),
     }
 }

@@ -1,9 +1,11 @@
 //! Exact sums whose parts are added somewhere else.
 
-use crate::reduction::{Exact, Recipe, Span};
+use crate::dtype::with_float;
+use crate::reduce::{Exact, Recipe, Span};
 use crate::runtime::float_mode;
 use crate::runtime::memory::Buffer;
-use crate::{Dtype, Error, Value, View, ViewMut, bf16, f16};
+use crate::value::Value;
+use crate::{Dtype, Error, View, ViewMut};
 
 /// Floats as rows of `i64` limbs that add with no carries, for an exact sum across machines.
 ///
@@ -33,19 +35,14 @@ pub struct FixedPoint {
 }
 
 /// Evaluates `$body`, a `Result`, with `$t` as the float type of a dtype.
-macro_rules! with_float {
-    ($dtype:expr, $t:ident => $body:expr) => {
-        with_float!($dtype, $t => $body; F16 f16, Bf16 bf16, F32 f32, F64 f64)
-    };
-    ($dtype:expr, $t:ident => $body:expr; $($variant:ident $float:ty),*) => {
-        match $dtype {
-            $(Dtype::$variant => {
-                type $t = $float;
-                $body
-            })*
-            other => Err(Error::dtype("the values", other, "a real float type")),
+macro_rules! with_real_float {
+    ($dtype:expr, $t:ident => $body:expr) => {{
+        let refuse = || Err(Error::dtype("the values", $dtype, "a real float type"));
+        match $dtype.is_float() {
+            true => with_float!($dtype, $t => $body, else refuse()),
+            false => refuse(),
         }
-    };
+    }};
 }
 
 impl FixedPoint {
@@ -56,8 +53,10 @@ impl FixedPoint {
     /// The values are not real floats.
     pub fn range(values: &View) -> Result<[i64; 3], Error> {
         let copy = &mut Buffer::default();
-        let column = values.to_rows(values.shape().len(), copy)?;
-        let span = with_float!(values.dtype(), T => Ok(Span::of::<T>(column.contiguous())))?;
+        let column = values
+            .in_host_memory()?
+            .to_rows(values.shape().len(), copy)?;
+        let span = with_real_float!(values.dtype(), T => Ok(Span::of::<T>(column.contiguous())))?;
         let least = i64::try_from(span.least).unwrap_or(i64::MAX);
         Ok([-least, span.greatest as i64, span.special.into()])
     }
@@ -68,7 +67,7 @@ impl FixedPoint {
     /// The range is not one of this float dtype, or there are 2^48 addends or more.
     pub fn new(dtype: Dtype, range: [i64; 3], addends: u64) -> Result<Self, Error> {
         let ([least, greatest, special], addends) = (range, addends.max(1));
-        with_float!(dtype, T => {
+        with_real_float!(dtype, T => {
             let finite = Span::between::<T>(least.unsigned_abs(), greatest as u64);
             let finite = finite.filter(|_| addends < 1 << 48).ok_or(Error::Unsupported(
                 "a fixed-point format needs a range of its dtype, and under 2^48 addends",
@@ -90,17 +89,33 @@ impl FixedPoint {
     /// The dtype or the length is wrong, or a value is outside the range.
     pub fn encode(&self, values: &View, limbs: &mut [i64]) -> Result<(), Error> {
         let copy = &mut Buffer::default();
-        let column = values.to_rows(values.shape().len(), copy)?;
+        let column = values
+            .in_host_memory()?
+            .to_rows(values.shape().len(), copy)?;
         self.check(values.dtype(), column.len(), limbs.len())?;
-        with_float!(self.dtype, T => {
-            let (values, range) = (column.contiguous::<T>(), self.span);
-            let both = range.union(Span::of(values));
-            let is_lower = both.least < range.least && range.greatest > 0;
-            if is_lower || (both.greatest, both.special) != (range.greatest, range.special) {
-                return Err(Error::Unsupported("a value is outside the fixed-point range"));
-            }
+        with_real_float!(self.dtype, T => {
+            let values = column.contiguous::<T>();
+            self.check_span(Span::of(values))?;
             let cells = bytemuck::cast_slice_mut(limbs);
             float_mode::standard(|| self.recipe::<T>().encode(values, |nth| nth, cells));
+            Ok(())
+        })
+    }
+
+    /// Adds sums in another format, whose range is within this one's, to `totals`. Each counts as four addends.
+    ///
+    /// # Errors
+    /// The dtype or a length is wrong, or the other range is not within this one.
+    pub fn add(&self, totals: &mut [i64], other: &Self, limbs: &[i64]) -> Result<(), Error> {
+        let count = limbs.len() / other.limbs;
+        other.check(self.dtype, count, limbs.len())?;
+        self.check(self.dtype, count, totals.len())?;
+        self.check_span(other.span)?;
+        let totals = bytemuck::cast_slice_mut(totals).chunks_mut(self.limbs);
+        let sums = bytemuck::cast_slice(limbs).chunks(other.limbs);
+        with_real_float!(self.dtype, T => {
+            let (own, other) = (self.recipe::<T>(), other.recipe());
+            totals.zip(sums).for_each(|(total, sum)| own.add_cells(total, &other, sum));
             Ok(())
         })
     }
@@ -112,6 +127,7 @@ impl FixedPoint {
     /// The dtype or a length is wrong.
     pub fn decode(&self, limbs: &[i64], divisors: &[i64], out: &mut ViewMut) -> Result<(), Error> {
         self.check(out.dtype(), divisors.len(), limbs.len())?;
+        let mut out = out.in_host_memory()?;
         let mut out = out.standard(0)?;
         self.check(
             self.dtype,
@@ -119,7 +135,7 @@ impl FixedPoint {
             limbs.len(),
         )?;
         let sums = bytemuck::cast_slice(limbs).chunks(self.limbs).zip(divisors);
-        with_float!(self.dtype, T => {
+        with_real_float!(self.dtype, T => {
             let (recipe, out) = (self.recipe::<T>(), bytemuck::cast_slice_mut(out.bytes()));
             for (out, (cells, &divisor)) in out.iter_mut().zip(sums) {
                 *out = recipe.decode(cells, None, divisor.max(1) as u64).unwrap_or_default();
@@ -130,6 +146,17 @@ impl FixedPoint {
 
     fn recipe<T: Value>(&self) -> Exact<T> {
         Exact::new(self.span, self.addends, true)
+    }
+
+    fn check_span(&self, other: Span) -> Result<(), Error> {
+        let (range, both) = (self.span, self.span.union(other));
+        let is_lower = both.least < range.least && range.greatest > 0;
+        match is_lower || (both.greatest, both.special) != (range.greatest, range.special) {
+            true => Err(Error::Unsupported(
+                "a value is outside the fixed-point range",
+            )),
+            false => Ok(()),
+        }
     }
 
     fn check(&self, dtype: Dtype, values: usize, limbs: usize) -> Result<(), Error> {

@@ -10,11 +10,15 @@
 //! # Ok::<(), omnatomic_scatter::Error>(())
 //! ```
 //!
-//! - [`Scatter`] reduces slices on the CPU, and with the `ndarray` feature, array views.
-//! - [`Plan`] sorts an index once, for many runs, and can gather and scale the values as it goes.
-//! - [`Problem`] takes arrays of any rank, strides and dtype, and makes several results at once.
+//! - [`Scatter`] runs on any device: the CPU, or with the default `gpu` feature CUDA, HIP or Vulkan. It
+//!   takes slices and device arrays, and with the features of those names, `ndarray` and `arrow` arrays.
+//! - [`Problem`] describes any call, for [`Scatter::run`]: any rank, strides and dtype, and several results.
+//! - [`Plan`] sorts an index once, for many runs, and can gather and scale the values as it goes. A
+//!   [`DevicePlan`] is one on any device.
+//! - [`Expr`] is a function of the rows at an edge's two ends, which [`Plan::edge_reduce`] and
+//!   [`Plan::edge_map`] compute as they go.
+//! - [`Histogram`] finds the bins from coordinates, as `numpy.histogramdd` does, with no index.
 //! - [`Accumulator`] reduces values as they are computed, with no array of them.
-//! - `gpu::GpuScatter`, with the default `gpu` feature, does all but the last on Vulkan and CUDA.
 //!
 //! A result means the same on every device and under every [`Strategy`]. [`Reduction`], [`Arg`] and
 //! [`Initial`] state that meaning.
@@ -22,40 +26,50 @@
 //! Work runs in the current rayon pool. In the child of a `fork`, whose pools have lost their threads,
 //! it runs on as many new ones.
 
-#[cfg(feature = "ndarray")]
+mod api;
 mod array;
+mod binning;
 mod cpu;
 mod dtype;
 mod error;
+mod expr;
 mod fixed_point;
 #[cfg(feature = "gpu")]
 pub mod gpu;
 mod options;
 mod plan;
 mod problem;
-mod reduction;
+mod reduce;
 mod report;
 mod runtime;
-mod scatter;
 mod shared;
-mod stream;
 mod value;
-mod view;
 
-pub use dtype::{Dtype, Element};
+pub use api::{
+    AsPlan, AsView, AsViewMut, Axis, DevicePlan, Expr, Histogram, Problem, Scatter, View, ViewMut,
+};
+pub use array::Index;
+pub use cpu::accumulate::{Accumulator, Sink};
+pub use dtype::{Dtype, Element, Kind};
 pub use error::Error;
+pub use expr::{Along, Destination};
+#[doc(hidden)]
+pub use expr::{Binary, Node, Program, Side, Unary};
+#[doc(hidden)]
 pub use fixed_point::FixedPoint;
+#[cfg(feature = "gpu")]
+pub use gpu::{Device, DeviceArray};
 pub use half::{bf16, f16};
 pub use num_complex::Complex;
 pub use options::{Initial, Options};
 pub use plan::Plan;
-pub use problem::Problem;
-pub use reduction::{Arg, Operation, Reduction};
+#[doc(hidden)]
+pub use reduce::Derivative;
+pub use reduce::{Arg, Operation, Reduction, UnknownOperation};
 pub use report::{Report, Strategy};
+#[doc(hidden)]
 pub use runtime::isa::simd;
 #[doc(hidden)]
 pub use runtime::parallel::HostThreads;
-pub use scatter::Scatter;
-pub use stream::{Accumulator, Sink};
-pub use value::Value;
-pub use view::{Index, View, ViewMut};
+#[doc(hidden)]
+pub use runtime::progress::observe_progress;

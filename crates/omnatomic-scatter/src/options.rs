@@ -1,12 +1,12 @@
 //! The settings of one call, and the checks that every device makes on them.
 
-use crate::{Dtype, Error, Index, Strategy, Value};
+use crate::{Dtype, Element, Error, Index, Strategy};
 
 /// What the output's contents before the call mean.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Initial {
-    /// They are overwritten. A bin that receives nothing holds 0; or 1 for a product, true for the
-    /// minimum of `bool`, -∞ for logsumexp and -1 for a position.
+    /// They are overwritten. A bin that receives nothing holds the operation's
+    /// [empty value](crate::Operation::empty): 0, or for example 1 for a product and -1 for a position.
     #[default]
     Ignore,
     /// They take part as one more value: PyTorch's `include_self=True`.
@@ -22,7 +22,7 @@ pub enum Initial {
 ///
 /// let options = Options::new().width(64).initial(Initial::Include);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Options {
     pub(crate) width: usize,
@@ -32,16 +32,16 @@ pub struct Options {
     pub(crate) scratch_limit: Option<usize>,
     pub(crate) ignored: Option<i128>,
     pub(crate) fill: Option<Fill>,
-    /// The bits of an `f64`, so that options can be `Eq`.
-    correction: u64,
+    pub(crate) correction: f64,
 }
 
 /// A number of any type, as it was given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Fill {
     Integer(i128),
-    /// The bits of an `f64`.
-    Float(u64),
+    Float(f64),
+    /// It has an imaginary part, and is refused.
+    NotReal,
 }
 
 impl Options {
@@ -55,7 +55,7 @@ impl Options {
             scratch_limit: None,
             ignored: None,
             fill: None,
-            correction: 0,
+            correction: 0.0,
         }
     }
 
@@ -100,10 +100,11 @@ impl Options {
 
     /// Says what a bin that receives nothing holds under [`Initial::Ignore`]. A float result gets
     /// the nearest value, and any other must be able to hold it exactly. Positions and counts that
-    /// are made beside values keep their defaults.
-    pub fn fill<T: Value>(mut self, value: T) -> Self {
-        self.fill = Some(match Dtype::of::<T>().is_float() {
-            true => Fill::Float(value.as_double().to_bits()),
+    /// are made beside values keep their defaults. A complex fill must have no imaginary part.
+    pub fn fill<T: Element>(mut self, value: T) -> Self {
+        self.fill = Some(match Dtype::of::<T>().real().is_float() {
+            _ if value.imaginary() != 0.0 => Fill::NotReal,
+            true => Fill::Float(value.as_double()),
             false => Fill::Integer(value.as_integer()),
         });
         self
@@ -111,12 +112,8 @@ impl Options {
 
     /// Subtracts from the count by which a variance divides: 0 by default, 1 for the sample variance.
     pub const fn correction(mut self, correction: f64) -> Self {
-        self.correction = correction.to_bits();
+        self.correction = correction;
         self
-    }
-
-    pub(crate) fn variance_correction(&self) -> f64 {
-        f64::from_bits(self.correction)
     }
 
     /// The scratch allowed beside an output of `output_bytes`.
@@ -131,13 +128,9 @@ impl Options {
     pub(crate) fn bins(&self, items: usize, values: usize, output: usize) -> Result<usize, Error> {
         let width = self.width;
         if items.checked_mul(width) != Some(values) {
-            Err(Error::LengthMismatch {
-                items,
-                width,
-                values,
-            })
+            Err(not_one_row_an_index(items, values, width))
         } else if !output.is_multiple_of(width) {
-            Err(Error::OutputLength { output, width })
+            Err(Error::output_length(output, width))
         } else {
             Ok(output.checked_div(width).unwrap_or(0))
         }
@@ -155,7 +148,9 @@ impl Options {
     /// Checks that these options mean something for a user's own operator.
     pub(crate) fn check_custom(&self) -> Result<(), Error> {
         match self {
-            Self { exact: true, .. } => Err(NOT_EXACT),
+            Self { exact: true, .. } => {
+                Err(Error::Unsupported("your own operator cannot be exact"))
+            }
             Self { fill: Some(_), .. } => Err(Error::Unsupported(
                 "your own operator takes no fill: fill the output, and use `Initial::Exclude`",
             )),
@@ -164,7 +159,11 @@ impl Options {
     }
 }
 
-pub(crate) const NOT_EXACT: Error = Error::Unsupported("only a sum or a mean can be exact");
+#[cold]
+fn not_one_row_an_index(items: usize, values: usize, width: usize) -> Error {
+    let expected = format_args!("a row of {width} for each of {items} indices");
+    Error::shape("the values", &[values], expected)
+}
 
 impl Default for Options {
     fn default() -> Self {

@@ -1,12 +1,13 @@
 //! How a scatter was carried out.
 
-use std::fmt;
-
 /// A way to keep threads from losing each other's updates.
 ///
 /// The choice changes the speed, and the order in which inexact float sums and products round.
 /// It never changes what the result means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Strategy {
     /// One thread, one table.
@@ -50,26 +51,8 @@ impl Strategy {
     pub const GPU: &[Self] = &[Self::Atomics, Self::Subgroup, Self::Tiles, Self::Vector];
 
     /// The name in lower case, as the program spells it.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Serial => "serial",
-            Self::Interleaved => "interleaved",
-            Self::Private => "private",
-            Self::Ownership => "ownership",
-            Self::Partition => "partition",
-            Self::Runs => "runs",
-            Self::Atomics => "atomics",
-            Self::Subgroup => "subgroup",
-            Self::Tiles => "tiles",
-            Self::Vector => "vector",
-            Self::Planned => "planned",
-        }
-    }
-}
-
-impl fmt::Display for Strategy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 

@@ -4,11 +4,11 @@ use omnatomic::Atomic;
 use omnatomic::order::Relaxed;
 
 /// Combines a value into the cell at an offset.
-pub trait Update<N>: Fn(usize, N) + Sync {}
+pub(crate) trait Update<N>: Fn(usize, N) + Sync {}
 impl<N, F: Fn(usize, N) + Sync> Update<N> for F {}
 
 /// A number that may have atomic operations. Each method gives `None` if it does not.
-pub trait Shared: Sized {
+pub(crate) trait Shared: Sized {
     fn adder(_cells: &mut [Self]) -> Option<impl Update<Self>> {
         None::<fn(usize, Self)>
     }

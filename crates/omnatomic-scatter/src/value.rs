@@ -5,15 +5,10 @@ use crate::shared::Shared;
 use bytemuck::Pod;
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
-use std::fmt::Debug;
 use std::ops::{BitAnd, BitXor};
 
-/// A type that the built-in reductions take: [`f16`](struct@f16), [`bf16`], `f32`, `f64`, and
-/// the integers of up to 64 bits.
-pub trait Value: Scalar {}
-
-/// The sealed side of [`Value`].
-pub trait Scalar: Element + Pod + Default + Debug + PartialEq + Send + Sync {
+/// A real number, as the engines store it. Integers and `bool` are unsigned, and a complex number two floats.
+pub(crate) trait Value: Element + Pod {
     const BITS: u32 = 8 * size_of::<Self>() as u32;
     /// Holds products and short sums: `f32`, `f64`, or for integers a wrapping `u32` or `u64`.
     type Wide: Number;
@@ -22,10 +17,6 @@ pub trait Scalar: Element + Pod + Default + Debug + PartialEq + Send + Sync {
 
     fn widen(self) -> Self::Wide;
     fn narrow(wide: Self::Wide) -> Self;
-    fn as_double(self) -> f64;
-    /// Rounds a float, or saturates an integer.
-    fn from_double(value: f64) -> Self;
-    fn as_integer(self) -> i128;
     /// The bits, extended with zeros.
     fn to_word(self) -> Self::Word;
     fn from_word(word: Self::Word) -> Self;
@@ -46,7 +37,7 @@ pub trait Scalar: Element + Pod + Default + Debug + PartialEq + Send + Sync {
 }
 
 /// A type in which sums and products accumulate.
-pub trait Number: Shared + Value<Wide = Self> {
+pub(crate) trait Number: Shared + Value<Wide = Self> {
     /// Changes nothing when added: for floats that is -0, as +0 would turn a -0 into +0.
     const NEUTRAL: Self;
     const ZERO: Self;
@@ -58,7 +49,9 @@ pub trait Number: Shared + Value<Wide = Self> {
 }
 
 /// An unsigned integer that holds a value's bits.
-pub trait Word: Number + Ord + Into<u64> + BitAnd<Output = Self> + BitXor<Output = Self> {
+pub(crate) trait Word:
+    Number + Ord + Into<u64> + BitAnd<Output = Self> + BitXor<Output = Self>
+{
     fn truncate(bits: u64) -> Self;
 }
 
@@ -99,9 +92,8 @@ impl Word for u64 {
 }
 
 macro_rules! integers {
-    ($($int:ty: $unsigned:ty, $word:ty;)*) => {$(
-        impl Value for $int {}
-        impl Scalar for $int {
+    ($($int:ty: $word:ty;)*) => {$(
+        impl Value for $int {
             type Wide = $word;
             type Word = $word;
             #[inline(always)]
@@ -109,45 +101,28 @@ macro_rules! integers {
             #[inline(always)]
             fn narrow(wide: $word) -> Self { wide as Self }
             #[inline(always)]
-            fn as_double(self) -> f64 { self as f64 }
-            #[inline(always)]
-            fn from_double(value: f64) -> Self { value as Self }
-            fn as_integer(self) -> i128 { self as i128 }
-            #[inline(always)]
-            fn to_word(self) -> $word { self as $unsigned as $word }
+            fn to_word(self) -> $word { self.into() }
             #[inline(always)]
             fn from_word(word: $word) -> Self { word as Self }
         }
     )*};
 }
 integers! {
-    i8: u8, u32;
-    i16: u16, u32;
-    i32: u32, u32;
-    i64: u64, u64;
-    isize: usize, u64;
-    u8: u8, u32;
-    u16: u16, u32;
-    u32: u32, u32;
-    u64: u64, u64;
-    usize: usize, u64;
+    u8: u32;
+    u16: u32;
+    u32: u32;
+    u64: u64;
 }
 
 macro_rules! floats {
     ($($float:ty: $wide:ty, $word:ty, $narrow:path, {$($faster:item)*};)*) => {$(
-        impl Value for $float {}
-        impl Scalar for $float {
+        impl Value for $float {
             type Wide = $wide;
             type Word = $word;
             #[inline(always)]
             fn widen(self) -> $wide { self.into() }
             #[inline(always)]
             fn narrow(wide: $wide) -> Self { $narrow(wide) }
-            #[inline(always)]
-            fn as_double(self) -> f64 { self.widen().into() }
-            #[inline(always)]
-            fn from_double(value: f64) -> Self { Self::narrow(value as $wide) }
-            fn as_integer(self) -> i128 { self.widen() as i128 }
             #[inline(always)]
             fn to_word(self) -> $word { self.to_bits().into() }
             #[inline(always)]

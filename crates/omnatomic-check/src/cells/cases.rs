@@ -1,6 +1,6 @@
 //! Faults that other atomics libraries have had, each with its right value written down.
 
-use omnatomic_kernels::conformance::{Form, GROUP, Kind, Op, Place};
+use omnatomic_check_kernels::{Form, GROUP, Kind, Op, Place};
 
 use super::Cells;
 use super::script::{Script, Step};
@@ -45,11 +45,13 @@ pub(super) fn script(cells: Cells) -> Script {
         }
     };
     let one = |op, operand| [Some((0, op, operand))];
-    let (plain, old) = (Form::Plain, Form::Old);
+    let plain = Form::Plain;
+    let old = Form::Old;
 
     match (cells.subject.name, cells.place) {
         ("f32", Place::Global) => {
-            let (nan, three) = (number(f64::NAN), number(3.0));
+            let nan = number(f64::NAN);
+            let three = number(3.0);
             case(
                 "update on a NaN returns",
                 old,
@@ -150,7 +152,8 @@ pub(super) fn script(cells: Cells) -> Script {
             );
         }
         ("f16" | "Packed<f16>", Place::Global) => {
-            let (before, unit) = ([number(-0.0), 0], number(1.0));
+            let before = [number(-0.0), 0];
+            let unit = number(1.0);
             case(
                 "add leaves a neighbouring -0",
                 plain,
@@ -167,7 +170,8 @@ pub(super) fn script(cells: Cells) -> Script {
             );
         }
         ("AtomicSum<[f16; 3]>", Place::Global) => {
-            let (zeros, middle) = (lanes(&[-0.0; 3]), lanes(&[0.0, 1.0, 0.0]));
+            let zeros = lanes(&[-0.0; 3]);
+            let middle = lanes(&[0.0, 1.0, 0.0]);
             case(
                 "a row at 2 mod 4 keeps to its lanes",
                 plain,

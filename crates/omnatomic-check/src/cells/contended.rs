@@ -2,13 +2,12 @@
 //! out, so the others have diverged.
 
 use fastrand::Rng;
-use omnatomic_kernels::conformance::{Form, Format, GROUP, Kind, Op, Place};
+use omnatomic_check_kernels::{Form, Format, GROUP, Kind, Op, Place};
 
-use super::Cells;
 use super::script::{Script, Step, exchange};
+use super::{Cells, MIXED};
 use crate::Rig;
 use crate::oracle::{Call, from_lanes, mask, whole};
-use crate::report::MIXED;
 
 /// One crowd for each form of each of `ops`.
 ///

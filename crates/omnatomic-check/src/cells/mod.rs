@@ -3,34 +3,22 @@
 
 mod cases;
 mod contended;
+mod kind;
 mod script;
 mod uncontended;
 mod verify;
 
 use fastrand::Rng;
-use omnatomic_kernels::conformance::{
-    Build, Form, Op, Place, Reach, Subject, WIDE_ON_CPU, subjects,
-};
+use omnatomic_check_kernels::{Op, Place, Reach, Subject, WIDE_ON_CPU, subjects};
 use omnatomic_launch::{Result, Target};
 
 use crate::oracle::Exceptions;
-use crate::report::MIXED;
 use crate::{Findings, Job, Rig, Status, note};
+use kind::Cells;
+pub(crate) use kind::MIXED;
 use script::Script;
 
 const CONTROL: &str = "the racy control is caught";
-
-/// A kind of cell in one place, on one kind of device.
-#[derive(Clone, Copy)]
-struct Cells {
-    subject: &'static Subject,
-    place: Place,
-    exceptions: Exceptions,
-    /// Whether a panic ends only its invocation, so that one can be tested.
-    survives_panics: bool,
-    /// The GPU build being run.
-    build: Option<Build>,
-}
 
 pub(crate) fn jobs(target: &Target) -> Vec<Job> {
     let is_vulkan = matches!(target, Target::SpirV { .. });
@@ -110,51 +98,6 @@ pub(crate) fn jobs(target: &Target) -> Vec<Job> {
 }
 
 impl Cells {
-    fn place_name(self) -> &'static str {
-        match self.place {
-            Place::Global => "global",
-            Place::Shared => "shared",
-            Place::GenericGlobal => "generic global",
-            Place::GenericShared => "generic shared",
-            Place::Stack => "stack",
-            Place::Subgroup => "aggregate",
-            Place::Tile => "aggregate tile",
-        }
-    }
-
-    fn ops(self) -> impl Iterator<Item = Op> {
-        Op::ALL
-            .iter()
-            .copied()
-            .filter(move |&op| op != Op::RacyAdd && self.subject.has(op, self.build))
-    }
-
-    fn is_aggregated(self) -> bool {
-        matches!(self.place, Place::Subgroup | Place::Tile)
-    }
-
-    /// The forms in which `op` exists.
-    fn forms(self, op: Op) -> &'static [Form] {
-        match op {
-            Op::Inc if self.is_aggregated() => &[Form::Old],
-            // What has `ticket` has `reserve`.
-            Op::Add if self.is_aggregated() && self.subject.has(Op::Inc, self.build) => {
-                &[Form::Plain, Form::Old]
-            }
-            _ if self.is_aggregated() => &[Form::Plain],
-            Op::Store => &[Form::Plain],
-            Op::Load
-            | Op::Swap
-            | Op::CompareExchange
-            | Op::CompareExchangeWeak
-            | Op::Update
-            | Op::TryUpdate
-            | Op::RacyAdd => &[Form::Old],
-            _ if self.build.is_some() && self.subject.is_brief(op) => &[Form::New],
-            _ => &[Form::Plain, Form::Old, Form::New],
-        }
-    }
-
     fn check(self, rig: &Rig) -> Result<Findings> {
         let random = &mut Rng::with_seed(0);
         let mut findings = Findings::new();

@@ -1,6 +1,6 @@
 //! A list of commands with the cells they act on, and its trip to the device.
 
-use omnatomic_kernels::conformance::{Form, Format, GROUP, Op, Place, TWIST, Words};
+use omnatomic_check_kernels::{Form, Format, GROUP, Op, Place, TWIST, Words};
 use omnatomic_launch::Result;
 
 use super::Cells;
@@ -69,10 +69,8 @@ impl Script {
     }
 
     pub(super) fn run(&self, cells: Cells, rig: &Rig) -> Result<Trace> {
-        let (subject, length) = (
-            cells.subject,
-            self.steps.len().next_multiple_of(GROUP as usize),
-        );
+        let subject = cells.subject;
+        let length = self.steps.len().next_multiple_of(GROUP as usize);
         // Elsewhere a kernel finds a cell by its invocation's index.
         debug_assert!(cells.place == Place::Global || length <= MAX_INVOCATIONS);
         let size = (subject.format.bits * subject.format.lanes / 8) as usize;

@@ -1,7 +1,7 @@
 //! Each operation, in each form, on every pair of notable values. A step has its cell to itself,
 //! though narrow cells share their words with busy neighbours.
 
-use omnatomic_kernels::conformance::{Format, Kind, Op};
+use omnatomic_check_kernels::{Format, Kind, Op};
 
 use super::Cells;
 use super::script::{Script, Step, exchange};
@@ -49,13 +49,15 @@ fn notable(format: Format, op: Op) -> Vec<u128> {
     let mut scalars = [0, 1, 2, 7, -1, -3]
         .map(|number| whole(format, number))
         .to_vec();
-    let (bits, top) = (u128::from(format.bits), 1 << (format.bits - 1));
+    let bits = u128::from(format.bits);
+    let top = 1 << (format.bits - 1);
     match format.kind {
         Kind::Bool => {}
         // Wherever a product rounds, a fused multiply-add may change a complex result.
         Kind::Float(_) if format.lanes > 1 && matches!(op, Op::Mul | Op::Div) => {}
         Kind::Float(fraction) => {
-            let (infinity, least_normal) = (float::infinity(format), 1 << fraction);
+            let infinity = float::infinity(format);
+            let least_normal = 1 << fraction;
             let quiet_nan = infinity | least_normal >> 1;
             scalars.extend([0.1, -2.5].map(|number| float::encode(format, number)));
             scalars.extend([

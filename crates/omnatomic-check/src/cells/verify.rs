@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use omnatomic_kernels::conformance::{Form, Format, Outcome};
+use omnatomic_check_kernels::{Form, Format, Outcome};
 
 use super::Cells;
 use super::script::{Script, Step, Trace};
@@ -45,7 +45,9 @@ pub(super) fn verify(cells: Cells, script: &Script, trace: &Trace) -> Findings {
     } else {
         (whole, 1)
     };
-    let (mut findings, mut events, mut rest) = (Findings::new(), Vec::new(), &by_cell[..]);
+    let mut findings = Findings::new();
+    let mut events = Vec::new();
+    let mut rest = &by_cell[..];
     for (cell, (start, &last)) in script.cells.iter().zip(&trace.cells).enumerate() {
         let own;
         (own, rest) = rest.split_at(
@@ -197,7 +199,8 @@ impl History<'_> {
             edges.entry(event.returned).or_default().push(next);
             *arrivals.entry(next).or_default() += 1;
         }
-        let (mut reached, mut frontier) = (BTreeSet::from([self.first]), vec![self.first]);
+        let mut reached = BTreeSet::from([self.first]);
+        let mut frontier = vec![self.first];
         while let Some(value) = frontier.pop() {
             frontier.extend(
                 edges
@@ -213,7 +216,8 @@ impl History<'_> {
             !reached.contains(value) || arrivals.get(value) != Some(&departures(value))
         });
         odd.map_or(Ok(()), |&value| {
-            let (count, value) = (self.events.len(), self.show(value));
+            let count = self.events.len();
+            let value = self.show(value);
             Err(format!(
                 "no order of {count} contending steps explains how often the cell held {value}"
             ))
@@ -222,7 +226,9 @@ impl History<'_> {
 
     /// For steps whose order cannot matter. Identical ones each return a different term of one sequence.
     fn total(&self) -> Result<(), String> {
-        let (mut value, mut wanted, mut returned) = (self.first, Vec::new(), Vec::new());
+        let mut value = self.first;
+        let mut wanted = Vec::new();
+        let mut returned = Vec::new();
         for event in self.events {
             self.check_status(value, event)?;
             value = after(self.format, value, event.call);
@@ -252,7 +258,7 @@ impl History<'_> {
 
 #[cfg(test)]
 mod tests {
-    use omnatomic_kernels::conformance::{Kind, Op};
+    use omnatomic_check_kernels::{Kind, Op};
 
     use super::*;
 

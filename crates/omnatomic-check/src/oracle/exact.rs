@@ -1,6 +1,6 @@
 //! The true sum of floats, in schoolbook binary.
 
-use omnatomic_kernels::conformance::Format;
+use omnatomic_check_kernels::Format;
 
 use super::float::{decode, encode, fraction_bits, infinity, sign};
 
@@ -58,7 +58,8 @@ const GUARD: usize = 2;
 
 /// Long division of binary digits, lowest first.
 fn divide(digits: &[bool], divisor: usize) -> Vec<bool> {
-    let (mut quotient, mut left) = ([&[false; GUARD], digits].concat(), 0);
+    let mut quotient = [&[false; GUARD], digits].concat();
+    let mut left = 0;
     for digit in quotient[1..].iter_mut().rev() {
         left = 2 * left + usize::from(*digit);
         *digit = left >= divisor;
@@ -82,7 +83,7 @@ fn binary(places: &[i128], factor: i128) -> Option<Vec<bool>> {
 
 #[cfg(test)]
 mod tests {
-    use omnatomic_kernels::conformance::Kind;
+    use omnatomic_check_kernels::Kind;
 
     use super::*;
 

@@ -1,6 +1,6 @@
 //! The listed ways in which hardware may differ from the oracle. Nothing else is tolerated.
 
-use omnatomic_kernels::conformance::{Format, Kind, Op};
+use omnatomic_check_kernels::{Format, Kind, Op};
 
 use super::float::{decode, fraction_bits, infinity, sign};
 use super::{Call, after, from_lanes, lane};
@@ -133,7 +133,10 @@ mod tests {
             bits: 32,
             lanes: 1,
         };
-        let (one, three, third, nan) = (0x3f80_0000, 0x4040_0000, 0x3eaa_aaab, 0x7fc0_0000);
+        let one = 0x3f80_0000;
+        let three = 0x4040_0000;
+        let third = 0x3eaa_aaab;
+        let nan = 0x7fc0_0000;
         for (op, old, operand, got, verdicts) in [
             (Op::Add, 1, 1, 0, [Wrong, Excepted, Excepted]),
             (Op::Mul, 1, one, 0, [Wrong, Wrong, Excepted]),

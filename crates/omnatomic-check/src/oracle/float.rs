@@ -1,9 +1,9 @@
 //! Floats of any width, by way of `f64`. It has more than twice the precision of the narrower
 //! formats, so rounding its result again equals rounding the true one.
 
-use omnatomic_kernels::conformance::{Format, Kind, Op};
+use omnatomic_check_kernels::{Format, Kind, Op};
 
-use super::{from_lanes, lane, mask};
+use super::bits::{from_lanes, lane, mask};
 
 pub(crate) fn fraction_bits(format: Format) -> u32 {
     let Kind::Float(fraction) = format.kind else {
@@ -35,7 +35,8 @@ pub(crate) fn decode(format: Format, bits: u128) -> f64 {
     if format.bits == 64 {
         return f64::from_bits(bits as u64);
     }
-    let (magnitude, fraction) = (bits & !sign(format), fraction_bits(format));
+    let magnitude = bits & !sign(format);
+    let fraction = fraction_bits(format);
     let value = if magnitude > infinity(format) {
         f64::NAN
     } else if magnitude == infinity(format) {
@@ -70,7 +71,8 @@ pub(crate) fn encode(format: Format, value: f64) -> u128 {
 }
 
 pub(super) fn real(format: Format, op: Op, old: u128, operand: u128) -> u128 {
-    let (a, b) = (decode(format, old), decode(format, operand));
+    let a = decode(format, old);
+    let b = decode(format, operand);
     let less = a < b || a == b && a.is_sign_negative();
     let result = match op {
         Op::Add => a + b,
@@ -106,7 +108,8 @@ pub(super) fn real(format: Format, op: Op, old: u128, operand: u128) -> u128 {
 /// are exact.
 pub(super) fn complex(format: Format, op: Op, old: u128, operand: u128) -> u128 {
     let parts = |value| [0, 1].map(|index| decode(format, lane(format, value, index)));
-    let ([a, b], [c, d]) = (parts(old), parts(operand));
+    let [a, b] = parts(old);
+    let [c, d] = parts(operand);
     let result = match op {
         Op::Add => [a + c, b + d],
         Op::Sub => [a - c, b - d],

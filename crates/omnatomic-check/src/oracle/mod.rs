@@ -1,14 +1,16 @@
 //! What each operation means, written plainly from the documentation and sharing no code with the
 //! library. A value is its bits, in a `u128`.
 
+mod bits;
 mod exact;
 mod exceptions;
 pub(crate) mod float;
 pub(crate) mod scatter;
 
+pub(crate) use bits::{from_lanes, lane, mask};
 pub(crate) use exact::exact_sum;
 pub(crate) use exceptions::{Exceptions, Match, equal};
-use omnatomic_kernels::conformance::{Format, Kind, Op};
+use omnatomic_check_kernels::{Format, Kind, Op};
 
 /// An operation with its arguments.
 #[derive(Clone, Copy, Debug)]
@@ -17,20 +19,6 @@ pub(crate) struct Call {
     pub operand: u128,
     /// What an exchange compares with.
     pub expected: u128,
-}
-
-pub(crate) fn mask(bits: u32) -> u128 {
-    u128::MAX >> (128 - bits)
-}
-
-pub(crate) fn lane(format: Format, value: u128, index: u32) -> u128 {
-    value >> (index * format.bits) & mask(format.bits)
-}
-
-pub(crate) fn from_lanes(format: Format, mut lane: impl FnMut(u32) -> u128) -> u128 {
-    (0..format.lanes)
-        .map(|index| lane(index) << (index * format.bits))
-        .sum()
 }
 
 /// The bits of a whole number in one lane.
@@ -88,11 +76,9 @@ fn integer(format: Format, op: Op, old: u128, operand: u128) -> u128 {
     } else {
         format.bits
     };
-    let (a, b, count) = (
-        number(format, old),
-        number(format, operand),
-        operand as u32 % bits,
-    );
+    let a = number(format, old);
+    let b = number(format, operand);
+    let count = operand as u32 % bits;
     let result = match op {
         Op::Add | Op::RacyAdd => a.wrapping_add(b),
         Op::Sub => a.wrapping_sub(b),

@@ -1,6 +1,6 @@
 //! What each scatter means: the values of a bin, taken in order.
 
-use omnatomic_kernels::conformance::{Format, Kind, Op};
+use omnatomic_check_kernels::{Format, Kind, Op};
 
 use super::exact::exact_quotient;
 use super::float::{decode, encode};

@@ -1,20 +1,24 @@
-//! What a call with no options promises: accurate sums at any count, variances at any size, results that
-//! are wider than the values, and outputs that an error leaves alone.
+//! What a call with no options promises: accurate sums at any count, variances, products and means at
+//! any size, results that are wider than the values, and outputs that an error leaves alone.
 //!
 //! Each test is a few bins whose true results are known.
 
+use super::array::{Array, Call};
 use super::cause;
-use super::engine::{Array, Engine};
 use crate::{Findings, Status};
-use omnatomic_kernels::conformance::Build;
+use bytemuck::Pod;
+use omnatomic_check_kernels::Build;
 use omnatomic_launch::{Device, Error, Target};
 use omnatomic_scatter::Reduction::{self, Mean, Min, Prod, Std, Sum, Var};
-use omnatomic_scatter::{self as library, Dtype, Initial, Options, Strategy, Value, bf16};
+use omnatomic_scatter::{
+    self as library, Dtype, Element, Initial, Options, Scatter, Strategy, bf16,
+};
 
 #[derive(Clone, Copy)]
 enum Promise {
     LongSums,
     Variances,
+    Range,
     ResultTypes,
     Errors,
 }
@@ -35,6 +39,7 @@ pub(crate) fn rows(target: &Target) -> Vec<Row> {
     let promises = [
         ("long sums", Promise::LongSums, &all[..]),
         ("far variances", Promise::Variances, &[None]),
+        ("range", Promise::Range, &both),
         ("result types", Promise::ResultTypes, &both),
         ("errors", Promise::Errors, &both),
     ];
@@ -55,16 +60,17 @@ impl crate::Row for Row {
     }
 
     fn run(&self, device: &Device, _: &[Build]) -> Result<Findings, Error> {
-        let engine = &mut Engine::new(device).map_err(cause)?;
+        let scatter = &mut Scatter::on(device).map_err(cause)?;
         let tests = match self.promise {
             Promise::LongSums if device.info().emulated => long_sums(1 << 10),
             Promise::LongSums => long_sums(1 << 19),
             Promise::Variances => variances(),
+            Promise::Range => range(),
             Promise::ResultTypes => result_types(),
             Promise::Errors => errors(),
         };
         let judged = |(name, test): (&'static str, Test)| match test
-            .run(engine, self.strategy)
+            .run(scatter, self.strategy)
             .map_err(cause)
         {
             Err(Error::Unsupported(reason)) => Ok((name, Status::Unsupported { reason })),
@@ -83,6 +89,8 @@ struct Test {
     width: usize,
     /// The output before the call.
     old: Array,
+    /// From the bits of an element of the output.
+    as_number: fn(u64) -> f64,
     initial: Initial,
     wanted: Vec<f64>,
     /// As a share of what is wanted.
@@ -93,13 +101,20 @@ struct Test {
 
 impl Test {
     /// All the values go to the first bin, and a second gets none.
-    fn new<T: Value, O: Value>(reduction: Reduction, values: &[T], wanted: [O; 2]) -> Self {
+    fn new<T: Element + Pod, O: Element + Pod>(
+        reduction: Reduction,
+        values: &[T],
+        wanted: [O; 2],
+    ) -> Self {
         Self {
             reduction,
             index: vec![0; values.len()],
             values: Array::of(values),
             width: 1,
             old: Array::of(&[O::from_double(7.0); 2]),
+            as_number: |bits| {
+                bytemuck::pod_read_unaligned::<O>(&bits.to_le_bytes()[..size_of::<O>()]).as_double()
+            },
             initial: Initial::Ignore,
             wanted: wanted.map(O::as_double).into(),
             tolerance: 0.0,
@@ -133,23 +148,23 @@ impl Test {
 
     fn run(
         self,
-        engine: &mut Engine,
+        scatter: &mut Scatter,
         strategy: Option<Strategy>,
     ) -> Result<Status, library::Error> {
         let options = Options::new().initial(self.initial).strategy(strategy);
         let mut out = self.old;
-        let result = engine.reduce(
-            self.reduction,
-            &self.index,
-            &self.values,
-            self.width,
-            &mut out,
-            &options,
-        );
+        let call = Call {
+            operation: self.reduction.into(),
+            index: &Array::of(&self.index),
+            values: &self.values,
+            bins: self.wanted.len() / self.width,
+            width: self.width,
+        };
+        let result = call.run(scatter, &mut out, &options);
         let got = match result {
             Err(error @ library::Error::Device(_)) => return Err(error),
             Err(error) => Some(error.to_string()),
-            Ok(()) => None,
+            Ok(_) => None,
         };
         match (&got, self.error) {
             (None, None) => {}
@@ -161,7 +176,13 @@ impl Test {
                 )));
             }
         }
-        for (element, (got, wanted)) in out.numbers().into_iter().zip(&self.wanted).enumerate() {
+        for (element, (got, wanted)) in out
+            .bits()
+            .into_iter()
+            .map(self.as_number)
+            .zip(&self.wanted)
+            .enumerate()
+        {
             let is_near = (got - wanted).abs() <= self.tolerance * wanted.abs();
             if !is_near {
                 return Ok(Status::failed(format!(
@@ -231,6 +252,25 @@ fn variances() -> Tests {
         ),
     ];
     tests.map(|(name, test)| (name, test.within(1e-4))).into()
+}
+
+/// Plain arithmetic would overflow or underflow on its way to each result.
+fn range() -> Tests {
+    fn product<T: Element + Pod>(exponent: i32) -> Test {
+        let factor = 2_f64.powi(exponent);
+        let values = [vec![factor; 100], vec![1.0 / factor; 100], vec![3.0]].concat();
+        let values = Vec::from_iter(values.into_iter().map(T::from_double));
+        Test::new(Prod, &values, [3.0, 1.0].map(T::from_double))
+    }
+    let large = 2_f64.powi(1023);
+    vec![
+        ("large f32 product", product::<f32>(100)),
+        ("small f32 product", product::<f32>(-100)),
+        ("bf16 product", product::<bf16>(100)),
+        ("large f64 product", product::<f64>(1000)),
+        ("small f64 product", product::<f64>(-1000)),
+        ("f64 mean", Test::new(Mean, &[large; 200], [large, 0.0])),
+    ]
 }
 
 fn result_types() -> Tests {

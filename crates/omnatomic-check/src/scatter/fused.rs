@@ -1,16 +1,17 @@
-//! What a GPU's plans do beyond reducing rows: gather, scale, transpose, dot products and other axes.
+//! What plans do beyond reducing rows: gather, scale, transpose, dot products and other axes.
 //!
 //! The values are small whole numbers, so every order of adding gives the bits of a plain loop.
 
 use super::cause;
 use crate::{Findings, Status};
+use bytemuck::Pod;
 use fastrand::Rng;
-use omnatomic_kernels::conformance::Build;
-use omnatomic_launch::{Device, Error, Target};
-use omnatomic_scatter::gpu::{
-    DeviceArray, DevicePlan, DeviceProblem, DeviceView, DeviceViewMut, GpuScatter,
+use omnatomic_check_kernels::Build;
+use omnatomic_launch::{Device, Error};
+use omnatomic_scatter::{
+    self as library, DeviceArray, DevicePlan, Element, Initial, Options, Plan, Problem, Reduction,
+    Scatter, View, ViewMut,
 };
-use omnatomic_scatter::{self as library, Initial, Options, Plan, Reduction, Value};
 
 /// More than one digit of the sort, and for one bin more than one segment.
 const BINS: usize = 70;
@@ -33,8 +34,8 @@ enum Use {
 
 pub(crate) struct Row(&'static str, Use);
 
-pub(crate) fn rows(target: &Target) -> impl Iterator<Item = Row> {
-    let rows = [
+pub(crate) fn rows() -> [Row; 9] {
+    [
         Row("scatter plan with weights", Use::FixedWeights),
         Row("scatter plan weighted by call", Use::CallsWeights),
         Row("scatter plan uploaded", Use::Uploaded),
@@ -44,9 +45,7 @@ pub(crate) fn rows(target: &Target) -> impl Iterator<Item = Row> {
         Row("scatter plan along dim", Use::Dim),
         Row("scatter plan enqueued", Use::Enqueued),
         Row("scatter elementwise index", Use::Elementwise),
-    ];
-    let is_gpu = *target != Target::Cpu;
-    rows.into_iter().filter(move |_| is_gpu)
+    ]
 }
 
 impl crate::Row for Row {
@@ -55,15 +54,18 @@ impl crate::Row for Row {
     }
 
     fn run(&self, device: &Device, _: &[Build]) -> Result<Findings, Error> {
-        let gpu = &mut GpuScatter::new(device).map_err(cause)?;
+        let scatter = &mut Scatter::on(device).map_err(cause)?;
         let graph = Graph::new(
             if device.info().emulated { 300 } else { 20_000 },
             self.1 == Use::Offsets,
         );
         let tests = [
-            ("f32", graph.outcome::<f32>(gpu, self.1, 3 * HEADS)),
-            ("f32 in fours", graph.outcome::<f32>(gpu, self.1, 4 * HEADS)),
-            ("f64", graph.outcome::<f64>(gpu, self.1, HEADS)),
+            ("f32", graph.outcome::<f32>(scatter, self.1, 3 * HEADS)),
+            (
+                "f32 in fours",
+                graph.outcome::<f32>(scatter, self.1, 4 * HEADS),
+            ),
+            ("f64", graph.outcome::<f64>(scatter, self.1, HEADS)),
         ];
         let judged = |(name, outcome): (&'static str, Result<Status, library::Error>)| match outcome
             .map_err(cause)
@@ -109,51 +111,57 @@ impl Graph {
         ends.filter_map(|(item, (&bin, &row))| Some((item, bin.try_into().ok()?, row as usize)))
     }
 
-    fn plan<T: Value>(&self, gpu: &GpuScatter, using: Use) -> Result<DevicePlan, library::Error> {
-        let (items, weights) = (self.index.len(), typed::<T>(&self.weights));
+    fn plan<T: Element + Pod>(
+        &self,
+        scatter: &Scatter,
+        using: Use,
+    ) -> Result<DevicePlan, library::Error> {
+        let items = self.index.len();
+        let weights = typed::<T>(&self.weights);
         let bare = match using {
             Use::Uploaded => {
                 let plan = Plan::ignoring(&self.index, BINS, IGNORED)?
                     .with_sources(&self.sources, ROWS)?;
-                return DevicePlan::upload(gpu, &plan.with_weights(&weights, HEADS)?);
+                return DevicePlan::upload(scatter, &plan.with_weights(&weights, HEADS)?);
             }
             Use::Offsets => {
                 let start = |bin| self.index.partition_point(|&other| other < bin) as u32;
                 DevicePlan::from_offsets(
-                    gpu,
-                    &gpu.upload(&Vec::from_iter((0..=BINS as i32).map(start)))?,
+                    scatter,
+                    &scatter.upload(&Vec::from_iter((0..=BINS as i32).map(start)))?,
                     items,
                 )?
             }
-            _ => DevicePlan::ignoring(gpu, &gpu.upload(&self.index)?, BINS, IGNORED)?,
+            _ => DevicePlan::ignoring(scatter, &scatter.upload(&self.index)?, BINS, IGNORED)?,
         };
-        let gathering = bare.with_sources(gpu, &gpu.upload(&self.sources)?, ROWS)?;
+        let gathering = bare.with_sources(scatter, &scatter.upload(&self.sources)?, ROWS)?;
         if using == Use::CallsWeights {
             return Ok(gathering);
         }
         let plan = gathering.with_weights(
-            gpu,
-            DeviceView::new(&gpu.upload(&weights)?, &[items, HEADS])?,
+            scatter,
+            View::new(&scatter.upload(&weights)?, &[items, HEADS])?,
         )?;
         if using == Use::Transposed {
-            plan.transposed(gpu)
+            plan.transposed(scatter)
         } else {
             Ok(plan)
         }
     }
 
-    fn outcome<T: Value>(
+    fn outcome<T: Element + Pod>(
         &self,
-        gpu: &mut GpuScatter,
+        scatter: &mut Scatter,
         using: Use,
         width: usize,
     ) -> Result<Status, library::Error> {
         let (got, wanted) = match using {
-            Use::Dot => self.dots::<T>(gpu, width)?,
-            Use::Elementwise => self.elements::<T>(gpu, width)?,
-            _ => self.sums::<T>(gpu, using, width)?,
+            Use::Dot => self.dots::<T>(scatter, width)?,
+            Use::Elementwise => self.elements::<T>(scatter, width)?,
+            _ => self.sums::<T>(scatter, using, width)?,
         };
-        let (got, wanted) = (got.to_vec()?, typed::<T>(&wanted));
+        let got = got.to_vec()?;
+        let wanted = typed::<T>(&wanted);
         Ok(
             match got
                 .iter()
@@ -172,20 +180,16 @@ impl Graph {
         )
     }
 
-    fn sums<T: Value>(&self, gpu: &mut GpuScatter, using: Use, width: usize) -> Both<T> {
-        let (plan, slices) = (
-            self.plan::<T>(gpu, using)?,
-            if using == Use::Dim { 3 } else { 1 },
-        );
+    fn sums<T: Element + Pod>(&self, scatter: &mut Scatter, using: Use, width: usize) -> Both<T> {
+        let plan = self.plan::<T>(scatter, using)?;
+        let slices = if using == Use::Dim { 3 } else { 1 };
         let (rows, bins) = if using == Use::Transposed {
             (BINS, ROWS)
         } else {
             (ROWS, BINS)
         };
-        let (values, mut wanted) = (
-            numbers(slices * rows * width),
-            vec![0.0; slices * bins * width],
-        );
+        let values = numbers(slices * rows * width);
+        let mut wanted = vec![0.0; slices * bins * width];
         for (item, bin, row) in self.edges() {
             let (bin, row) = if using == Use::Transposed {
                 (row, bin)
@@ -198,75 +202,71 @@ impl Graph {
                     weight * values[(slice * rows + row) * width + column];
             }
         }
-        let (values, weights) = (upload::<T>(gpu, &values)?, upload::<T>(gpu, &self.weights)?);
+        let values = upload::<T>(scatter, &values)?;
+        let weights = upload::<T>(scatter, &self.weights)?;
         let mut problem =
-            DeviceProblem::by_plan(&plan, DeviceView::new(&values, &[slices, rows, width])?).dim(1);
+            Problem::by_plan(&plan, View::new(&values, &[slices, rows, width])?).dim(1);
         if using == Use::CallsWeights {
-            problem = problem.weights(DeviceView::new(&weights, &[self.index.len(), HEADS])?);
+            problem = problem.weights(View::new(&weights, &[self.index.len(), HEADS])?);
         }
         if using != Use::Enqueued {
-            return sum(gpu, &problem, wanted, &Options::new());
+            return sum(scatter, &problem, wanted, &Options::new());
         }
         // Nothing waits between the two, and the second adds to what the first wrote.
-        let (mut out, shape) = (upload::<T>(gpu, &wanted)?, [slices, bins, width]);
-        gpu.set_workspace(gpu.device().zeroed(1 << 13)?)?;
+        let mut out = upload::<T>(scatter, &wanted)?;
+        let shape = [slices, bins, width];
         for initial in [Initial::Ignore, Initial::Include] {
-            let sums = (Reduction::Sum.into(), DeviceViewMut::new(&mut out, &shape)?);
-            gpu.enqueue(&problem, &mut [sums], &Options::new().initial(initial))?;
+            let sums = (Reduction::Sum.into(), ViewMut::new(&mut out, &shape)?);
+            scatter.enqueue(&problem, &mut [sums], &Options::new().initial(initial))?;
         }
-        gpu.wait()?;
+        scatter.wait()?;
         Ok((out, wanted.iter().map(|sum| 2.0 * sum).collect()))
     }
 
-    fn dots<T: Value>(&self, gpu: &mut GpuScatter, width: usize) -> Both<T> {
-        let (plan, items) = (self.plan::<T>(gpu, Use::Dot)?, self.index.len());
-        let (by_bin, by_row, mut wanted) = (
-            numbers(BINS * width),
-            numbers(ROWS * width),
-            vec![0.0; items * HEADS],
-        );
+    fn dots<T: Element + Pod>(&self, scatter: &mut Scatter, width: usize) -> Both<T> {
+        let plan = self.plan::<T>(scatter, Use::Dot)?;
+        let items = self.index.len();
+        let by_bin = numbers(BINS * width);
+        let by_row = numbers(ROWS * width);
+        let mut wanted = vec![0.0; items * HEADS];
         for (item, bin, row) in self.edges() {
             for column in 0..width {
                 wanted[item * HEADS + column * HEADS / width] +=
                     by_bin[bin * width + column] * by_row[row * width + column];
             }
         }
-        let (by_bin, by_row, mut out) = (
-            upload::<T>(gpu, &by_bin)?,
-            upload::<T>(gpu, &by_row)?,
-            upload(gpu, &self.weights)?,
-        );
-        let (by_bin, by_row) = (
-            DeviceView::new(&by_bin, &[BINS, width])?,
-            DeviceView::new(&by_row, &[ROWS, width])?,
-        );
-        gpu.dot(
+        let by_bin = upload::<T>(scatter, &by_bin)?;
+        let by_row = upload::<T>(scatter, &by_row)?;
+        let mut out = upload(scatter, &self.weights)?;
+        let by_bin = View::new(&by_bin, &[BINS, width])?;
+        let by_row = View::new(&by_row, &[ROWS, width])?;
+        scatter.dot(
             &plan,
             &by_bin,
             &by_row,
-            &mut DeviceViewMut::new(&mut out, &[items, HEADS])?,
+            &mut ViewMut::new(&mut out, &[items, HEADS])?,
         )?;
         Ok((out, wanted))
     }
 
     /// The index is `[2, items / 2]`, and is broadcast along the columns.
-    fn elements<T: Value>(&self, gpu: &mut GpuScatter, width: usize) -> Both<T> {
+    fn elements<T: Element + Pod>(&self, scatter: &mut Scatter, width: usize) -> Both<T> {
         let items = self.index.len();
-        let (values, mut wanted) = (numbers(items * width), vec![0.0; 2 * BINS * width]);
+        let values = numbers(items * width);
+        let mut wanted = vec![0.0; 2 * BINS * width];
         for (item, bin, _) in self.edges() {
             for column in 0..width {
                 wanted[(2 * item / items * BINS + bin) * width + column] +=
                     values[item * width + column];
             }
         }
-        let (index, values) = (gpu.upload(&self.index)?, upload::<T>(gpu, &values)?);
-        let (index, values) = (
-            DeviceView::new(&index, &[2, items / 2])?,
-            DeviceView::new(&values, &[2, items / 2, width])?,
-        );
+        let index = scatter.upload(&self.index)?;
+        let values = upload::<T>(scatter, &values)?;
+        let index = View::new(&index, &[2, items / 2])?;
+        let values = View::new(&values, &[2, items / 2, width])?;
         sum(
-            gpu,
-            &DeviceProblem::by_index(index, BINS, values).dim(1),
+            scatter,
+            &Problem::by_index(index, BINS, values).dim(1),
             wanted,
             &Options::new().ignore_index(IGNORED),
         )
@@ -276,18 +276,19 @@ impl Graph {
 /// What the device made, and what a plain loop did.
 type Both<T> = Result<(DeviceArray<T>, Vec<f64>), library::Error>;
 
-fn sum<T: Value>(
-    gpu: &mut GpuScatter,
-    problem: &DeviceProblem,
+fn sum<T: Element + Pod>(
+    scatter: &mut Scatter,
+    problem: &Problem,
     wanted: Vec<f64>,
     options: &Options,
 ) -> Both<T> {
-    let (operation, mut out) = (Reduction::Sum.into(), upload(gpu, &numbers(wanted.len()))?);
-    gpu.run(
+    let operation = Reduction::Sum.into();
+    let mut out = upload(scatter, &numbers(wanted.len()))?;
+    scatter.run(
         problem,
         &mut [(
             operation,
-            DeviceViewMut::new(&mut out, &problem.shape(operation)?)?,
+            ViewMut::new(&mut out, &problem.shape(operation)?)?,
         )],
         options,
     )?;
@@ -299,10 +300,13 @@ fn numbers(len: usize) -> Vec<f64> {
     Vec::from_iter((0..len).map(|_| random.i8(-9..=9).into()))
 }
 
-fn typed<T: Value>(numbers: &[f64]) -> Vec<T> {
+fn typed<T: Element + Pod>(numbers: &[f64]) -> Vec<T> {
     numbers.iter().copied().map(T::from_double).collect()
 }
 
-fn upload<T: Value>(gpu: &GpuScatter, numbers: &[f64]) -> Result<DeviceArray<T>, library::Error> {
-    gpu.upload(&typed(numbers))
+fn upload<T: Element + Pod>(
+    scatter: &Scatter,
+    numbers: &[f64],
+) -> Result<DeviceArray<T>, library::Error> {
+    scatter.upload(&typed(numbers))
 }

@@ -1,84 +1,145 @@
 //! The reductions: the values that suit each, and the result that the oracle gives for them.
 
 use fastrand::Rng;
-use omnatomic_kernels::conformance::{Format, Kind, Op};
-use omnatomic_scatter::{Arg, Reduction};
+use omnatomic_check_kernels::{Format, Kind, Op};
+use omnatomic_scatter::{Arg, Operation, Reduction};
 
-use crate::oracle::float::{encode, fraction_bits, infinity, sign};
+use super::types::Type;
+use crate::oracle::float::{decode, encode, fraction_bits, infinity, sign};
 use crate::oracle::{mask, scatter as oracle, whole};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Meaning {
-    Reduce(Reduction),
-    Exact(Reduction),
-    Arg(Arg),
-    Count,
-    Softmax,
+pub(super) struct Meaning {
+    pub(super) operation: Operation,
+    pub(super) exact: bool,
 }
-
-pub(super) const MEANINGS: [(&str, Meaning); 18] = [
-    ("sum", Meaning::Reduce(Reduction::Sum)),
-    ("prod", Meaning::Reduce(Reduction::Prod)),
-    ("mean", Meaning::Reduce(Reduction::Mean)),
-    ("min", Meaning::Reduce(Reduction::Min)),
-    ("max", Meaning::Reduce(Reduction::Max)),
-    ("minimum", Meaning::Reduce(Reduction::Minimum)),
-    ("maximum", Meaning::Reduce(Reduction::Maximum)),
-    ("argmin", Meaning::Arg(Arg::Min)),
-    ("argmax", Meaning::Arg(Arg::Max)),
-    ("exact sum", Meaning::Exact(Reduction::Sum)),
-    ("exact mean", Meaning::Exact(Reduction::Mean)),
-    ("argminimum", Meaning::Arg(Arg::Minimum)),
-    ("argmaximum", Meaning::Arg(Arg::Maximum)),
-    ("count", Meaning::Count),
-    ("var", Meaning::Reduce(Reduction::Var)),
-    ("std", Meaning::Reduce(Reduction::Std)),
-    ("logsumexp", Meaning::Reduce(Reduction::LogSumExp)),
-    ("softmax", Meaning::Softmax),
-];
 
 /// An `f32` holds the product of this many threes exactly.
 const MAX_FACTORS: usize = 15;
 
 impl Meaning {
+    /// Every operation of the library's table. [`Self::result`] panics on one that it has not been taught.
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        let both = |&operation| [false, true].map(|exact| Self { operation, exact });
+        let all = Operation::ALL.iter().flat_map(both);
+        all.filter(|meaning| !meaning.exact || meaning.operation.can_be_exact())
+    }
+
+    pub(super) fn name(self) -> String {
+        format!(
+            "{}{}",
+            if self.exact { "exact " } else { "" },
+            self.operation
+        )
+    }
+
+    /// The meaning that it has where there is no NaN.
+    pub(super) fn without_nan(self) -> Self {
+        let plain = self.operation.name().trim_start_matches("nan");
+        Self {
+            operation: plain.parse().expect("each has a plain form"),
+            ..self
+        }
+    }
+
+    pub(super) fn skips_nan(self) -> bool {
+        self != self.without_nan()
+    }
+
+    /// Whether it is one of these, with or without NaN, and is not asked to be exact.
+    pub(super) fn is_plain(self, reductions: &[Reduction]) -> bool {
+        !self.exact
+            && reductions
+                .iter()
+                .any(|&each| self.without_nan().operation == each.into())
+    }
+
     /// Whether it is made of several float operations, so that its last bits are not promised.
     pub(super) fn is_approximate(self) -> bool {
         use Reduction::{LogSumExp, Std, Var};
-        matches!(self, Self::Softmax | Self::Reduce(Var | Std | LogSumExp))
+        self.operation == Operation::Softmax || self.is_plain(&[Var, Std, LogSumExp])
     }
 
-    /// The result for the `values` of one column of a bin, which lie at these `positions`.
+    /// Whether it gives one of the values as it is, even a NaN.
+    pub(super) fn keeps_bits(self) -> bool {
+        self.is_plain(&[Reduction::First, Reduction::Last]) && !self.skips_nan()
+    }
+
+    /// Whether a type of value is worth a test. Integer results are exact without asking, and have no
+    /// NaN to skip.
+    pub(super) fn suits(self, value: &Type) -> bool {
+        let needs_floats = self.exact || self.skips_nan();
+        self.operation.takes(value.dtype) && (!needs_floats || value.dtype.is_float())
+    }
+
+    /// The result for the `values` of one column of a bin, which lie at these `positions`. One more
+    /// value is the old one.
     pub(super) fn result(self, format: Format, values: &[u128], positions: &[usize]) -> u128 {
+        use Operation::Reduce;
+        if self.skips_nan() {
+            return self.result_of_numbers(format, values, positions);
+        }
         let position = |op| positions[oracle::place(format, op, values)] as u128;
-        match self {
-            Self::Arg(Arg::Min) => position(Op::Min),
-            Self::Arg(Arg::Max) => position(Op::Max),
-            Self::Arg(Arg::Minimum) => position(Op::Minimum),
-            Self::Arg(Arg::Maximum) => position(Op::Maximum),
-            Self::Count => values.len() as u128,
-            Self::Reduce(Reduction::Var) => encode(format, oracle::variance(format, values)),
-            Self::Reduce(Reduction::Std) => encode(format, oracle::variance(format, values).sqrt()),
-            Self::Reduce(Reduction::LogSumExp) => {
+        let last = positions.len() - 1;
+        match self.operation {
+            Operation::Arg(Arg::Min) => position(Op::Min),
+            Operation::Arg(Arg::Max) => position(Op::Max),
+            Operation::Arg(Arg::Minimum) => position(Op::Minimum),
+            Operation::Arg(Arg::Maximum) => position(Op::Maximum),
+            Operation::Arg(Arg::First) => positions[0] as u128,
+            Operation::Arg(Arg::Last) => positions[last] as u128,
+            Operation::Count => values.len() as u128,
+            Reduce(Reduction::Var) => encode(format, oracle::variance(format, values)),
+            Reduce(Reduction::Std) => encode(format, oracle::variance(format, values).sqrt()),
+            Reduce(Reduction::LogSumExp) => {
                 encode(format, oracle::exponentials(format, values).ln())
             }
-            Self::Reduce(Reduction::Sum) | Self::Exact(Reduction::Sum) => {
-                oracle::sum(format, values)
+            Reduce(Reduction::Sum) => oracle::sum(format, values),
+            Reduce(Reduction::Mean) => oracle::mean(format, values),
+            Reduce(Reduction::Prod) => oracle::product(format, values),
+            Reduce(Reduction::Min) => oracle::extreme(format, Op::Min, values),
+            Reduce(Reduction::Max) => oracle::extreme(format, Op::Max, values),
+            Reduce(Reduction::Minimum) => oracle::extreme(format, Op::Minimum, values),
+            Reduce(Reduction::Maximum) => oracle::extreme(format, Op::Maximum, values),
+            Reduce(Reduction::First) => *values.get(last + 1).unwrap_or(&values[0]),
+            Reduce(Reduction::Last) => values[last],
+            other => unimplemented!("the oracle lacks {other}"),
+        }
+    }
+
+    /// The plain result of the values that are not NaN.
+    fn result_of_numbers(self, format: Format, values: &[u128], positions: &[usize]) -> u128 {
+        let is_number = |value: &u128| !decode(format, *value).is_nan();
+        let numbers = Vec::from_iter(values.iter().copied().filter(is_number));
+        let items = values[..positions.len()]
+            .iter()
+            .filter(|value| is_number(value));
+        let plain = self.without_nan();
+        match plain.operation {
+            Operation::Count => numbers.len() as u128,
+            // If no item is left, the old value stands for one.
+            _ if !numbers.is_empty() => {
+                plain.result(format, &numbers, &positions[..items.count().max(1)])
             }
-            Self::Reduce(Reduction::Mean) | Self::Exact(Reduction::Mean) => {
-                oracle::mean(format, values)
-            }
-            Self::Reduce(Reduction::Prod) => oracle::product(format, values),
-            Self::Reduce(Reduction::Min) => oracle::extreme(format, Op::Min, values),
-            Self::Reduce(Reduction::Max) => oracle::extreme(format, Op::Max, values),
-            Self::Reduce(Reduction::Minimum) => oracle::extreme(format, Op::Minimum, values),
-            Self::Reduce(Reduction::Maximum) => oracle::extreme(format, Op::Maximum, values),
-            _ => unreachable!("{self:?} is not in the table"),
+            Operation::Reduce(Reduction::Sum) => 0,
+            Operation::Reduce(Reduction::Prod) => encode(format, 1.0),
+            _ => encode(format, f64::NAN),
         }
     }
 
     /// `count` values that meet in one result. Inexact float arithmetic gets values that never
     /// round, so that every order of adding or multiplying gives the same bits.
     pub(super) fn draw(self, format: Format, count: usize, random: &mut Rng) -> Vec<u128> {
+        if self.skips_nan() {
+            let mut values = self.without_nan().draw(format, count, random);
+            let eighths = [1, 4, 8][random.usize(..3)];
+            for value in &mut values {
+                if random.u8(..8) < eighths {
+                    *value |= infinity(format) | 1;
+                }
+            }
+            return values;
+        }
         let is_float = matches!(format.kind, Kind::Float(_));
         // A NaN or an infinity hides the other values, so only some results have them.
         let with_edges = random.u8(..4) == 0;
@@ -89,8 +150,8 @@ impl Meaning {
         };
         let mut value = |nth| {
             let either_sign = random.u128(..2) << (format.bits - 1);
-            match (self, is_float) {
-                (Self::Reduce(Reduction::Prod), true) => {
+            match (self.operation, is_float) {
+                (Operation::Reduce(Reduction::Prod), true) => {
                     let sizes = if nth < MAX_FACTORS {
                         &[0.5, 2.0, 3.0][..]
                     } else {
@@ -99,8 +160,10 @@ impl Meaning {
                     encode(format, sizes[random.usize(..sizes.len())]) | either_sign
                 }
                 // An even factor soon leaves only zeros.
-                (Self::Reduce(Reduction::Prod), false) => random.u128(..) & mask(format.bits) | 1,
-                (Self::Reduce(Reduction::Sum | Reduction::Mean), true) => {
+                (Operation::Reduce(Reduction::Prod), false) => {
+                    random.u128(..) & mask(format.bits) | 1
+                }
+                (_, true) if self.is_plain(&[Reduction::Sum, Reduction::Mean]) => {
                     encode(format, f64::from(random.u8(1..16)) / 4.0) | either_sign
                 }
                 // Their exponentials overflow an `f32`, and their mean dwarfs their spread.
@@ -109,7 +172,7 @@ impl Meaning {
                 }
                 _ if with_edges && random.usize(..count) < 3 => edge(format, random),
                 // Of like size, these carry and cancel. Across results they span the whole range.
-                (Self::Exact(_), _) => {
+                _ if self.exact => {
                     let spread = random.u128(..12 << fraction_bits(format));
                     scale.saturating_sub(spread) | either_sign
                 }
@@ -118,11 +181,11 @@ impl Meaning {
             }
         };
         let mut values: Vec<u128> = (0..count).map(&mut value).collect();
-        if let Self::Arg(_) = self {
+        if let Operation::Arg(_) = self.operation {
             // Ties.
             values.copy_within(..count / 2, count.div_ceil(2));
         }
-        if matches!(self, Self::Exact(_)) && count > 2 && random.u8(..4) == 0 {
+        if self.exact && count > 2 && random.u8(..4) == 0 {
             // Between these two, even an `f64` total loses the others.
             values[0] = infinity(format) - 1;
             values[1] = values[0] | sign(format);
@@ -134,7 +197,8 @@ impl Meaning {
 
 fn edge(format: Format, random: &mut Rng) -> u128 {
     if let Kind::Float(fraction) = format.kind {
-        let (infinity, least_normal) = (infinity(format), 1 << fraction);
+        let infinity = infinity(format);
+        let least_normal = 1 << fraction;
         let sizes = [
             0,
             1,

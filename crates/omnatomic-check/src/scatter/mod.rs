@@ -1,23 +1,24 @@
 //! Scatter as programs call it: a row for each reduction and strategy, a test for each type of value.
 
+mod array;
 pub(crate) mod defaults;
-mod engine;
 pub(crate) mod fused;
 mod meaning;
 mod problem;
+mod types;
 
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use omnatomic_kernels::conformance::{Build, Kind};
+use omnatomic_check_kernels::Build;
 use omnatomic_launch::{Device, Error, Result, Target};
-use omnatomic_scatter::{self as library, Reduction, Strategy};
+use omnatomic_scatter::{self as library, Arg, Dtype, Operation, Reduction, Scatter, Strategy};
 
 use crate::{Findings, Status, note};
-pub(crate) use engine::TYPES;
-use engine::{Engine, Run, Type};
-use meaning::{MEANINGS, Meaning};
+use meaning::Meaning;
 use problem::{LAYOUTS, Layout, Problem, SINGLE_VALUES};
+pub(crate) use types::TYPES;
+use types::Type;
 
 /// Enough values that a planner samples them, and that a CPU shares them among its threads.
 const MANY_VALUES: usize = 1 << 15;
@@ -41,7 +42,8 @@ pub(crate) fn rows(target: &Target) -> Vec<Row> {
     let unplanned = if on_cpu { Strategy::CPU } else { Strategy::GPU };
     let strategies = [unplanned, &[Strategy::Planned]].concat();
     let mut rows = Vec::new();
-    for (name, meaning) in MEANINGS {
+    for meaning in Meaning::all() {
+        let name = meaning.name();
         let problems = Rc::<Problems>::default();
         rows.extend(
             strategies
@@ -68,8 +70,8 @@ impl crate::Row for Row {
     }
 
     fn run(&self, device: &Device, _: &[Build]) -> Result<Findings> {
-        // One engine serves the whole row, so anything left in its scratch would show.
-        let engine = &mut Engine::new(device).map_err(cause)?;
+        // One scatter serves the whole row, so anything left in its scratch would show.
+        let scatter = &mut Scatter::on(device).map_err(cause)?;
         let mut findings = Findings::new();
         for (nth, value) in TYPES
             .iter()
@@ -79,20 +81,20 @@ impl crate::Row for Row {
             let few = device.info().emulated && self.strategy.is_some();
             let values = if few { FEW_VALUES } else { MANY_VALUES };
             for layout in self.layouts(device, nth) {
-                let draw = || Problem::new(self.meaning, value.format, LAYOUTS[layout], values);
+                let draw = || Problem::new(self.meaning, value, LAYOUTS[layout], values);
                 let status = if few == device.info().emulated {
                     let problem = self.problems[nth][layout].get_or_init(draw);
-                    self.attempt(engine, value.name, value.run, problem)
+                    self.attempt(scatter, value.name, value.index, problem)
                 } else {
-                    self.attempt(engine, value.name, value.run, &draw())
+                    self.attempt(scatter, value.name, value.index, &draw())
                 };
                 note(&mut findings, value.name, status?);
             }
             for &layout in self.specialised_layouts(value) {
                 // Not a multiple of four, so that the general kernel takes the last few.
-                let problem = Problem::new(self.meaning, value.format, layout, values + 3);
-                for run in value.specialised.into_iter().flatten() {
-                    let status = self.attempt(engine, value.name, run, &problem)?;
+                let problem = Problem::new(self.meaning, value, layout, values + 3);
+                for index in [Dtype::U32, Dtype::I64] {
+                    let status = self.attempt(scatter, value.name, index, &problem)?;
                     note(&mut findings, value.name, status);
                 }
             }
@@ -103,22 +105,30 @@ impl crate::Row for Row {
 
 impl Row {
     fn applies_to(&self, value: &Type) -> bool {
-        let is_float = matches!(value.format.kind, Kind::Float(_));
-        match (self.strategy, self.meaning) {
-            (Some(strategy), Meaning::Count) if !self.on_cpu => strategy == Strategy::Planned,
+        use Reduction::{Mean, Prod, Std, Sum, Var};
+        let meaning = self.meaning;
+        let is_end = matches!(meaning.operation, Operation::Arg(Arg::First | Arg::Last));
+        let has_pairs =
+            meaning.keeps_bits() || matches!(meaning.operation, Operation::Arg(_)) && !is_end;
+        match self.strategy {
+            _ if !meaning.suits(value) => false,
+            None | Some(Strategy::Planned) => true,
+            // A NaN is gone before any strategy sees it.
+            Some(_) if meaning.skips_nan() => false,
+            // These have no atomic form, and a GPU makes a plan for them.
+            Some(strategy) if meaning.is_plain(&[Var, Std]) => {
+                self.on_cpu && strategy != Strategy::Atomics
+            }
             // They always make a plan.
-            (strategy, meaning) if meaning.is_approximate() => {
-                is_float && matches!(strategy, None | Some(Strategy::Planned))
-            }
-            (Some(Strategy::Vector), Meaning::Reduce(Reduction::Sum | Reduction::Mean)) => {
-                value.specialised.is_some()
-            }
-            (Some(Strategy::Vector), _) => false,
+            Some(_) if meaning.is_approximate() => false,
+            Some(Strategy::Vector) => meaning.is_plain(&[Sum, Mean]) && value.is_specialised(),
             // The CPU packs a value and its position into one word.
-            (Some(Strategy::Atomics), Meaning::Arg(_)) if self.on_cpu => value.format.bits <= 32,
-            // Integer results are exact without asking.
-            (_, Meaning::Exact(_)) => is_float,
-            _ => true,
+            Some(Strategy::Atomics) if self.on_cpu && has_pairs => value.format.bits <= 32,
+            // It multiplies floats with an exponent of their own, which makes two words.
+            Some(Strategy::Atomics) if self.on_cpu && meaning.is_plain(&[Prod]) => {
+                !value.dtype.is_float()
+            }
+            Some(_) => true,
         }
     }
 
@@ -138,9 +148,9 @@ impl Row {
 
     /// Those that reach each path of the kernels that sum four items at a time.
     fn specialised_layouts(&self, value: &Type) -> &'static [Layout] {
-        let sums = self.meaning == Meaning::Reduce(Reduction::Sum);
+        let sums = self.meaning.is_plain(&[Reduction::Sum]);
         match self.strategy {
-            _ if self.on_cpu || !sums || value.specialised.is_none() => &[],
+            _ if self.on_cpu || !sums || !value.is_specialised() => &[],
             Some(Strategy::Tiles) => &SINGLE_VALUES,
             Some(Strategy::Atomics | Strategy::Subgroup) => &SINGLE_VALUES[..1],
             _ => &[],
@@ -149,20 +159,18 @@ impl Row {
 
     fn attempt(
         &self,
-        engine: &mut Engine,
+        scatter: &mut Scatter,
         name: &str,
-        run: Run,
+        index: Dtype,
         problem: &Problem,
     ) -> Result<Status> {
-        let (output, ran) = match run(engine, problem, self.strategy).map_err(cause) {
+        let (output, ran) = match problem.run(scatter, index, self.strategy).map_err(cause) {
             Err(Error::Unsupported(reason)) => return Ok(Status::Unsupported { reason }),
             other => other?,
         };
+        let divides_roughly = matches!(scatter.device().info().target, Target::SpirV { .. });
         Ok(
-            match (
-                problem.judge(&output, engine.divides_roughly()),
-                self.strategy,
-            ) {
+            match (problem.judge(&output, divides_roughly), self.strategy) {
                 (Err(reason), _) => Status::failed(format!("{name}: {reason}")),
                 // The results are right, but they say nothing of the strategy that the row names.
                 (Ok(_), Some(forced)) if forced != ran => Status::Unsupported {

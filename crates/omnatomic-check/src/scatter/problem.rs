@@ -1,10 +1,12 @@
 //! One scatter's input, and the output that it must give.
 
 use fastrand::Rng;
-use omnatomic_kernels::conformance::{Format, Kind};
-use omnatomic_scatter::{Initial, Options, Reduction};
+use omnatomic_check_kernels::{Format, Kind};
+use omnatomic_scatter::{Dtype, Error, Initial, Operation, Options, Reduction, Scatter, Strategy};
 
+use super::array::{Array, Call};
 use super::meaning::Meaning;
+use super::types::Type;
 use crate::Status;
 use crate::oracle::float::{encode, fraction_bits};
 use crate::oracle::{self, mask, show};
@@ -53,37 +55,38 @@ const I64: Format = Format {
 
 /// Values are their bits.
 pub(super) struct Problem {
-    pub(super) meaning: Meaning,
-    pub(super) index: Vec<u32>,
-    pub(super) values: Vec<u64>,
+    meaning: Meaning,
+    index: Vec<u32>,
+    dtype: Dtype,
+    values: Vec<u64>,
     /// The output before the call.
-    pub(super) old: Vec<u64>,
-    /// Whether it is a sum or a product of integers, which has 64 bits.
-    pub(super) widens: bool,
+    old: Vec<u64>,
     wanted: Vec<u64>,
     layout: Layout,
     output: Format,
 }
 
 impl Problem {
-    pub(super) fn new(meaning: Meaning, format: Format, mut layout: Layout, values: usize) -> Self {
+    pub(super) fn new(meaning: Meaning, value: &Type, mut layout: Layout, values: usize) -> Self {
         let random = &mut Rng::with_seed(layout.bins as u64);
-        let widens = matches!(meaning, Meaning::Reduce(Reduction::Sum | Reduction::Prod))
-            && !matches!(format.kind, Kind::Float(_));
+        let format = value.format;
+        let widens =
+            meaning.is_plain(&[Reduction::Sum, Reduction::Prod]) && !value.dtype.is_float();
         let result = if widens { I64 } else { format };
-        let (output, empty) = match meaning {
-            Meaning::Reduce(Reduction::Prod) => (result, oracle::whole(result, 1) as u64),
-            Meaning::Arg(_) => (I64, u64::MAX),
-            Meaning::Count => (I64, 0),
-            Meaning::Reduce(Reduction::LogSumExp) => {
+        let plain = meaning.without_nan().operation;
+        let (output, empty) = match plain {
+            Operation::Reduce(Reduction::Prod) => (result, oracle::whole(result, 1) as u64),
+            Operation::Arg(_) => (I64, u64::MAX),
+            Operation::Count => (I64, 0),
+            Operation::Reduce(Reduction::LogSumExp) => {
                 (format, encode(format, f64::NEG_INFINITY) as u64)
             }
             _ => (result, 0),
         };
-        layout.initial = match (meaning, layout.initial) {
+        layout.initial = match (plain, layout.initial) {
             // Positions cannot take part as values.
-            (Meaning::Arg(_), Initial::Include) => Initial::Exclude,
-            (Meaning::Count | Meaning::Softmax, _) => Initial::Ignore,
+            (Operation::Arg(_), Initial::Include) => Initial::Exclude,
+            (Operation::Count | Operation::Softmax, _) => Initial::Ignore,
             (_, initial) => initial,
         };
         let Layout {
@@ -99,9 +102,11 @@ impl Problem {
 
         let mut values = vec![0; index.len() * width];
         let mut shares = values.clone();
-        let (mut old, mut wanted) = (Vec::new(), Vec::new());
+        let mut old = Vec::new();
+        let mut wanted = Vec::new();
         for element in 0..bins * width {
-            let (positions, column) = (&members[element / width], element % width);
+            let positions = &members[element / width];
+            let column = element % width;
             // Any bits, which a bin that receives nothing must keep unless they are ignored.
             let mut before = (random.u128(..) & mask(output.bits)) >> (random.u32(..2) * 10);
             wanted.push(if positions.is_empty() {
@@ -122,7 +127,7 @@ impl Problem {
                     }
                 }
                 before = drawn.get(positions.len()).copied().unwrap_or(before);
-                if meaning == Meaning::Softmax {
+                if meaning.operation == Operation::Softmax {
                     for (position, share) in positions
                         .iter()
                         .zip(oracle::scatter::softmax(format, &drawn))
@@ -135,48 +140,68 @@ impl Problem {
             });
             old.push(before as u64);
         }
-        if meaning == Meaning::Softmax {
+        if meaning.operation == Operation::Softmax {
             (old, wanted) = (values.clone(), shares);
         }
         Self {
             meaning,
             index,
+            dtype: value.dtype,
             values,
             old,
-            widens,
             wanted,
             layout,
             output,
         }
     }
 
-    /// The bins, and the columns of each.
-    pub(super) fn shape(&self) -> [usize; 2] {
-        [self.layout.bins, self.layout.width]
-    }
-
-    pub(super) fn options(&self) -> Options {
-        Options::new()
-            .width(self.layout.width)
+    /// The output's bits, and the strategy that ran. The index is given as the dtype `index`.
+    pub(super) fn run(
+        &self,
+        scatter: &mut Scatter,
+        index: Dtype,
+        strategy: Option<Strategy>,
+    ) -> Result<(Vec<u64>, Strategy), Error> {
+        let bins = Vec::from_iter(self.index.iter().map(|&bin| u64::from(bin)));
+        let call = Call {
+            operation: self.meaning.operation,
+            index: &Array::of_bits(index, &bins),
+            values: &Array::of_bits(self.dtype, &self.values),
+            bins: self.layout.bins,
+            width: self.layout.width,
+        };
+        let dtype = if self.output == I64 {
+            Dtype::I64
+        } else {
+            self.dtype
+        };
+        let mut out = Array::of_bits(dtype, &self.old);
+        let options = Options::new()
             .initial(self.layout.initial)
-            .exact(matches!(self.meaning, Meaning::Exact(_)))
+            .exact(self.meaning.exact)
+            .strategy(strategy);
+        let report = call.run(scatter, &mut out, &options)?;
+        Ok((out.bits(), report.strategy))
     }
 
-    /// Every bit must be right, but for a NaN's, an approximate result's last few, and a mean's
-    /// where division is `rough`.
+    /// Every bit must be right, but for those of a NaN that was computed, an approximate result's last
+    /// few, and a mean's where division is `rough`.
     pub(super) fn judge(&self, output: &[u64], rough: bool) -> Result<Status, String> {
-        let (format, Layout { width, initial, .. }) = (self.output, self.layout);
-        let divides = self.meaning == Meaning::Reduce(Reduction::Mean)
-            && matches!(format.kind, Kind::Float(_));
+        let format = self.output;
+        let Layout { width, initial, .. } = self.layout;
+        let divides = self.meaning.is_plain(&[Reduction::Mean]) && self.dtype.is_float();
         let mut exceptions = 0;
         for (element, (&got, &wanted)) in output.iter().zip(&self.wanted).enumerate() {
-            let (got, wanted, row) = (u128::from(got), wanted.into(), element / width);
-            if oracle::same(format, got, wanted) || got.abs_diff(wanted) <= self.slack() {
+            let got = u128::from(got);
+            let wanted = wanted.into();
+            let row = element / width;
+            let is_same = !self.meaning.keeps_bits() && oracle::same(format, got, wanted);
+            if is_same || got.abs_diff(wanted) <= self.slack() {
                 continue;
             }
-            let bin = match self.meaning {
-                Meaning::Softmax => self.index[row] as usize,
-                _ => row,
+            let bin = match self.meaning.operation.is_per_item() {
+                true => self.index[row] as usize,
+                false => row,
             };
             let items = self.index.iter().filter(|&&to| to as usize == bin).count();
             if rough && divides && items > 0 && oracle::equal(format, got, wanted, true) {
@@ -229,48 +254,48 @@ fn indices(items: usize, bins: usize, random: &mut Rng) -> Vec<u32> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::engine::{Engine, TYPES};
-    use super::super::meaning::MEANINGS;
+    use super::super::types::TYPES;
     use super::*;
+    use omnatomic_scatter::Arg;
 
     /// Whether the CPU's result is refused in some layout, once `spoil` has changed the question.
     fn is_caught(meaning: Meaning, name: &str, spoil: impl Fn(&mut Problem)) -> bool {
         let value = TYPES.iter().find(|value| value.name == name).unwrap();
         LAYOUTS.into_iter().any(|layout| {
             let [problem, mut spoilt] =
-                [(); 2].map(|()| Problem::new(meaning, value.format, layout, 1 << 10));
+                [(); 2].map(|()| Problem::new(meaning, value, layout, 1 << 10));
             spoil(&mut spoilt);
-            let (output, _) =
-                (value.run)(&mut Engine::Cpu(Default::default()), &spoilt, None).unwrap();
+            let (output, _) = spoilt.run(&mut Scatter::new(), value.index, None).unwrap();
             problem.judge(&output, true).is_err()
         })
     }
 
     #[test]
     fn lost_items_are_caught_by_every_reduction_and_type() {
-        for (_, meaning) in MEANINGS {
-            for value in TYPES {
-                if (matches!(meaning, Meaning::Exact(_)) || meaning.is_approximate())
-                    && !matches!(value.format.kind, Kind::Float(_))
-                {
-                    continue;
-                }
+        for meaning in Meaning::all() {
+            for value in TYPES.iter().filter(|value| meaning.suits(value)) {
                 assert!(
                     !is_caught(meaning, value.name, |_| {}),
                     "{meaning:?} of {}",
                     value.name
                 );
-                let lose_the_last = |problem: &mut Problem| {
+                let lose_some = |problem: &mut Problem| {
+                    if [Reduction::First.into(), Arg::First.into()]
+                        .contains(&meaning.without_nan().operation)
+                    {
+                        // These would not miss the last few.
+                        return problem.index[..8].fill(0);
+                    }
                     problem.index.truncate(problem.index.len() - 8);
                     problem
                         .values
                         .truncate(problem.index.len() * problem.layout.width);
-                    if meaning == Meaning::Softmax {
+                    if meaning.operation.is_per_item() {
                         problem.old.truncate(problem.values.len());
                     }
                 };
                 assert!(
-                    is_caught(meaning, value.name, lose_the_last),
+                    is_caught(meaning, value.name, lose_some),
                     "{meaning:?} of {}",
                     value.name
                 );
@@ -280,14 +305,24 @@ mod tests {
 
     #[test]
     fn a_near_meaning_is_caught() {
-        use Meaning::{Exact, Reduce};
+        use Reduction::{First, Last, LogSumExp, Max, Maximum, Mean, Min, Minimum, Std, Sum, Var};
+        let meaning = |reduction: Reduction, exact| Meaning {
+            operation: reduction.into(),
+            exact,
+        };
+        let plain = |reduction| meaning(reduction, false);
         for (asked, given) in [
-            (Exact(Reduction::Sum), Reduce(Reduction::Sum)),
-            (Exact(Reduction::Mean), Reduce(Reduction::Mean)),
-            (Reduce(Reduction::Var), Reduce(Reduction::Std)),
-            (Reduce(Reduction::LogSumExp), Reduce(Reduction::Max)),
-            (Reduce(Reduction::Min), Reduce(Reduction::Minimum)),
-            (Reduce(Reduction::Maximum), Reduce(Reduction::Max)),
+            (meaning(Sum, true), plain(Sum)),
+            (meaning(Mean, true), plain(Mean)),
+            (plain(Var), plain(Std)),
+            (plain(LogSumExp), plain(Max)),
+            (plain(Min), plain(Minimum)),
+            (plain(Maximum), plain(Max)),
+            (plain(First), plain(Last)),
+            (plain(Reduction::NanSum), plain(Sum)),
+            (plain(Reduction::NanMean), plain(Mean)),
+            (plain(Reduction::NanVar), plain(Var)),
+            (plain(Reduction::NanLast), plain(Last)),
         ] {
             for name in ["f32", "f64"] {
                 assert!(

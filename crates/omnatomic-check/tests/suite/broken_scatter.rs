@@ -38,12 +38,12 @@ impl Driver for Miscompiling {
         self.machine.fill(buffer, words, word)
     }
 
-    fn write(&mut self, buffer: Handle, offset: usize, data: &[u8]) -> Result<()> {
-        self.machine.write(buffer, offset, data)
+    fn write(&mut self, buffer: Handle, data: &[u8]) -> Result<()> {
+        self.machine.write(buffer, data)
     }
 
-    fn read(&mut self, buffer: Handle, offset: usize, data: &mut [u8]) -> Result<()> {
-        self.machine.read(buffer, offset, data)
+    fn read(&mut self, buffer: Handle, data: &mut [u8]) -> Result<()> {
+        self.machine.read(buffer, data)
     }
 
     fn kernel(&mut self, module: Handle, entry: &Entry) -> Result<Handle> {

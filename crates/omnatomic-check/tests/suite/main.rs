@@ -3,10 +3,11 @@
 mod broken_ptx;
 mod broken_scatter;
 mod broken_spirv;
+mod math;
 mod passing;
 
 use omnatomic_check::{Report, Status};
-use omnatomic_kernels::conformance::{BUILDS, Build};
+use omnatomic_check_kernels::{BUILDS, Build};
 use omnatomic_testing::vulkan;
 
 /// The one test of a row that the device could not finish.

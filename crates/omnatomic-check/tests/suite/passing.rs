@@ -1,7 +1,8 @@
 use omnatomic_check::{Report, Status, Suite};
-use omnatomic_kernels::{conformance::BUILDS, scatter};
+use omnatomic_check_kernels::BUILDS;
 use omnatomic_launch::{Device, Image, Target};
 use omnatomic_ptx_interpreter::{Interpreter, Schedule};
+use omnatomic_scatter_kernels as scatter;
 
 use crate::vulkan;
 

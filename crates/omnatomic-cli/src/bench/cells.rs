@@ -1,31 +1,19 @@
-//! Single atomic operations, from one hot address to no contention, timed by the device.
+//! Single atomic operations.
 
-use super::ladder::{self, LONG, STEP};
 use crate::output;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
-use omnatomic_kernels::bench::{ENTRIES, IMAGES, Params};
-use omnatomic_launch::{Buffer, Device, Entry, Error, Image, Kernel};
-use std::collections::BTreeMap;
-use std::iter;
+use omnatomic_benches::devices::cells::{self, Peers, Row, Settings};
+use omnatomic_benches::workloads::LIST;
+use omnatomic_launch::Device;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-/// How many cells the invocations share. No launch has more invocations than the last.
-const ADDRESSES: [u32; 5] = [1, 1 << 5, 1 << 10, 1 << 15, 1 << 20];
-/// A launch grows until it takes this long.
-const ENOUGH: Duration = Duration::from_millis(4);
-/// The prefixes of a peer's kernels.
-const PEERS: [&str; 2] = ["builtin", "libcudacxx"];
-/// The name of our own kernel among them.
-const OURS: &str = "omnatomic";
-
-#[derive(Default, clap::Args)]
+#[derive(clap::Args)]
 #[group(id = "cells")]
 #[command(next_help_heading = "Single operations")]
 pub(super) struct Args {
     /// The operations to time [default: all]
-    #[arg(long, value_name = "C", value_delimiter = ',', value_parser = PossibleValuesParser::new(ENTRIES.iter().map(|entry| entry.name)))]
+    #[arg(long, value_name = "C", value_delimiter = ',', value_parser = PossibleValuesParser::new(LIST.cells.iter().map(String::as_str)))]
     cell: Vec<String>,
     /// The timed launches behind each rate [default: 15, or 1 on an emulated device]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
@@ -35,185 +23,24 @@ pub(super) struct Args {
     peers: Option<PathBuf>,
 }
 
-/// One operation at one level of contention. Rates are in millions of operations a second.
-#[derive(serde::Serialize)]
-pub(super) struct Row {
-    cell: &'static str,
-    addresses: u32,
-    invocations: u32,
-    turns: u32,
-    rate: f64,
-    /// The rates of other kernels, in launches of the same size unless those would take too long.
-    peers: BTreeMap<&'static str, f64>,
-    /// The rates behind each median. The kernels took turns, so samples pair up by position.
-    samples: BTreeMap<&'static str, Vec<f64>>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-struct Shape {
-    groups: u32,
-    turns: u32,
-}
-
-impl Shape {
-    /// More workgroups first, up to `most` invocations, to fill the device. Then more turns.
-    fn ladder(entry: &Entry, most: u32) -> impl Iterator<Item = Self> + Clone {
-        let next = move |&Self { groups, turns }: &Self| {
-            match groups * entry.workgroup_size < most {
-                true => Some((groups * STEP, turns)),
-                false => (turns < most.isqrt() / STEP).then_some((groups, turns * STEP)),
-            }
-            .map(|(groups, turns)| Self { groups, turns })
-        };
-        iter::successors(
-            Some(Self {
-                groups: 1,
-                turns: 1,
-            }),
-            next,
-        )
-    }
-
-    /// `cells` has four words for each address.
-    fn time(self, kernel: &Kernel, cells: &Buffer<u32>) -> Result<Duration> {
-        // A maximum that is already in place would cost only a read.
-        cells.fill_words(0)?;
-        let params = Params {
-            mask: cells.len() as u32 / 4 - 1,
-            turns: self.turns,
-        };
-        // SAFETY: each kernel takes `Params` and one buffer, and the mask keeps it within `cells`.
-        // Whoever names a file of peers vouches that they do the same.
-        Ok(unsafe { kernel.launch(self.groups, &params, &[cells.bind()]) }?)
-    }
-
-    fn rate(self, kernel: &Kernel, cells: &Buffer<u32>) -> Result<f64> {
-        let operations = self.groups * kernel.entry().workgroup_size * self.turns;
-        Ok(f64::from(operations) / self.time(kernel, cells)?.as_secs_f64() / 1e6)
-    }
-}
-
-/// One cell's kernel, and those of its peers.
-struct Rivals {
-    ours: Kernel,
-    peers: Vec<(&'static str, Kernel)>,
-}
-
-impl Rivals {
-    /// A peer that does not load is an error.
-    fn find(device: &Device, ours: Kernel, peer_ptx: &'static str) -> Result<Self> {
-        let entry = *ours.entry();
-        let mut peers = Vec::new();
-        for prefix in PEERS {
-            let name: &str = format!("{prefix}_{}", entry.name).leak();
-            if peer_ptx.contains(&format!(".entry {name}(")) {
-                let entry = Entry::new(
-                    name,
-                    entry.workgroup_size,
-                    entry.params_bytes,
-                    entry.buffers,
-                );
-                // SAFETY: whoever names a file of peers vouches for it.
-                let kernel = unsafe { device.kernel(&[Image::Ptx(peer_ptx)], entry) };
-                peers.push((
-                    prefix,
-                    kernel.with_context(|| format!("cannot load {name}"))?,
-                ));
-            }
-        }
-        Ok(Self { ours, peers })
-    }
-
-    fn measure(&self, cells: &Buffer<u32>, most: u32, samples: u16) -> Result<Row> {
-        let (ours, entry) = (&self.ours, self.ours.entry());
-        let shapes = Shape::ladder(entry, most);
-        let shape = ladder::climb(shapes.clone(), ENOUGH, |shape| shape.time(ours, cells))?;
-        let mut runners = vec![(OURS, ours, shape)];
-        for (name, peer) in &self.peers {
-            let up_to_ours = shapes
-                .clone()
-                .take_while(|&less| less != shape)
-                .chain([shape]);
-            let shape = ladder::climb(up_to_ours, LONG, |shape| shape.time(peer, cells))?;
-            runners.push((name, peer, shape));
-        }
-
-        // In turns, so that a drifting clock or temperature favours none.
-        let mut rates = BTreeMap::<_, Vec<_>>::new();
-        for _ in 0..samples {
-            for &(name, kernel, shape) in &runners {
-                rates
-                    .entry(name)
-                    .or_default()
-                    .push(shape.rate(kernel, cells)?);
-            }
-        }
-        let median = |name: &str| {
-            let mut sorted = rates[name].clone();
-            sorted.sort_by(f64::total_cmp);
-            sorted[sorted.len() / 2]
-        };
-        Ok(Row {
-            cell: entry.name,
-            addresses: cells.len() as u32 / 4,
-            invocations: shape.groups * entry.workgroup_size,
-            turns: shape.turns,
-            rate: median(OURS),
-            peers: self
-                .peers
-                .iter()
-                .map(|&(name, _)| (name, median(name)))
-                .collect(),
-            samples: rates,
-        })
-    }
-}
-
-fn read_peers(path: &Path) -> Result<&'static str> {
-    let name = path.display();
-    let ptx = std::fs::read_to_string(path).with_context(|| format!("cannot read {name}"))?;
-    let has = |prefix: &&str| ptx.contains(&format!(".entry {prefix}_"));
-    ensure!(
-        PEERS.iter().any(has),
-        "{name} has no kernel named builtin_CELL or libcudacxx_CELL"
-    );
-    Ok(ptx.leak())
-}
-
 pub(super) fn measure(args: &Args, device: &Device) -> Result<Vec<Row>> {
-    let peer_ptx = args.peers.as_deref().map_or(Ok(""), read_peers)?;
-    // An emulator's times say nothing of a GPU, so it only shows that the kernels run.
-    let (levels, samples) = if device.info().emulated {
-        (&ADDRESSES[..3], 1)
-    } else {
-        (&ADDRESSES[..], 15)
+    let read = |path: &Path| {
+        let ptx = std::fs::read_to_string(path).map_err(Into::into);
+        // SAFETY: whoever names a file of peers vouches for it.
+        let peers = ptx.and_then(|ptx| unsafe { Peers::new(ptx) });
+        peers.with_context(|| format!("cannot read {}", path.display()))
     };
-    let (most, samples) = (levels[levels.len() - 1], args.samples.unwrap_or(samples));
-
-    let (mut rows, progress) = (Vec::new(), output::progress(ENTRIES.len()));
-    let mut lacking = None;
-    for &entry in progress.wrap_iter(ENTRIES.iter()) {
-        progress.set_message(entry.name);
-        if !args.cell.is_empty() && !args.cell.iter().any(|name| name == entry.name) {
-            continue;
-        }
-        // SAFETY: our images are valid and match their entries.
-        let rivals = match unsafe { device.kernel(IMAGES, entry) } {
-            Err(lack @ Error::Unsupported(_)) => {
-                lacking = Some(lack);
-                continue;
-            }
-            ours => Rivals::find(device, ours?, peer_ptx)?,
-        };
-        for &addresses in levels {
-            let cells = device.zeroed(4 * addresses as usize)?;
-            rows.push(rivals.measure(&cells, most, samples)?);
-        }
-    }
-    match lacking {
-        Some(lack) if rows.is_empty() && args.cell.is_empty() => Err(lack.into()),
-        _ => Ok(rows),
-    }
+    let settings = Settings {
+        cells: &args.cell,
+        samples: args.samples,
+        peers: args
+            .peers
+            .as_deref()
+            .map(read)
+            .transpose()?
+            .unwrap_or_default(),
+    };
+    cells::measure(device, &settings, output::steps(LIST.cells.len()))
 }
 
 pub(super) fn print(rows: &[Row], device: &Device) -> Result<()> {
@@ -227,121 +54,18 @@ pub(super) fn print(rows: &[Row], device: &Device) -> Result<()> {
         "Single operations on {}, in millions a second, by how many addresses they share.{caveat}",
         info.name
     ))?;
-    let line = |name: &str, columns: Vec<String>| {
-        let columns: String = columns.iter().map(|text| format!("{text:>11}")).collect();
-        output::line(format_args!("{name:22}{columns}"))
-    };
-    for (index, rows) in rows.chunk_by(|a, b| a.cell == b.cell).enumerate() {
-        if index == 0 {
-            line(
-                "cell",
-                rows.iter().map(|row| row.addresses.to_string()).collect(),
-            )?;
+    for (nth, rows) in rows.chunk_by(|a, b| a.cell == b.cell).enumerate() {
+        if nth == 0 {
+            output::columns("cell", rows.iter().map(|row| row.addresses))?;
         }
-        line(
+        output::columns(
             rows[0].cell,
-            rows.iter().map(|row| format!("{:.1}", row.rate)).collect(),
+            rows.iter().map(|row| format!("{:.1}", row.rate)),
         )?;
         for peer in rows[0].peers.keys() {
-            line(
-                &format!("  {peer}"),
-                rows.iter()
-                    .map(|row| format!("{:.1}", row.peers[peer]))
-                    .collect(),
-            )?;
+            let rates = rows.iter().map(|row| format!("{:.1}", row.peers[peer]));
+            output::columns(format!("  {peer}"), rates)?;
         }
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use omnatomic_ptx_interpreter::Interpreter;
-
-    fn check(device: &Device) {
-        let rows = measure(&Args::default(), device).unwrap();
-        assert_eq!(rows.len(), 3 * ENTRIES.len());
-        assert!(
-            rows.iter()
-                .all(|row| row.rate.is_finite() && row.rate > 0.0)
-        );
-
-        // A rate counts invocations × turns, so the kernels must do that many.
-        let shape = Shape {
-            groups: 1,
-            turns: 2,
-        };
-        let total: u32 = (0..256).map(|index| 2 * index + 1).sum();
-        let float = (total as f32).to_bits();
-        for (name, bits) in [
-            ("u32_add", total),
-            ("u64_add", total),
-            ("f32_add", float),
-            ("f32_add_aggregated", float),
-        ] {
-            let entry = *ENTRIES.iter().find(|entry| entry.name == name).unwrap();
-            let cells = device.zeroed(4).unwrap();
-            // SAFETY: our images are valid and match their entries.
-            let kernel = unsafe { device.kernel(IMAGES, entry) }.unwrap();
-            shape.time(&kernel, &cells).unwrap();
-            assert_eq!(cells.to_vec().unwrap(), [bits, 0, 0, 0], "{name}");
-        }
-    }
-
-    #[test]
-    fn every_cell_runs_on_the_ptx_interpreter() {
-        for sm in [60, 70, 90] {
-            check(
-                &Interpreter {
-                    sm,
-                    ..Default::default()
-                }
-                .device(),
-            );
-        }
-    }
-
-    /// Two cells, beside our own kernels edited into peers.
-    fn beside(edit: impl Fn(&str) -> String) -> Result<Vec<Row>> {
-        let Image::Ptx(ours) = IMAGES[0] else {
-            panic!("the first image is PTX");
-        };
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, edit(ours)).unwrap();
-        let args = Args {
-            cell: vec!["u32_add".into(), "u32_max".into()],
-            samples: Some(2),
-            peers: Some(file.path().into()),
-        };
-        measure(&args, &Interpreter::default().device())
-    }
-
-    fn renamed(ptx: &str) -> String {
-        ptx.replace("u32_max", "builtin_u32_max")
-    }
-
-    #[test]
-    fn a_peer_is_timed_beside_the_cell_that_it_is_named_for() {
-        let rows = beside(renamed).unwrap();
-        assert_eq!(rows.len(), 2 * 3);
-        for row in rows {
-            let samples = row.samples.get("builtin").map(Vec::len);
-            assert_eq!(samples, (row.cell == "u32_max").then_some(2));
-            assert_eq!(row.peers.contains_key("builtin"), samples.is_some());
-        }
-    }
-
-    #[test]
-    fn peers_that_cannot_run_are_an_error() {
-        let message = |rows: Result<_>| format!("{:#}", rows.map(drop).unwrap_err());
-        let too_new = beside(|ptx| renamed(ptx).replace(".version 8", ".version 9"));
-        assert!(message(too_new).contains("lacks a driver that reads PTX 9."));
-        assert!(message(beside(str::to_owned)).contains("has no kernel named"));
-    }
-
-    #[omnatomic_testing::test_with(vulkan)]
-    fn every_cell_runs_on_vulkan() {
-        check(&omnatomic_testing::vulkan().unwrap());
-    }
 }

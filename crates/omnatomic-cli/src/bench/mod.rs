@@ -1,13 +1,13 @@
 //! `omnatomic bench`: each section measures one thing and adds one key to the JSON object.
+//! The workloads and the method are those of `omnatomic-benches`.
 
 mod cells;
-mod ladder;
 mod scatter;
 mod sweep;
-pub(crate) mod tune;
-mod workloads;
 
 use crate::output;
+use omnatomic_benches::devices;
+use omnatomic_launch::{Checks, Device};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -50,13 +50,14 @@ enum Section {
 struct Results {
     device: String,
     scatter: Vec<scatter::Row>,
-    cells: Vec<cells::Row>,
-    sweep: Vec<sweep::Axis>,
+    cells: Vec<devices::cells::Row>,
+    sweep: Vec<devices::sweep::Axis>,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let named = !args.scatter.workload.is_empty();
     let only = args.only.or(named.then_some(Section::Scatter));
+    let device = Device::open(&args.device)?.with_checks(Checks::Off);
     let mut results = Results {
         device: args.device.clone(),
         scatter: Vec::new(),
@@ -64,13 +65,12 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
         sweep: Vec::new(),
     };
     if matches!(only, None | Some(Section::Scatter)) {
-        results.scatter = scatter::measure(&args.scatter, &args.device)?;
+        results.scatter = scatter::measure(&args.scatter, &device)?;
         if !args.json {
             scatter::print(&results.scatter, &results.device)?;
         }
     }
     if matches!(only, None | Some(Section::Cells)) {
-        let device = omnatomic_launch::Device::open(&args.device)?;
         results.cells = cells::measure(&args.cells, &device)?;
         if !args.json {
             cells::print(&results.cells, &device)?;
@@ -78,7 +78,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     }
     if only == Some(Section::Sweep) {
         let scatter::Args { items, repeat, .. } = args.scatter;
-        results.sweep = sweep::measure(&args.device, items as usize, repeat.into())?;
+        results.sweep = sweep::measure(&device, items as usize, repeat.into())?;
         if !args.json {
             sweep::print(&results.sweep, &results.device)?;
         }

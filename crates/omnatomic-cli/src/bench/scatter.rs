@@ -1,23 +1,24 @@
 //! The scatter workloads, beside the usual ways to write them.
 
-use super::workloads::{Name, Workload};
 use crate::array::{Array, Dtype};
-use crate::engine::{self, Engine, Task};
-use crate::peers::{self, Items};
-use crate::{files, npy, output};
+use crate::memory::Keep;
+use crate::task::{self, Task};
+use crate::{files, index, npy, output, pool};
 use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
-use omnatomic_scatter::{Arg, Operation, Options, Reduction};
-use std::hint::black_box;
-use std::path::PathBuf;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use omnatomic_benches::peers::{self, Items};
+use omnatomic_benches::timing::Method;
+use omnatomic_benches::workloads::{Generator, LIST, Workload};
+use omnatomic_scatter::{Arg, Device, Operation, Options, Reduction};
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 #[group(id = "scatter")]
 #[command(next_help_heading = "Scatter workloads")]
 pub(super) struct Args {
-    /// The workloads to run [default: all]
-    #[arg(long, value_name = "W", value_delimiter = ',')]
-    pub(super) workload: Vec<Name>,
+    /// The workloads to run [default: the standard ones]
+    #[arg(long, value_name = "W", value_delimiter = ',', value_parser = workloads())]
+    pub(super) workload: Vec<&'static Workload>,
     /// The items of each workload, or the most in the sweep
     #[arg(long, default_value_t = 1 << 24, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 28))]
     pub(super) items: u32,
@@ -38,10 +39,18 @@ pub(super) struct Args {
     no_cpu_peers: bool,
 }
 
+fn workloads() -> impl TypedValueParser<Value = &'static Workload> {
+    let value = |each: &'static Workload| PossibleValue::new(each.name.as_str()).help(&each.about);
+    PossibleValuesParser::new(LIST.indices.iter().map(value)).map(|name| {
+        let named = LIST.indices.iter().find(|each| each.name == name);
+        named.expect("only those are possible")
+    })
+}
+
 /// One workload's medians.
 #[derive(serde::Serialize)]
 pub(super) struct Row {
-    workload: String,
+    workload: &'static str,
     items: usize,
     bins: usize,
     width: usize,
@@ -65,41 +74,80 @@ struct Peers {
     atomic_float_ms: f64,
 }
 
-pub(super) fn measure(args: &Args, device: &str) -> Result<Vec<Row>> {
-    let names = if args.workload.is_empty() {
-        Name::value_variants()
-    } else {
-        &args.workload
-    };
-    engine::in_pool(None, || {
-        let (engine, progress) = (Engine::open(device)?, output::progress(names.len()));
-        let row = |&name: &Name| {
-            progress.set_message(name.to_string());
-            let row = row(args, &engine, name).with_context(|| format!("in workload {name}"));
-            progress.inc(1);
-            row
+pub(super) fn measure(args: &Args, device: &Device) -> Result<Vec<Row>> {
+    let mut workloads = args.workload.clone();
+    if workloads.is_empty() {
+        let is_standard = |each: &&Workload| each.suites.iter().any(|suite| suite == "scatter");
+        workloads.extend(LIST.indices.iter().filter(is_standard));
+    }
+    pool::run(None, || {
+        let progress = output::steps(workloads.len());
+        let row = |&workload: &&'static Workload| {
+            progress(&workload.name);
+            row(args, device, workload).with_context(|| format!("in workload {}", workload.name))
         };
-        names.iter().map(row).collect()
+        workloads.iter().map(row).collect()
     })
 }
 
-fn row(args: &Args, engine: &Engine, name: Name) -> Result<Row> {
-    let (repeat, dtype) = (
-        usize::from(args.repeat),
-        if args.i64 { Dtype::I64 } else { Dtype::I32 },
-    );
-    let workload = Workload::new(name, args.items as usize, dtype, args.graph.as_deref())?;
-    let Workload {
+/// A workload's data, in memory like that of `omnatomic scatter`.
+struct Arrays {
+    index: Array,
+    values: Array,
+    bins: usize,
+}
+
+impl Arrays {
+    fn new(args: &Args, workload: &Workload) -> Result<Self> {
+        let mut generator = Generator::new(workload.seed);
+        let items = (args.items as usize).min(workload.most_items.unwrap_or(usize::MAX));
+        let (bins, bin_of) = match &args.graph {
+            Some(path) if workload.is_graph => destinations(path)?,
+            _ => (
+                workload.bins,
+                generator.index(workload.pattern, items, workload.bins)?,
+            ),
+        };
+        let mut shape = vec![bin_of.len()];
+        let index = match args.i64 {
+            true => Array::collect(&shape, bin_of.into_iter().map(i64::from)),
+            false => Array::collect(&shape, bin_of.into_iter().map(|bin| bin as i32)),
+        }?;
+        shape.extend((workload.width > 1).then_some(workload.width));
+        let values = Array::collect(&shape, std::iter::repeat_with(|| generator.normal()))?;
+        Ok(Self {
+            index,
+            values,
+            bins,
+        })
+    }
+}
+
+/// The number of a graph's nodes, and the destination of each edge.
+fn destinations(path: &Path) -> Result<(usize, Vec<u32>)> {
+    let given = index::read_vector(path, "the graph", Keep::InMemory)?;
+    let greatest = index::greatest(&given, None)?.filter(|greatest| greatest.1 < 1 << 22);
+    let (_, greatest) = greatest.context("the graph must have an edge, and at most 2^22 nodes")?;
+    let mut nodes = Vec::new();
+    index::each_bin(&given, None, |_, node| nodes.push(node as u32))?;
+    Ok((greatest as usize + 1, nodes))
+}
+
+fn row(args: &Args, device: &Device, workload: &'static Workload) -> Result<Row> {
+    let name = &workload.name;
+    let repeat = usize::from(args.repeat);
+    let arrays = Arrays::new(args, workload)?;
+    let Arrays {
         index,
         values,
         bins,
-    } = &workload;
+    } = &arrays;
     let shape = [&[*bins], &values.shape[1..]].concat();
     let mut expected = Array::zeros(Dtype::F32, &shape)?;
     let peer_runs = (!args.no_cpu_peers).then_some(repeat);
-    let peers = match dtype {
-        Dtype::I32 => time_peers::<i32>(&workload, expected.as_mut(), peer_runs),
-        _ => time_peers::<i64>(&workload, expected.as_mut(), peer_runs),
+    let peers = match args.i64 {
+        true => time_peers::<i64>(&arrays, expected.as_mut(), peer_runs),
+        false => time_peers::<i32>(&arrays, expected.as_mut(), peer_runs),
     };
     let time = |operation: Operation, exact| {
         let task = Task {
@@ -107,7 +155,7 @@ fn row(args: &Args, engine: &Engine, name: Name) -> Result<Row> {
             ..Task::plain(operation, index, *bins, values)
         };
         let mut out = Array::zeros(operation.dtype(Dtype::F32), &shape)?;
-        let measured = engine.measure(&task, &mut out, repeat)?;
+        let measured = task.run(device, &mut out, Method::turns(repeat), || {})?;
         if let Operation::Reduce(Reduction::Sum) = operation {
             ensure!(
                 close(out.as_ref(), expected.as_ref()),
@@ -116,29 +164,29 @@ fn row(args: &Args, engine: &Engine, name: Name) -> Result<Row> {
         }
         // The others have one right answer, which the CPU gives too.
         let rounds = operation == Reduction::Sum.into() && !exact;
-        if !rounds && matches!(engine, Engine::Gpu(_)) {
+        if !rounds && !device.is_cpu() {
             let mut on_cpu = Array::zeros(out.dtype, &shape)?;
-            Engine::Cpu.prepare(&task)?.run(&mut on_cpu)?;
+            task.run(&Device::open("cpu")?, &mut on_cpu, Method::warm(1), || {})?;
             ensure!(
                 out.as_ref::<u8>() == on_cpu.as_ref::<u8>(),
-                "{operation:?} differs from the CPU's"
+                "{operation} differs from the CPU's"
             );
         }
         Ok(measured)
     };
-    let (report, sum_ms) = time(Operation::Reduce(Reduction::Sum), false)?;
+    let sum = time(Operation::Reduce(Reduction::Sum), false)?;
     let row = Row {
-        workload: name.to_string(),
+        workload: name,
         items: index.shape[0],
         bins: *bins,
         width: values.width(),
-        strategy: report.strategy.name(),
-        sum_ms,
-        max_ms: time(Operation::Reduce(Reduction::Max), false)?.1,
-        argmax_ms: time(Operation::Arg(Arg::Max), false)?.1,
+        strategy: sum.report.strategy.name(),
+        sum_ms: sum.ms,
+        max_ms: time(Operation::Reduce(Reduction::Max), false)?.ms,
+        argmax_ms: time(Operation::Arg(Arg::Max), false)?.ms,
         exact_ms: match time(Operation::Reduce(Reduction::Sum), true) {
-            Err(error) if engine::is_unsupported(&error) => f64::NAN,
-            measured => measured?.1,
+            Err(error) if task::is_unsupported(&error) => f64::NAN,
+            measured => measured?.ms,
         },
         peers,
     };
@@ -161,11 +209,11 @@ fn row(args: &Args, engine: &Engine, name: Name) -> Result<Row> {
 }
 
 /// Leaves the serial loop's sums in `out`. With no runs to time, each time is NaN.
-fn time_peers<I>(workload: &Workload, out: &mut [f32], runs: Option<usize>) -> Peers
+fn time_peers<I>(arrays: &Arrays, out: &mut [f32], runs: Option<usize>) -> Peers
 where
     I: bytemuck::Pod + Into<i64> + Sync,
 {
-    let Workload { index, values, .. } = workload;
+    let Arrays { index, values, .. } = arrays;
     let items = Items::<I> {
         index: index.as_ref(),
         values: values.as_ref(),
@@ -181,13 +229,12 @@ where
         };
     };
     let cells = peers::atomic_zeros(out.len());
+    let method = Method::turns(repeat);
     Peers {
-        read_ms: engine::measure(repeat, || {
-            _ = black_box(peers::read(index.as_ref(), values.as_ref()))
-        }),
-        serial_ms: engine::measure(repeat, || items.serial(out)),
-        rayon_ms: engine::measure(repeat, || _ = black_box(items.fold_and_reduce(out.len()))),
-        atomic_float_ms: engine::measure(repeat.min(3), || items.atomics(&cells)),
+        read_ms: method.median_ms(|| peers::read(index.as_ref(), values.as_ref())),
+        serial_ms: method.median_ms(|| items.serial(out)),
+        rayon_ms: method.median_ms(|| items.fold_and_reduce(out.len())),
+        atomic_float_ms: Method::turns(repeat.min(3)).median_ms(|| items.atomics(&cells)),
     }
 }
 

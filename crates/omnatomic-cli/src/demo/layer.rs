@@ -1,8 +1,9 @@
 //! A graph layer. Its edges stay the same from step to step, so they are planned once.
 
-use super::table::{self, REPEAT};
-use crate::{engine, output};
+use super::table::{self, METHOD};
+use crate::output;
 use anyhow::{Result, ensure};
+use omnatomic_benches::timing::timed;
 use omnatomic_scatter::{Options, Plan, Reduction};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -21,13 +22,15 @@ pub(super) fn run() -> Result<()> {
     let mut nodes = || {
         Vec::from_iter((0..EDGES).map(|_| (rng.random::<f64>().powi(2) * NODES as f64) as usize))
     };
-    let (sources, targets) = (nodes(), nodes());
+    let sources = nodes();
+    let targets = nodes();
     // Products of eighths add without rounding, so the plan must match the loop exactly.
     let mut eighths = |len| Vec::from_iter((0..len).map(|_| rng.random_range(-8..=8) as f32 / 8.0));
-    let (features, weights) = (eighths(NODES * WIDTH), eighths(EDGES));
+    let features = eighths(NODES * WIDTH);
+    let weights = eighths(EDGES);
 
     let mut expected = vec![0.0; NODES * WIDTH];
-    let serial = engine::measure(REPEAT, || {
+    let serial = METHOD.median_ms(|| {
         expected.fill(0.0);
         for ((&source, &target), weight) in sources.iter().zip(&targets).zip(&weights) {
             let row = &features[source * WIDTH..][..WIDTH];
@@ -43,14 +46,13 @@ pub(super) fn run() -> Result<()> {
         .with_sources(&sources, NODES)?
         .with_weights(&weights, 1)?;
     let note = format!("equals the loop; planned once, in {:.1?}", start.elapsed());
-    let (mut sums, options) = (vec![f32::NAN; NODES * WIDTH], Options::new().width(WIDTH));
-    let mut result = Ok(());
-    let ms = engine::measure(REPEAT, || {
-        result = plan
-            .reduce(Reduction::Sum, &features, &mut sums, &options)
-            .map(drop)
-    });
-    result?;
+    let mut sums = vec![f32::NAN; NODES * WIDTH];
+    let options = Options::new().width(WIDTH);
+    let ms = METHOD.median(|| {
+        let (report, ms) = timed(|| plan.reduce(Reduction::Sum, &features, &mut sums, &options));
+        report?;
+        Ok(ms)
+    })?;
     ensure!(sums == expected, "the plan differs from the serial loop");
     table::row(
         "cpu",

@@ -5,5 +5,5 @@ mod splat;
 mod table;
 
 pub(crate) fn run() -> anyhow::Result<()> {
-    crate::engine::in_pool(None, || splat::run().and_then(|()| layer::run()))
+    crate::pool::run(None, || splat::run().and_then(|()| layer::run()))
 }

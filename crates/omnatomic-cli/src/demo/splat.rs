@@ -1,17 +1,19 @@
 //! Splats a cloud of particles onto a grid, on every device. Particles move, so their index is used
 //! once, and is not worth a plan.
 
-use super::table::{self, REPEAT};
+use super::table::{self, METHOD};
 use crate::array::{Array, Dtype};
-use crate::engine::{self, Engine, Task};
-use crate::{files, output, peers};
+use crate::task::{self, Task};
+use crate::{files, output, picture};
 use anyhow::{Context, Result, ensure};
-use omnatomic_scatter::{Options, Reduction, Strategy};
+use omnatomic_benches::peers::Items;
+use omnatomic_scatter::{Device, Options, Reduction, Strategy};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Exp1, StandardNormal};
 use std::f32::consts::PI;
 use std::io::Write;
+use std::iter::repeat_with;
 
 const PARTICLES: usize = 1 << 22;
 const SIDE: usize = 768;
@@ -19,53 +21,55 @@ const PICTURE: &str = "omnatomic-demo.png";
 
 pub(super) fn run() -> Result<()> {
     output::line(format_args!(
-        "Splatting {PARTICLES} particles onto a {SIDE} x {SIDE} grid (median of {REPEAT} runs)\n"
+        "Splatting {PARTICLES} particles onto a {SIDE} x {SIDE} grid (median of {} runs)\n",
+        METHOD.turns
     ))?;
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-    let index = Array::from_fn(Dtype::I32, &[PARTICLES], || cell(&mut rng))?;
+    let index = Array::collect(&[PARTICLES], repeat_with(|| cell(&mut rng)))?;
     // Eighths add without rounding, so every device must match the loop exactly.
-    let masses = Array::from_fn(Dtype::F32, &[PARTICLES], || {
-        rng.random_range(1..=8) as f32 / 8.0
-    })?;
-    let items = peers::Items::<i32> {
+    let eighths = repeat_with(|| rng.random_range(1..=8) as f32 / 8.0);
+    let masses = Array::collect(&[PARTICLES], eighths)?;
+    let items = Items::<i32> {
         index: index.as_ref(),
         values: masses.as_ref(),
         width: 1,
     };
 
     let mut expected = vec![0.0; SIDE * SIDE];
-    let serial = engine::measure(REPEAT, || items.serial(&mut expected));
+    let serial = METHOD.median_ms(|| items.serial(&mut expected));
     let row =
         |device: &str, method: &str, ms, note: &str| table::row(device, method, ms, serial, note);
     row("cpu", "serial loop", serial, "")?;
 
     let mut grid = Array::zeros(Dtype::F32, &[SIDE * SIDE])?;
-    for engine in Engine::all() {
+    let found = omnatomic_launch::find().devices;
+    for device in found.iter().filter_map(|info| Device::open(&info.id).ok()) {
+        let name = &device.info().id;
         for strategy in [Some(Strategy::Atomics), None] {
             let task = Task {
                 options: Options::new().strategy(strategy),
                 ..Task::plain(Reduction::Sum, &index, SIDE * SIDE, &masses)
             };
             grid.as_mut().fill(f32::NAN);
-            let device = engine.name();
-            let (report, ms) = match engine.measure(&task, &mut grid, REPEAT) {
-                Err(error) if engine::is_unsupported(&error) => {
-                    output::line(format_args!("{device:10} skipped: {error}"))?;
+            let measured = match task.run(&device, &mut grid, METHOD, || {}) {
+                Err(error) if task::is_unsupported(&error) => {
+                    output::line(format_args!("{name:10} skipped: {error}"))?;
                     break;
                 }
-                measured => measured.with_context(|| format!("on {device}"))?,
+                measured => measured.with_context(|| format!("on {name}"))?,
             };
-            let method = strategy.map_or(format!("omnatomic ({})", report.strategy), |_| {
-                "plain atomics".into()
-            });
+            let method = strategy
+                .map_or(format!("omnatomic ({})", measured.report.strategy), |_| {
+                    "plain atomics".into()
+                });
             ensure!(
                 grid.as_ref::<f32>() == expected,
-                "{method} on {device} differs from the serial loop"
+                "{method} on {name} differs from the serial loop"
             );
-            row(&device, &method, ms, "equals the loop")?;
+            row(name, &method, measured.ms, "equals the loop")?;
         }
     }
-    files::replace(PICTURE.as_ref(), |file| draw(grid.as_ref(), file))?;
+    files::replace(&[(PICTURE.as_ref(), &|file| draw(grid.as_ref(), file))])?;
     output::line(format_args!("\nWrote {PICTURE}"))
 }
 
@@ -73,7 +77,8 @@ pub(super) fn run() -> Result<()> {
 fn cell(rng: &mut Xoshiro256PlusPlus) -> i32 {
     loop {
         let radius = 0.11 * (rng.sample::<f32, _>(Exp1) + rng.sample::<f32, _>(Exp1));
-        let (arm, in_bulge) = (f32::from(rng.random::<bool>()) * PI, rng.random_bool(0.15));
+        let arm = f32::from(rng.random::<bool>()) * PI;
+        let in_bulge = rng.random_bool(0.15);
         let mut normal = || rng.sample::<f32, _>(StandardNormal);
         let (x, y) = if in_bulge {
             (0.05 * normal(), 0.04 * normal())
@@ -101,9 +106,5 @@ fn draw(grid: &[f32], file: &mut dyn Write) -> Result<()> {
         [1.1, 1.0, 0.6].map(|gamma| ((mass.ln_1p() / brightest).powf(gamma) * 255.0) as u8)
     };
     let pixels: Vec<u8> = grid.iter().flat_map(colour).collect();
-    let mut encoder = png::Encoder::new(file, SIDE as u32, SIDE as u32);
-    encoder.set_color(png::ColorType::Rgb);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(&pixels)?;
-    Ok(writer.finish()?)
+    Ok(file.write_all(&picture::encode(&pixels, SIDE as u32, SIDE as u32)?)?)
 }

@@ -1,9 +1,9 @@
 //! The demo's tables of times.
 
 use crate::output;
+use omnatomic_benches::timing::Method;
 
-/// The runs behind each median.
-pub(super) const REPEAT: usize = 5;
+pub(super) const METHOD: Method = Method::turns(5);
 
 /// Prints a time, and its speed-up over the serial loop's.
 pub(super) fn row(

@@ -1,11 +1,11 @@
 //! The files of `omnatomic scatter`, read and checked against each other.
 
-use super::Args;
-use crate::array::{Array, Dtype, with_integer};
-use crate::engine::{Bins, Task};
-use crate::{files, npy};
+use super::args::Args;
+use crate::array::{Array, Dtype};
+use crate::memory::Keep;
+use crate::task::Task;
+use crate::{files, index, npy};
 use anyhow::{Context, Result, bail, ensure};
-use bytesize::ByteSize;
 use omnatomic_scatter::Operation;
 use std::path::{Path, PathBuf};
 
@@ -26,18 +26,27 @@ pub(super) struct Inputs {
 
 impl Inputs {
     pub(super) fn read(args: &Args) -> Result<Self> {
-        check_paths(args)?;
-        let is_bare_count = args.operation() == Operation::Count && args.index.is_some();
+        args.destination.check_paths(args.paths())?;
+        let is_bare_count = args.settings.reduce == Operation::Count && args.index.is_some();
         ensure!(
             args.values.is_some() || is_bare_count,
             "--values is needed, unless this is a count of an --index"
         );
 
-        let read = |path: &Option<PathBuf>| path.as_deref().map(npy::read).transpose();
-        let (mut values, mut weights) = (read(&args.values)?, read(&args.weights)?);
+        let keep = match args.repeat {
+            1 => Keep::Anywhere,
+            _ => Keep::InMemory,
+        };
+        let read = |path: &Option<PathBuf>| {
+            path.as_deref()
+                .map(|path| npy::read(path, keep))
+                .transpose()
+        };
+        let mut values = read(&args.values)?;
+        let mut weights = read(&args.weights)?;
         let mut grouping = match (&args.index, &args.offsets) {
-            (Some(path), _) => read_integers(path, "the index")?,
-            (_, Some(path)) => read_index(path, "the file of offsets")?,
+            (Some(path), _) => index::read(path, "the index", keep)?,
+            (_, Some(path)) => index::read_vector(path, "the file of offsets", keep)?,
             (None, None) => bail!("--index or --offsets is needed"),
         };
         let shape = &values.as_ref().unwrap_or(&grouping).shape;
@@ -55,7 +64,9 @@ impl Inputs {
                 args.dim
             )
         })?;
-        if let (0, &[len, 1]) = (dim, &grouping.shape[..]) {
+        if dim == 0
+            && let [len, 1] = grouping.shape[..]
+        {
             grouping.shape = vec![len];
         }
 
@@ -72,9 +83,15 @@ impl Inputs {
             );
             array.dtype = Dtype::Bf16;
         }
-        let initial = read(&args.into)?;
+        // It may be replaced, which Windows refuses for a mapped file.
+        let initial = args
+            .into
+            .as_deref()
+            .map(|path| npy::read(path, Keep::InMemory));
+        let initial = initial.transpose()?;
         let default = args
-            .operation()
+            .settings
+            .reduce
             .dtype(values.as_ref().unwrap_or(&grouping).dtype);
         let stored = match (&initial, default) {
             (Some(initial), _) => initial.dtype,
@@ -88,7 +105,7 @@ impl Inputs {
         let sources = args
             .source
             .as_deref()
-            .map(|path| read_index(path, "the source"));
+            .map(|path| index::read_vector(path, "the source", keep));
         Ok(Self {
             grouping,
             values,
@@ -103,8 +120,12 @@ impl Inputs {
 
     /// The task, and its output, which is not yet filled.
     pub(super) fn task(&self, args: &Args) -> Result<(Task<'_>, Array)> {
-        let (values, dim) = (self.values.as_ref().unwrap_or(&self.grouping), self.dim);
-        if let (Some(_), &[items], None) = (&args.index, &self.grouping.shape[..], &self.sources) {
+        let values = self.values.as_ref().unwrap_or(&self.grouping);
+        let dim = self.dim;
+        if args.index.is_some()
+            && self.sources.is_none()
+            && let [items] = self.grouping.shape[..]
+        {
             let rows = values.shape[dim];
             ensure!(
                 items == rows,
@@ -112,30 +133,31 @@ impl Inputs {
             );
         }
         let (count, cause) = self.bins(args)?;
-        if let (Some(bins), true) = (args.bins, args.offsets.is_some()) {
+        if args.offsets.is_some()
+            && let Some(bins) = args.bins
+        {
             ensure!(
                 bins == count,
                 "there are offsets for {count} bins, but --bins is {bins}"
             );
         }
         let task = Task {
-            operation: args.operation(),
-            bins: match args.index {
-                Some(_) => Bins::Index {
-                    index: &self.grouping,
-                    count,
-                },
-                None => Bins::Offsets(&self.grouping),
-            },
+            operation: args.settings.reduce,
+            grouping: &self.grouping,
+            by_offsets: args.offsets.is_some(),
+            bins: count,
             values,
             sources: self.sources.as_ref(),
             weights: self.weights.as_ref(),
+            initial: self.initial.as_ref(),
             dim,
             planned: args.plan,
             options: args.options(),
+            tuning: args.tuning.unwrap_or_default(),
         };
         let dtype = self.dtype;
-        let shape = task.problem().shape(task.operation)?;
+        let shape = task.shape(task.operation)?;
+        args.destination.check_result(dtype, &shape)?;
         if let Some(initial) = &self.initial {
             self.check_initial(args, initial, &shape)?;
             return Ok((task, Array::zeros(dtype, &shape)?));
@@ -143,12 +165,7 @@ impl Inputs {
         // A softmax keeps two numbers for each bin, though its result has none.
         let mut by_bin = shape.clone();
         by_bin[dim] = by_bin[dim].max(count);
-        let bytes = Array::bytes_for(dtype, &by_bin).map_or(u64::MAX, |bytes| bytes as u64);
-        let (needed, limit) = (ByteSize(bytes), args.output_limit);
-        ensure!(
-            needed <= limit,
-            "{cause} implies a result of {needed} or more, over the memory limit of {limit} (--output-limit)"
-        );
+        args.settings.check_size(dtype, &by_bin, &cause)?;
         Ok((task, Array::zeros(dtype, &shape)?))
     }
 
@@ -164,7 +181,7 @@ impl Inputs {
             }
             (Some(bins), _) => (bins, format!("--bins {bins}")),
             (None, Some(&bins)) => (bins, "--into".into()),
-            (None, None) => greatest(&self.grouping, args.ignore_index)?.map_or_else(
+            (None, None) => index::greatest(&self.grouping, args.ignore_index)?.map_or_else(
                 Default::default,
                 |(position, value)| {
                     let bins =
@@ -181,7 +198,7 @@ impl Inputs {
             "from standard input",
         );
         let values = self.values.as_ref().unwrap_or(&self.grouping).dtype;
-        let suits = args.operation().check_dtype(values, self.dtype);
+        let suits = args.settings.reduce.check_dtype(values, self.dtype);
         suits.with_context(|| format!("--into {name} cannot take the result"))?;
         if let (Some(bins), Some(&rows)) = (args.bins, initial.shape.get(self.dim)) {
             ensure!(
@@ -205,84 +222,4 @@ impl Inputs {
 
 fn can_be_bf16(dtype: Dtype) -> bool {
     matches!(dtype, Dtype::I16 | Dtype::U16 | Dtype::Bf16)
-}
-
-fn check_paths(args: &Args) -> Result<()> {
-    let inputs = [
-        ("--index", &args.index),
-        ("--offsets", &args.offsets),
-        ("--values", &args.values),
-        ("--source", &args.source),
-        ("--weights", &args.weights),
-        ("--into", &args.into),
-    ];
-    let mut piped = 0;
-    for (flag, path) in inputs {
-        let Some(path) = path else { continue };
-        piped += usize::from(files::is_dash(path));
-        // Standard output is written in place, so it cannot update a file whole or not at all.
-        let is_update = flag == "--into" && !files::is_standard_output(&args.out);
-        ensure!(
-            is_update || !files::overwrites(&args.out, path),
-            "--out {} is the same file as {flag} {}, which would be lost",
-            args.out.display(),
-            path.display()
-        );
-    }
-    ensure!(piped <= 1, "only one file can come from standard input");
-    Ok(())
-}
-
-fn read_integers(path: &Path, what: &str) -> Result<Array> {
-    let (array, name) = (npy::read(path)?, files::name(path, "from standard input"));
-    // `numpy.array([])` holds floats.
-    if array.shape.contains(&0) {
-        return Array::zeros(Dtype::I64, &array.shape);
-    }
-    ensure!(
-        array.dtype.is_integer(),
-        "{what} {name} holds {}, not integers",
-        array.dtype
-    );
-    Ok(array)
-}
-
-/// Reads a vector of integers, which may be saved as a column. `what` names it in a message.
-pub(crate) fn read_index(path: &Path, what: &str) -> Result<Array> {
-    let (mut array, name) = (
-        read_integers(path, what)?,
-        files::name(path, "from standard input"),
-    );
-    let ([len] | [len, 1]) = array.shape[..] else {
-        bail!(
-            "{what} {name} has shape {:?}, not [n] or [n, 1]",
-            array.shape
-        );
-    };
-    array.shape = vec![len];
-    Ok(array)
-}
-
-/// The first position of the greatest index, and that index. A negative one is an error, unless it is ignored.
-pub(crate) fn greatest(index: &Array, ignored: Option<i128>) -> Result<Option<(usize, u64)>> {
-    fn scan<I: Copy + Into<i128>>(
-        index: &[I],
-        ignored: Option<i128>,
-    ) -> Result<Option<(usize, u64)>> {
-        let mut greatest = None;
-        for (position, &value) in index.iter().enumerate() {
-            let value = value.into();
-            if Some(value) == ignored {
-                continue;
-            }
-            let bin = u64::try_from(value)
-                .ok()
-                .with_context(|| format!("index {value} at position {position} is negative"))?;
-            if greatest.is_none_or(|(_, greatest)| bin > greatest) {
-                greatest = Some((position, bin));
-            }
-        }
-        Ok(greatest)
-    }
-    with_integer!(index.dtype, I => scan::<I>(index.as_ref(), ignored), unreachable!("an index holds integers"))
 }

@@ -4,14 +4,12 @@ mod args;
 mod inputs;
 
 pub(crate) use args::Args;
-pub(crate) use inputs::{greatest, read_index};
 
-use crate::engine::{self, Bins, Engine};
-use crate::{files, npy, output};
+use crate::{pool, progress};
 use anyhow::{Result, ensure};
 use inputs::Inputs;
-use omnatomic_scatter::Operation;
-use std::io::{self, Write};
+use omnatomic_benches::timing::Method;
+use omnatomic_scatter::{Device, Operation};
 
 #[derive(serde::Serialize)]
 struct Summary {
@@ -31,7 +29,7 @@ struct Summary {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let summary = engine::in_pool(args.threads, || scatter(args))?;
+    let summary = progress::show(|| pool::run(args.settings.threads, || scatter(args)))?;
     let Summary {
         device,
         strategy,
@@ -40,91 +38,63 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         bins,
         ..
     } = &summary;
-    let text = if args.json {
-        serde_json::to_string(&summary)?
-    } else {
-        let plan = summary
-            .plan_ms
-            .map_or(String::new(), |ms| format!(", after {ms:.3} ms to plan"));
-        format!(
-            "{items} items into {bins} bins on {device} ({strategy}) in {median_ms:.3} ms{plan}"
-        )
-    };
-    // The result is written, so nothing may fail now: a retry would add to --into twice.
-    if files::is_standard_output(&args.out) {
-        // The result is there, and must stay a whole file.
-        let _ = writeln!(io::stderr(), "{text}");
-    } else if let Err(error) = output::line(text) {
-        let _ = writeln!(
-            io::stderr(),
-            "warning: the result is saved, but not its report: {}",
-            crate::describe(&error)
-        );
-    }
+    let plan = summary
+        .plan_ms
+        .map_or(String::new(), |ms| format!(", after {ms:.3} ms to plan"));
+    let text = format!(
+        "{items} items into {bins} bins on {device} ({strategy}) in {median_ms:.3} ms{plan}"
+    );
+    args.destination.report(&summary, text);
     Ok(())
 }
 
 fn scatter(args: &Args) -> Result<Summary> {
-    let engine = Engine::open(&args.device)?;
+    let device = Device::open(&args.device)?;
+    let is_position = matches!(args.settings.reduce, Operation::Arg(_));
     ensure!(
-        !matches!(args.operation(), Operation::Arg(_)) || args.into.is_none() || args.exclude_self,
-        "argmin and argmax give positions, which cannot take part as values: add --exclude-self to keep \
-         the positions in --into where a bin receives nothing"
+        !is_position || args.into.is_none() || args.exclude_self,
+        "{} gives positions, which cannot take part as values: add --exclude-self to keep \
+         the positions in --into where a bin receives nothing",
+        args.settings.reduce
     );
-    let (repeat, warm_ups) = (args.repeat as usize, engine.warm_ups() as usize);
-    let progress = output::progress(repeat + warm_ups + 2).with_message("reading");
+    let method = Method {
+        // A GPU's driver compiles each kernel when it is first used.
+        warm_ups: usize::from(!device.is_cpu()),
+        turns: args.repeat as usize,
+    };
     let inputs = Inputs::read(args)?;
     let (task, mut out) = inputs.task(args)?;
+    let by_item = task.shape(Operation::Softmax)?;
+    let items = by_item[task.dim];
 
-    progress.inc(1);
-    progress.set_message("reducing");
-    let mut prepared = engine.prepare(&task)?;
-    let plans = if task.planned { repeat + warm_ups } else { 0 };
-    let mut plan_times = (0..plans)
-        .map(|_| prepared.plan())
-        .collect::<Result<Vec<_>>>()?;
-    prepared.tune(args.tuning.unwrap_or_default());
-    let (mut reports, mut times) = (Vec::new(), Vec::new());
-    for nth in 0..repeat + warm_ups {
-        match &inputs.initial {
-            Some(initial) => out.as_mut::<u8>().copy_from_slice(initial.as_ref()),
-            // So that the output's pages exist before the clock starts.
-            None if nth == 0 => out.as_mut::<u8>().fill(0),
-            None => {}
-        }
-        let (report, time) = prepared.run(&mut out)?;
-        reports.push(report);
-        times.push(time);
-        progress.inc(1);
-    }
+    progress::stage("reducing", items);
+    // So that the output's pages exist before the clock starts.
+    out.as_mut::<u8>().fill(0);
+    // The CPU counts its own items.
+    let after_run = || progress::advance(if device.is_cpu() { 0 } else { items });
+    let measured = task.run(&device, &mut out, method, after_run)?;
 
-    let by_item = task.problem().shape(Operation::Softmax)?;
-    let report = reports[warm_ups];
+    let report = measured.report;
     let summary = Summary {
-        device: engine.name(),
+        device: device.info().id.clone(),
         strategy: report.strategy.name(),
-        median_ms: engine::median_ms(times.split_off(warm_ups)),
-        plan_ms: args
-            .plan
-            .then(|| engine::median_ms(plan_times.split_off(warm_ups))),
-        items: by_item[task.dim],
-        bins: match task.bins {
-            Bins::Index { count, .. } => count,
-            Bins::Offsets(offsets) => offsets.shape[0] - 1,
-        },
+        median_ms: measured.ms,
+        plan_ms: measured.plan_ms,
+        items,
+        bins: task.bins,
         width: (0..by_item.len())
             .filter(|&axis| axis != task.dim)
             .fold(1, |width, axis| by_item[axis].saturating_mul(width)),
         threads: report.threads,
         scratch_bytes: report.scratch_bytes,
-        simd: matches!(engine, Engine::Cpu).then(omnatomic_scatter::simd),
+        simd: device.is_cpu().then(omnatomic_scatter::simd),
     };
 
-    progress.set_message("writing");
+    let picture = args.destination.draw(&out, &[])?;
     out.dtype = inputs.stored;
     if let Some(initial) = &inputs.initial {
         out.shape.clone_from(&initial.shape);
     }
-    npy::write(&args.out, &out)?.conclude();
+    args.destination.save(&out, picture)?;
     Ok(summary)
 }

@@ -1,10 +1,17 @@
-//! `omnatomic scatter` and `bench`, as a user runs them.
+//! `omnatomic scatter`, `histogram` and `bench`, as a user runs them.
 
 mod dtypes;
+mod histogram;
 #[cfg(target_os = "linux")]
 mod interrupts;
+#[cfg(target_os = "linux")]
+mod large;
 mod output;
+mod pictures;
+#[cfg(target_os = "linux")]
+mod progress;
 mod real_data;
+mod tables;
 
 use bytemuck::Pod;
 use std::fs;
@@ -57,20 +64,36 @@ impl Files {
 
     #[track_caller]
     fn result<T: Pod>(&self, args: &str) -> (String, Vec<T>) {
-        let output = self.scatter(args);
+        self.run(&format!("scatter --index i --values v --out o {args}"));
+        load(&self.path("o"))
+    }
+
+    /// Runs any command, which must succeed.
+    #[track_caller]
+    fn run(&self, args: &str) -> Output {
+        let output = self.command(args).output().unwrap();
         assert!(
             output.status.success(),
             "{}",
             String::from_utf8_lossy(&output.stderr)
         );
-        load(&self.path("o"))
+        output
     }
 
     #[track_caller]
     fn refuses(&self, args: &str, cause: &str) {
+        self.fails(
+            &format!("scatter --index i --values v --out o {args}"),
+            cause,
+        );
+    }
+
+    /// Runs any command, which must leave the file `o` as it was, and add no other.
+    #[track_caller]
+    fn fails(&self, args: &str, cause: &str) {
         fs::write(self.path("o"), "precious").unwrap();
         let files = || fs::read_dir(self.0.path()).unwrap().count();
-        let (before, output) = (files(), self.scatter(args));
+        let (before, output) = (files(), self.command(args).output().unwrap());
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(
             output.status.code() == Some(1) && message.contains(cause),
@@ -222,6 +245,7 @@ fn bad_files_and_options_are_named_and_the_output_is_untouched() {
     for (descr, shape, cause) in [
         ("<f4", "999999999999,", "truncated"),
         ("<f4", "", "has no axis 0"),
+        ("<f4", &"(".repeat(40), "it holds records"),
         ("<U2", "3,", "it holds text"),
         ("<f16", "1,", "it holds floats of 128 bits"),
     ] {

@@ -1,9 +1,9 @@
 //! The two ends of every engine: from rows of values to cells, and from cells to the output.
 
 use crate::Initial;
-use crate::reduction::{Cell, Recipe};
+use crate::array::Rows;
+use crate::reduce::{Cell, Recipe};
 use crate::runtime::isa::{vectorized, widest};
-use crate::view::Rows;
 use std::ops::Range;
 
 /// Runs one of a recipe's loops, compiled for the vectors that suit it.
@@ -17,6 +17,15 @@ fn vectorized_for<R: Recipe>(body: impl FnOnce()) {
     } else {
         vectorized(body);
     }
+}
+
+/// Whether `test` holds for any value. Having no early exit, the loop can use vectors.
+#[inline]
+pub(crate) fn any(values: &[f64], test: impl Fn(f64) -> bool) -> bool {
+    vectorized(
+        #[inline(always)]
+        || values.iter().fold(false, |any, &value| any | test(value)),
+    )
 }
 
 /// The items that some values are from.
@@ -45,12 +54,15 @@ pub(crate) fn encode<R: Recipe>(
     );
 }
 
+/// All of the rows, if the recipe can encode them as one column.
+pub(crate) fn in_one_go<R: Recipe, T: bytemuck::Pod>(rows: Rows<'_>) -> Option<&[T]> {
+    rows.as_slice()
+        .filter(|_| rows.width() == 1 || !R::POSITIONAL)
+}
+
 /// Encodes the rows of the items from `first` on.
 pub(crate) fn encode_rows<R: Recipe>(recipe: R, rows: Rows, first: usize, cells: &mut [Cell<R>]) {
-    if let Some(all) = rows
-        .as_slice()
-        .filter(|_| rows.width() == 1 || !R::POSITIONAL)
-    {
+    if let Some(all) = in_one_go::<R, _>(rows) {
         return encode(recipe, all, Positions::From(first), cells);
     }
     for (nth, cells) in cells

@@ -1,9 +1,10 @@
 //! An index that changes during a call, as one in a mapped file or in Python's hands can.
 
 use super::Cpu;
-use crate::problem::{Asked, Bins, Engine, Flat};
+use crate::array::{Indices, Rows};
+use crate::cpu::flat::{Bins, Flat};
+use crate::reduce::Asked;
 use crate::runtime::prefetch::Stream;
-use crate::view::{Indices, Rows};
 use crate::{Dtype, Error, Operation, Options, Reduction, Strategy};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -3,6 +3,7 @@
 use crate::Error;
 use bytemuck::Pod;
 use omnatomic_launch::{Binding, Buffer, Device};
+use std::sync::{PoisonError, RwLock};
 
 /// The most bytes in one buffer, so that a kernel counts them in 32 bits with room to spare.
 const MAX_PART_BYTES: u64 = 1 << 30;
@@ -28,10 +29,13 @@ pub struct DeviceArray<T> {
     /// The most elements that a kernel is given at once. Each buffer but the last has this many.
     part_len: usize,
     len: usize,
+    /// Whether safe code may hold one of the buffers, and so write to it at any time. If none can, the
+    /// CPU engine reads the array where it lies, under this lock.
+    is_lent: RwLock<bool>,
 }
 
 impl<T: Pod> DeviceArray<T> {
-    pub(super) fn zeroed(device: &Device, len: usize) -> Result<Self, Error> {
+    pub(crate) fn zeroed(device: &Device, len: usize) -> Result<Self, Error> {
         let bytes = len.saturating_mul(size_of::<T>());
         if bytes as u64 > device.info().limits.memory_bytes {
             return Err(Error::OutOfMemory { bytes });
@@ -48,7 +52,14 @@ impl<T: Pod> DeviceArray<T> {
             buffers: buffers.collect::<Result<_, _>>()?,
             part_len,
             len,
+            is_lent: RwLock::new(false),
         })
+    }
+
+    pub(crate) fn upload(device: &Device, data: &[T]) -> Result<Self, Error> {
+        let mut array = Self::zeroed(device, data.len())?;
+        array.copy_from(data)?;
+        Ok(array)
     }
 
     /// The number of elements.
@@ -61,9 +72,17 @@ impl<T: Pod> DeviceArray<T> {
         self.len == 0
     }
 
-    /// The buffers that hold it, in order, for kernels of your own to fill or read.
+    /// The buffers that hold it, in order, for kernels of your own to fill or read. After this the CPU
+    /// copies the array for each call that reads it, since a kernel might be writing it.
     pub fn buffers(&self) -> &[Buffer<T>] {
+        if !*self.is_lent.read().unwrap_or_else(PoisonError::into_inner) {
+            *self.is_lent.write().unwrap_or_else(PoisonError::into_inner) = true;
+        }
         &self.buffers
+    }
+
+    pub(super) fn is_lent(&self) -> &RwLock<bool> {
+        &self.is_lent
     }
 
     pub(super) fn bindings(&self) -> Vec<Binding<'_>> {
@@ -121,6 +140,7 @@ impl<T: Pod> From<Buffer<T>> for DeviceArray<T> {
             part_len: part_len::<T>(buffer.bind().device()),
             len: buffer.len(),
             buffers: vec![buffer],
+            is_lent: RwLock::new(false),
         }
     }
 }

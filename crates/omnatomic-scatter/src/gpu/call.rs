@@ -4,35 +4,26 @@
 //! enqueued, results that may not fit are made once only to check them, and each kernel that writes an
 //! output first looks whether the device has met an error.
 
-use super::GpuScatter;
 use super::budget::Budget;
-use super::execute::{Stage, Steps};
-use super::method::Method;
-use super::operand::Operand;
-use super::plan::{DevicePlan, Job, Weighting};
-use super::queue::Waiting;
-use super::request::{Goal, Request};
-use crate::reduction::Passes;
+use super::engine::Gpu;
+use super::goal::Goal;
+use super::oneshot::execute::{Stage, Steps};
+use super::oneshot::method::Method;
+use super::oneshot::request::{Indexed, Request};
+use super::planned::{GpuPlan, Job, Weighting};
+use crate::problem::Waiting;
+use crate::reduce::Passes;
 use crate::{Error, Report};
-use omnatomic_kernels::scatter::planned::Along;
+use omnatomic_scatter_kernels::planned::Along;
 
 /// Which items go to which bin.
 #[derive(Clone, Copy)]
 pub(super) enum Sorting<'a> {
     Index(Indexed<'a>),
     Plan {
-        plan: &'a DevicePlan,
+        plan: &'a GpuPlan,
         weights: Option<Weighting<'a>>,
     },
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Indexed<'a> {
-    pub(super) index: &'a Operand<'a>,
-    pub(super) bins: usize,
-    /// The values have this many slices, each with a row for every item.
-    pub(super) slices: usize,
-    pub(super) ignored: Option<i128>,
 }
 
 pub(super) struct Call<'a> {
@@ -44,7 +35,7 @@ pub(super) struct Call<'a> {
 
 impl Call<'_> {
     /// Enqueues it, and waits if that is allowed. If not, the report may name the wrong strategy.
-    pub(super) fn make(&self, gpu: &mut GpuScatter, waiting: Waiting) -> Result<Report, Error> {
+    pub(super) fn make(&self, gpu: &mut Gpu, waiting: Waiting) -> Result<Report, Error> {
         let indexed = match self.sorting {
             Sorting::Plan { plan, weights } => return self.by_plan(gpu, plan, weights, waiting),
             Sorting::Index(indexed) => indexed,
@@ -55,7 +46,7 @@ impl Call<'_> {
         needs_plan |= indexed.slices > 1 && indexed.index.parts.len() > 1;
         for goal in self.goals {
             needs_plan |= goal.needs_plan(gpu.queue(waiting).0)?
-                || self.along.inner != 0 && matches!(goal.passes, Passes::Positions(_));
+                || self.along.inner != 0 && goal.passes.gives_positions();
         }
         if !needs_plan {
             return self.by_atomics(gpu, indexed, waiting);
@@ -68,16 +59,16 @@ impl Call<'_> {
             ..
         } = indexed;
         let plan = match self.goals.iter().all(|goal| goal.passes == Passes::Softmax) {
-            true => DevicePlan::of_groups(gpu, index, bins, ignored)?,
-            false => DevicePlan::of_index(gpu, index, bins, ignored)?,
+            true => GpuPlan::of_groups(gpu, index, bins, ignored)?,
+            false => GpuPlan::of_index(gpu, index, bins, ignored)?,
         };
         self.by_plan(gpu, &plan, None, waiting)
     }
 
     fn by_plan(
         &self,
-        gpu: &mut GpuScatter,
-        plan: &DevicePlan,
+        gpu: &mut Gpu,
+        plan: &GpuPlan,
         weights: Option<Weighting<'_>>,
         waiting: Waiting,
     ) -> Result<Report, Error> {
@@ -107,7 +98,7 @@ impl Call<'_> {
 
     fn by_atomics(
         &self,
-        gpu: &mut GpuScatter,
+        gpu: &mut Gpu,
         indexed: Indexed<'_>,
         waiting: Waiting,
     ) -> Result<Report, Error> {

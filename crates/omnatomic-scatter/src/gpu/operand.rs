@@ -1,10 +1,10 @@
 //! A device array whose type is known only at run time, so that the engine is compiled once.
 
-use super::array::{DeviceArray, part_bytes};
-use crate::view::MOST_BINS;
-use crate::{Dtype, Error, Index};
-use omnatomic_kernels::scatter::{Bits, Encoding, IndexRule, IndexValue};
+use super::array::part_bytes;
+use crate::array::MOST_BINS;
+use crate::{Dtype, Error, Kind};
 use omnatomic_launch::{Binding, Buffer, Stream};
+use omnatomic_scatter_kernels::{Bits, Encoding, IndexRule, IndexValue};
 
 /// The alignment that a load or an add of four values needs.
 pub(super) const VECTOR_ALIGN: usize = 16;
@@ -29,9 +29,10 @@ impl Dtype {
     pub(super) fn encoding(self) -> Encoding {
         Encoding {
             bits: 8 * self.size() as u32,
-            kind: match self {
-                Self::Bool => Encoding::BOOL,
-                _ => u32::from(self.is_signed_integer()) * Encoding::SIGNED,
+            kind: match self.kind() {
+                Kind::Bool => Encoding::BOOL,
+                Kind::Signed => Encoding::SIGNED,
+                Kind::Unsigned | Kind::Float | Kind::Complex => 0,
             },
             fraction_bits: self.fraction_bits(),
         }
@@ -39,16 +40,6 @@ impl Dtype {
 }
 
 impl<'a> Operand<'a> {
-    /// Of any type of index, some of which have no dtype.
-    pub(super) fn of_indices<I: Index>(array: &'a DeviceArray<I>) -> Result<Self, Error> {
-        let encoding = Encoding {
-            bits: 8 * size_of::<I>() as u32,
-            kind: I::with_value(-1).map_or(0, |_| Encoding::SIGNED),
-            fraction_bits: 0,
-        };
-        Self::new(&array.bindings(), array.part_bytes(), array.len(), encoding)
-    }
-
     pub(super) fn of_words(words: &'a Buffer<u32>) -> Result<Self, Error> {
         let (whole, encoding) = (words.bind(), Dtype::U32.encoding());
         Self::new(&[whole], part_bytes(whole.device()), words.len(), encoding)

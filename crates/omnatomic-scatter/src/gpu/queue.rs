@@ -3,18 +3,12 @@
 use super::array::part_bytes;
 use super::record::Findings;
 use crate::Error;
-use omnatomic_kernels::scatter::{self as kernels, IMAGES, planned, record};
+use crate::problem::Waiting;
 use omnatomic_launch::{Binding, Entry, Info, Kernel, Stream, Target};
+use omnatomic_scatter_kernels::{self as kernels, IMAGES, planned, record};
 
 /// The elements for each workgroup. A few for each invocation spread the cost of starting it.
 pub(super) const PER_GROUP: usize = 1 << 10;
-
-/// Whether the caller is going to wait for the call anyway.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Waiting {
-    Allowed,
-    Forbidden,
-}
 
 impl Waiting {
     pub(super) fn allow_planning(self) -> Result<(), Error> {
@@ -126,7 +120,7 @@ impl<'a> Queue<'a> {
     ) -> Result<usize, Error> {
         let groups = groups.min(kernel.max_groups() as usize);
         // SAFETY: the scatter kernels' parameters and buffers hold only numbers, for which any bits are
-        // valid, and the kernels check every subscript but those that a `DevicePlan` has checked. What one writes is bound once: it is scratch, or
+        // valid, and the kernels check every subscript but those that a `GpuPlan` has checked. What one writes is bound once: it is scratch, or
         // an output that was borrowed exclusively. `Sweep` checks the alignment and the workgroup memory
         // of those that need more than the least. `GpuScatter::on_stream` covers other streams.
         unsafe { self.stream.launch(kernel, groups as u32, params, buffers) }?;

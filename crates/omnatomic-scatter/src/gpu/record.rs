@@ -3,8 +3,8 @@
 use super::operand::{Operand, integer};
 use super::workspace::Workspace;
 use crate::{Dtype, Error};
-use omnatomic_kernels::scatter::record;
 use omnatomic_launch::{Binding, Buffer, Stream};
+use omnatomic_scatter_kernels::record;
 
 #[derive(Debug)]
 pub(super) struct Record(Buffer<u32>);
@@ -41,11 +41,8 @@ impl Findings {
 
     /// A result that did not fit its output is an error.
     pub(super) fn check_overflow(&self) -> Result<(), Error> {
-        use Dtype::{Bool, I8, I16, I32, U8, U16, U32};
         let is_named = |dtype: &Dtype| dtype.encoding().code() == self.0[record::OVERFLOW];
-        let named = [Bool, I8, I16, I32, U8, U16, U32]
-            .into_iter()
-            .find(is_named);
+        let named = Dtype::ALL.iter().copied().find(is_named);
         named.map_or(Ok(()), |dtype| Err(Error::Overflow { dtype }))
     }
 

@@ -2,84 +2,147 @@
 
 use super::array::DeviceArray;
 use super::operand::Operand;
-use crate::problem::shapes::Form;
-use crate::view::elements;
-use crate::{Dtype, Element, Error};
+use crate::array::{ByAxis, Form, Formed, Owned, Strided, elements};
+use crate::{Dtype, Error};
 use bytemuck::Pod;
-use omnatomic_launch::Binding;
+use omnatomic_launch::{Binding, Device};
+use omnatomic_scatter_kernels::Encoding;
+use std::sync::{RwLock, RwLockReadGuard};
 
-/// A borrowed [`DeviceArray`], with a shape in row-major order. `From` gives it one axis.
+/// A borrowed [`DeviceArray`], with a shape in row-major order.
 #[derive(Clone, Debug)]
-pub struct DeviceView<'a> {
+pub(crate) struct DeviceView<'a> {
     buffers: Vec<Binding<'a>>,
     part_bytes: usize,
+    is_lent: &'a RwLock<bool>,
     dtype: Dtype,
-    shape: Vec<usize>,
+    shape: ByAxis<usize>,
+    /// That of an index of 128 bits, for which `dtype` gives only the size.
+    wide_index: Option<Encoding>,
 }
 
 impl<'a> DeviceView<'a> {
-    /// The array as one of `shape`.
-    ///
-    /// # Errors
-    /// The shape has another number of elements.
-    pub fn new<T: Element + Pod>(
-        array: &'a DeviceArray<T>,
-        shape: &[usize],
-    ) -> Result<Self, Error> {
-        Self::from(array).reshaped(Dtype::of::<T>(), shape)
-    }
-
-    /// Like [`new`](Self::new), from the elements' bytes.
-    ///
-    /// # Errors
-    /// Also, they are borrowed memory that is not aligned for the dtype.
-    pub fn from_bytes(
-        bytes: &'a DeviceArray<u8>,
-        dtype: Dtype,
-        shape: &[usize],
-    ) -> Result<Self, Error> {
-        Self::from(bytes).reshaped(dtype, shape)
-    }
-
-    /// The type of the elements.
-    pub fn dtype(&self) -> Dtype {
-        self.dtype
-    }
-
-    /// The length of each axis.
-    pub fn shape(&self) -> &[usize] {
-        &self.shape
-    }
-
-    fn reshaped(self, dtype: Dtype, shape: &[usize]) -> Result<Self, Error> {
-        let bytes = self.len() * self.dtype.size();
-        if elements(shape).checked_mul(dtype.size()) != Some(bytes) {
-            return Err(Error::shape(
-                "an array",
-                shape,
-                format_args!("{bytes} bytes of {dtype}"),
-            ));
+    /// With one axis. `dtype` has the size of `T`.
+    pub(crate) fn new<T: Pod>(array: &'a DeviceArray<T>, dtype: Dtype) -> Self {
+        assert_eq!(size_of::<T>(), dtype.size());
+        Self {
+            buffers: array.bindings(),
+            part_bytes: array.part_bytes(),
+            is_lent: array.is_lent(),
+            dtype,
+            shape: ByAxis::from_slice(&[array.len()]),
+            wide_index: None,
         }
-        let is_askew = |buffer: &Binding| buffer.alignment() < dtype.real().size();
-        if bytes > 0 && self.buffers.iter().any(is_askew) {
+    }
+
+    /// With no buffer: for an array of which only the form counts.
+    pub(crate) fn blank(form: Form) -> Self {
+        static NEVER: RwLock<bool> = RwLock::new(false);
+        Self {
+            buffers: Vec::new(),
+            part_bytes: form.dtype.size(),
+            is_lent: &NEVER,
+            dtype: form.dtype,
+            shape: ByAxis::from_slice(form.shape),
+            wide_index: None,
+        }
+    }
+
+    /// The same bytes as an array of `form`, which has as many.
+    pub(crate) fn reshaped(self, form: Form) -> Result<Self, Error> {
+        let is_askew = |buffer: &Binding| buffer.alignment() < form.dtype.real().size();
+        if self.len() > 0 && self.buffers.iter().any(is_askew) {
             return Err(Error::Unsupported("an array is not aligned for its dtype"));
         }
         Ok(Self {
-            dtype,
-            shape: shape.to_vec(),
+            dtype: form.dtype,
+            shape: ByAxis::from_slice(form.shape),
             ..self
         })
     }
 
-    pub(super) fn len(&self) -> usize {
-        elements(&self.shape)
+    /// Has the kernels read it as integers of 128 bits.
+    pub(crate) fn read_as_wide_indices(&mut self, is_signed: bool) {
+        self.wide_index = Some(Encoding {
+            bits: 128,
+            kind: u32::from(is_signed) * Encoding::SIGNED,
+            fraction_bits: 0,
+        });
     }
 
-    pub(super) fn form(&self) -> Form<'_> {
-        Form {
-            dtype: self.dtype,
-            shape: &self.shape,
+    pub(crate) fn is_on(&self, device: &Device) -> bool {
+        self.buffers
+            .iter()
+            .all(|buffer| buffer.device().is_same(device))
+    }
+
+    /// Its elements where they lie, if that is the host's memory.
+    ///
+    /// # Safety
+    /// Nothing else writes them while the result is used: the array is borrowed exclusively, or
+    /// [`hold`](Self::hold) has succeeded.
+    pub(crate) unsafe fn in_host_memory(&self) -> Option<Strided<'a>> {
+        let [buffer] = self.buffers[..] else {
+            return None;
+        };
+        // After a time-out, a kernel may still be running.
+        let start = buffer
+            .host_address()
+            .filter(|_| !buffer.device().is_lost())?;
+        // SAFETY: the buffer holds these elements for `'a`, and the launcher aligns it for any dtype.
+        Some(unsafe { Strided::standard(start, self.form()) })
+    }
+
+    /// Keeps safe code from writing the array. `None` if that cannot be done.
+    pub(crate) fn hold(&self) -> Option<RwLockReadGuard<'a, bool>> {
+        self.is_lent.try_read().ok().filter(|is_lent| !**is_lent)
+    }
+
+    /// Waits, and copies it to the host.
+    pub(crate) fn download(&self) -> Result<Owned, Error> {
+        let mut copy = Owned::zeroed(self.form())?;
+        self.read(copy.bytes.as_mut())?;
+        Ok(copy)
+    }
+
+    /// Waits, and copies all of it into `bytes`.
+    pub(crate) fn read(&self, bytes: &mut [u8]) -> Result<(), Error> {
+        for (buffer, part) in self
+            .buffers
+            .iter()
+            .zip(bytes.chunks_mut(self.buffer_bytes()))
+        {
+            buffer.device().stream().read(*buffer, part)?;
         }
+        Ok(())
+    }
+
+    /// Waits, and overwrites all of it.
+    pub(crate) fn write(&self, bytes: &[u8]) -> Result<(), Error> {
+        for (buffer, part) in self.buffers.iter().zip(bytes.chunks(self.buffer_bytes())) {
+            buffer.device().stream().write(*buffer, part)?;
+        }
+        Ok(())
+    }
+
+    /// The most bytes that one of the buffers holds.
+    fn buffer_bytes(&self) -> usize {
+        match self.buffers.len() {
+            1 => usize::MAX,
+            _ => self.part_bytes,
+        }
+    }
+
+    pub(super) fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    pub(super) fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub(super) fn len(&self) -> usize {
+        elements(&self.shape)
     }
 
     /// A complex number counts as two elements.
@@ -91,6 +154,9 @@ impl<'a> DeviceView<'a> {
 
     /// `what` names it in an error.
     pub(super) fn indices(&self, what: &'static str) -> Result<Operand<'a>, Error> {
+        if let Some(encoding) = self.wide_index {
+            return Operand::new(&self.buffers, self.part_bytes, self.len(), encoding);
+        }
         match self.dtype.is_integer() {
             true => self.operand(),
             false => Err(Error::dtype(what, self.dtype, "an integer type")),
@@ -98,42 +164,11 @@ impl<'a> DeviceView<'a> {
     }
 }
 
-impl<'a, T: Element + Pod> From<&'a DeviceArray<T>> for DeviceView<'a> {
-    fn from(array: &'a DeviceArray<T>) -> Self {
-        Self {
-            buffers: array.bindings(),
-            part_bytes: array.part_bytes(),
-            dtype: Dtype::of::<T>(),
-            shape: vec![array.len()],
+impl Formed for DeviceView<'_> {
+    fn form(&self) -> Form<'_> {
+        Form {
+            dtype: self.dtype,
+            shape: &self.shape,
         }
-    }
-}
-
-/// A [`DeviceView`] of an array that a call may write.
-#[derive(Debug)]
-pub struct DeviceViewMut<'a>(pub(super) DeviceView<'a>);
-
-impl<'a> DeviceViewMut<'a> {
-    /// As [`DeviceView::new`].
-    pub fn new<T: Element + Pod>(
-        array: &'a mut DeviceArray<T>,
-        shape: &[usize],
-    ) -> Result<Self, Error> {
-        DeviceView::new(array, shape).map(Self)
-    }
-
-    /// As [`DeviceView::from_bytes`].
-    pub fn from_bytes(
-        bytes: &'a mut DeviceArray<u8>,
-        dtype: Dtype,
-        shape: &[usize],
-    ) -> Result<Self, Error> {
-        DeviceView::from_bytes(bytes, dtype, shape).map(Self)
-    }
-}
-
-impl<'a, T: Element + Pod> From<&'a mut DeviceArray<T>> for DeviceViewMut<'a> {
-    fn from(array: &'a mut DeviceArray<T>) -> Self {
-        Self(DeviceView::from(&*array))
     }
 }

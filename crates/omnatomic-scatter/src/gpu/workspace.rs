@@ -3,13 +3,13 @@
 use super::budget::Budget;
 use super::operand::VECTOR_ALIGN;
 use crate::Error;
-use omnatomic_kernels::scatter::header;
 use omnatomic_launch::{Binding, Buffer, Stream};
+use omnatomic_scatter_kernels::header;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
 
 #[derive(Debug)]
-pub(super) struct Workspace {
+pub(crate) struct Workspace {
     header: Buffer<u32>,
     memory: Memory,
 }
@@ -83,12 +83,12 @@ impl Workspace {
         })
     }
 
-    pub(super) fn supply(&mut self, words: Buffer<u32>) -> Result<(), Error> {
+    pub(crate) fn supply(&mut self, words: Buffer<u32>) -> Result<(), Error> {
         self.memory = Memory::Supplied(aligned(words)?);
         Ok(())
     }
 
-    pub(super) fn ask(&mut self, allocate: Box<Allocate>) {
+    pub(crate) fn ask(&mut self, allocate: Box<Allocate>) {
         self.memory = Memory::Asked(Allocator(AssertUnwindSafe(allocate)), None);
     }
 

@@ -1,14 +1,15 @@
 //! Items in order of bin: compressed sparse rows.
 
 use crate::Error;
+use crate::array::Indices;
 use crate::error::{BadIndex, Checked};
 use crate::problem::shapes::{bins_of_offsets, check_count};
-use crate::reduction::MOST_IN_F32;
+use crate::reduce::MOST_IN_F32;
 use crate::runtime::counting_sort::{self, GROUP};
 use crate::runtime::memory::zeroed_vec;
 use crate::runtime::parallel::{self, pieces};
 use crate::runtime::prefetch::prefetch;
-use crate::view::Indices;
+use crate::runtime::progress;
 use omnatomic::Atomic;
 use omnatomic::order::Relaxed;
 use std::ops::Range;
@@ -184,7 +185,10 @@ fn each_block(
     each: &mut dyn FnMut(usize, &[u32]) -> Checked,
 ) -> Checked {
     let mut buffer = Vec::new();
-    let mut blocks = pieces(items, BLOCK).inspect(|_| parallel::checkpoint());
+    let mut blocks = pieces(items, BLOCK).inspect(|items| {
+        parallel::checkpoint();
+        progress::advance(items.len());
+    });
     blocks.try_for_each(|items| match index.as_u32() {
         Some(index) => each(items.start, &index[items]),
         None => {

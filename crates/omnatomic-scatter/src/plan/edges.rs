@@ -1,10 +1,10 @@
 //! What a plan keeps for each item beside its bin, in the plan's order.
 
 use super::csr::Csr;
+use crate::array::{Indices, Rows};
 use crate::problem::shapes::check_sources;
 use crate::runtime::memory::{Buffer, zeroed_vec};
 use crate::runtime::parallel;
-use crate::view::{Indices, Rows};
 use crate::{Dtype, Error};
 use std::sync::OnceLock;
 

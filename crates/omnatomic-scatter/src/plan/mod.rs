@@ -5,8 +5,8 @@ mod edges;
 
 pub(crate) use csr::{Csr, SEGMENT};
 
-use crate::problem::shapes::{self, Extent};
-use crate::view::{IndexSlice, Indices, Rows, Used};
+use crate::array::{IndexSlice, Indices, Rows, Used};
+use crate::problem::shapes::{self, Extent, Planned};
 use crate::{Element, Error, Index};
 use edges::{Sources, Weights};
 use std::borrow::Cow;
@@ -79,7 +79,7 @@ impl Plan {
     /// each scales an equal run of its columns. They have the values' type, or that of their parts.
     ///
     /// A product of floats is rounded to the output's type, or to `f32` in an inexact sum or mean of
-    /// halves. One of integers has 64 bits.
+    /// halves. For a variance it is an `f64`. One of integers has 64 bits.
     ///
     /// # Errors
     /// There are not `heads` weights for each item.
@@ -103,7 +103,26 @@ impl Plan {
             true => Self::new(&index, sources.rows),
             false => Self::ignoring(&index, sources.rows, u32::MAX),
         };
-        let plan = plan?.with_sources(&by_item.bins, self.bins())?;
+        self.lend_weights_to(plan?.with_sources(&by_item.bins, self.bins())?)
+    }
+
+    /// The same plan, in which the items that `leaves` names take no part.
+    pub(crate) fn without(&self, leaves: impl Fn(usize) -> bool) -> Result<Self, Error> {
+        let by_item = self.csr.by_item()?;
+        let mut index = by_item.bins.clone();
+        let skipped = by_item.skipped.iter().map(|&item| item as usize);
+        for item in skipped.chain((0..self.items()).filter(|&item| leaves(item))) {
+            index[item] = u32::MAX;
+        }
+        let plan = Self::ignoring(&index, self.bins(), u32::MAX)?;
+        self.lend_weights_to(match &self.sources {
+            Some(sources) => plan.with_sources(sources.by_item(), sources.rows)?,
+            None => plan,
+        })
+    }
+
+    /// Gives another order of the same items this plan's weights, and its ignored index.
+    fn lend_weights_to(&self, plan: Self) -> Result<Self, Error> {
         let weights = self
             .weights
             .as_ref()
@@ -213,16 +232,13 @@ impl Plan {
         Ok(Rows::new(weights, [items, heads]))
     }
 
-    pub(crate) fn check_ignored(&self, asked: Option<i128>) -> Result<(), Error> {
-        shapes::check_ignored(asked, self.ignored)
+    /// For a plan whose index was rewritten: runs may still name the index that the caller ignored.
+    pub(crate) fn having_ignored(self, ignored: Option<i128>) -> Self {
+        Self { ignored, ..self }
     }
 
-    pub(crate) fn extent(&self) -> Extent {
-        Extent {
-            items: self.items(),
-            bins: self.bins(),
-            rows: self.rows(),
-        }
+    pub(crate) fn check_ignored(&self, asked: Option<i128>) -> Result<(), Error> {
+        shapes::check_ignored(asked, self.ignored)
     }
 
     #[cfg(feature = "gpu")]
@@ -257,6 +273,17 @@ impl Plan {
         weights
             .map(|weights| weights.by_item(&self.csr))
             .transpose()
+    }
+}
+
+impl Planned for Plan {
+    fn extent(&self) -> Extent {
+        Extent {
+            items: self.items(),
+            bins: self.bins(),
+            rows: self.rows(),
+            has_weights: self.weights.is_some(),
+        }
     }
 }
 

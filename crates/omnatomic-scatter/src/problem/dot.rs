@@ -1,8 +1,8 @@
 //! The shapes of a dot product for each item.
 
-use super::shapes::{Extent, Form};
+use super::shapes::Extent;
 use crate::Error;
-use crate::view::elements;
+use crate::array::{Form, elements};
 
 /// Checks the arguments of a dot product, and returns the number of heads.
 pub(crate) fn check_dot(

@@ -1,21 +1,26 @@
 //! The checks on a problem's shapes and dtypes, which hold wherever its arrays are.
 
-use crate::view::MOST_BINS;
+use crate::array::{ByAxis, Form, MOST_BINS};
 use crate::{Dtype, Error, Operation};
 
-/// What the checks read of an array.
-#[derive(Clone, Copy)]
-pub(crate) struct Form<'a> {
-    pub(crate) dtype: Dtype,
-    pub(crate) shape: &'a [usize],
-}
-
-/// What they read of a plan.
+/// What the checks read of a plan.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Extent {
     pub(crate) items: usize,
     pub(crate) bins: usize,
     pub(crate) rows: usize,
+    pub(crate) has_weights: bool,
+}
+
+/// A plan, on any device.
+pub(crate) trait Planned {
+    fn extent(&self) -> Extent;
+}
+
+impl<P: Planned> Planned for &P {
+    fn extent(&self) -> Extent {
+        P::extent(self)
+    }
 }
 
 /// Which items go to which bin, as an array `A` or a plan `P`.
@@ -24,23 +29,6 @@ pub(crate) enum Grouping<A, P> {
     Index { index: A, bins: usize },
     Offsets(A),
     Plan(P),
-}
-
-impl<A, P> Grouping<A, P> {
-    pub(crate) fn shapes<'a>(
-        &'a self,
-        shape: fn(&'a A) -> &'a [usize],
-        extent: fn(&'a P) -> Extent,
-    ) -> Grouping<&'a [usize], Extent> {
-        match self {
-            &Self::Index { ref index, bins } => Grouping::Index {
-                index: shape(index),
-                bins,
-            },
-            Self::Offsets(offsets) => Grouping::Offsets(shape(offsets)),
-            Self::Plan(plan) => Grouping::Plan(extent(plan)),
-        }
-    }
 }
 
 pub(crate) struct Shapes<'a> {
@@ -57,13 +45,14 @@ pub(crate) const NO_TRANSPOSE: Error =
 
 impl Shapes<'_> {
     /// The shape of an operation's result.
-    pub(crate) fn result(&self, operation: Operation) -> Result<Vec<usize>, Error> {
-        let (items, mut shape) = (self.items()?, self.values.shape.to_vec());
-        shape[self.dim] = match (operation, &self.grouping) {
-            (Operation::Softmax, _) => items,
-            (_, Grouping::Index { bins, .. }) => *bins,
-            (_, Grouping::Offsets(offsets)) => length("the offsets", offsets)?.saturating_sub(1),
-            (_, Grouping::Plan(plan)) => plan.bins,
+    pub(crate) fn result(&self, operation: Operation) -> Result<ByAxis<usize>, Error> {
+        let items = self.items()?;
+        let mut shape = ByAxis::from_slice(self.values.shape);
+        shape[self.dim] = match &self.grouping {
+            _ if operation.is_per_item() => items,
+            Grouping::Index { bins, .. } => *bins,
+            Grouping::Offsets(offsets) => length("the offsets", offsets)?.saturating_sub(1),
+            Grouping::Plan(plan) => plan.bins,
         };
         Ok(shape)
     }
@@ -71,7 +60,7 @@ impl Shapes<'_> {
     pub(crate) fn check_output(&self, operation: Operation, out: Form) -> Result<(), Error> {
         let shape = self.result(operation)?;
         operation.check_dtype(self.values.dtype, out.dtype)?;
-        if out.shape != shape {
+        if out.shape != &shape[..] {
             Err(Error::shape(
                 "the output",
                 out.shape,

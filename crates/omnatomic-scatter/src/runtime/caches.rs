@@ -1,5 +1,6 @@
 //! The caches: their sizes, and a way past them.
 
+use super::isa::Level;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use std::marker::PhantomData;
 use std::sync::OnceLock;
@@ -67,34 +68,40 @@ impl Caches {
 pub(crate) struct Streaming(PhantomData<*const ()>);
 
 impl Streaming {
-    /// The alignment that a store needs, and its size a multiple of.
-    pub(crate) const ALIGN: usize = 16;
+    /// The alignment that a store needs, and its size a multiple of: a cache line.
+    pub(crate) const ALIGN: usize = 64;
 
     /// # Safety
-    /// `to` is aligned, and nothing touches it again until this has been fenced or dropped.
+    /// The CPU has `level`. `to` is aligned, and nothing touches it again until this has been fenced or
+    /// dropped.
     #[inline(always)]
-    pub(crate) unsafe fn store<T: Pod>(&self, from: &[T], to: &mut [T]) {
+    pub(crate) unsafe fn store<T: Pod>(&self, level: Level, from: &[T], to: &mut [T]) {
+        let (from, to) = (cast_slice::<_, u8>(from), cast_slice_mut::<_, u8>(to));
+        debug_assert!((to.as_ptr().addr() | to.len()).is_multiple_of(Self::ALIGN));
         #[cfg(target_arch = "x86_64")]
         {
-            let (from, to) = (cast_slice::<_, u8>(from), cast_slice_mut::<_, u8>(to));
-            debug_assert!((to.as_ptr().addr() | to.len()).is_multiple_of(Self::ALIGN));
-            for (to, from) in to
-                .as_chunks_mut::<16>()
-                .0
-                .iter_mut()
-                .zip(from.as_chunks::<16>().0)
-            {
-                // SAFETY: SSE2 is part of x86-64, and the rest is the caller's promise.
-                unsafe {
-                    std::arch::x86_64::_mm_stream_si128(
-                        to.as_mut_ptr().cast(),
-                        bytemuck::cast(*from),
-                    )
+            use std::arch::x86_64::{_mm_stream_si128, _mm256_stream_si256, _mm512_stream_si512};
+            macro_rules! by {
+                ($bytes:literal, $store:ident) => {
+                    for (to, from) in (to.as_chunks_mut::<$bytes>().0.iter_mut())
+                        .zip(from.as_chunks::<$bytes>().0)
+                    {
+                        // SAFETY: the caller's promise.
+                        unsafe { $store(to.as_mut_ptr().cast(), std::mem::transmute_copy(from)) };
+                    }
                 };
+            }
+            match level {
+                Level::Avx512 => by!(64, _mm512_stream_si512),
+                Level::Avx2 => by!(32, _mm256_stream_si256),
+                Level::Baseline => by!(16, _mm_stream_si128),
             }
         }
         #[cfg(not(target_arch = "x86_64"))]
-        cast_slice_mut::<_, u8>(to).copy_from_slice(cast_slice(from));
+        {
+            let _ = level;
+            to.copy_from_slice(from);
+        }
     }
 
     /// Completes the stores so far.

@@ -35,7 +35,7 @@ impl Level {
             macro_rules! has {
                 ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
             }
-            if has!("avx2" "bmi1" "bmi2" "lzcnt" "popcnt") {
+            if has!("avx2" "fma" "bmi1" "bmi2" "lzcnt" "popcnt") {
                 return match has!("avx512f" "avx512bw" "avx512dq" "avx512vl") {
                     true => Self::Avx512,
                     false => Self::Avx2,
@@ -43,6 +43,12 @@ impl Level {
             }
         }
         Self::Baseline
+    }
+
+    /// Whether `mul_add` is one instruction.
+    #[inline(always)]
+    pub(crate) const fn has_fma(self) -> bool {
+        !matches!(self, Self::Baseline) || cfg!(target_arch = "aarch64")
     }
 
     /// The bytes of accumulators that a loop can keep in registers: half of them.
@@ -71,13 +77,13 @@ pub fn simd() -> &'static str {
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+#[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
 fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
+#[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
 fn with_avx512<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
@@ -125,6 +131,12 @@ pub(crate) fn if_vectorized<R>(body: impl FnOnce() -> R) -> Option<R> {
     return (Level::get() >= Level::Avx2).then(|| unsafe { with_avx2(body) });
     #[cfg(not(target_arch = "x86_64"))]
     Some(body())
+}
+
+/// Keeps the compiler from making vectors across the turns of a loop, and not of the lanes in each.
+#[inline(always)]
+pub(crate) fn whole_vectors() {
+    std::hint::black_box(());
 }
 
 /// A mask of the `bins` that are not `bin`. Compilers do not find the instruction that does this.

@@ -69,6 +69,14 @@ impl Buffer {
         self.as_mut()
     }
 
+    /// Like [`resize`](Self::resize), but the bytes that it lends start a cache line.
+    pub(crate) fn resize_in_lines(&mut self, len: usize) -> &mut [u8] {
+        const LINE: usize = 64;
+        let bytes = self.resize::<u8>(len + LINE);
+        let skip = bytes.as_ptr().addr().wrapping_neg() % LINE;
+        &mut bytes[skip..][..len]
+    }
+
     pub(crate) fn as_ref<A: Pod>(&self) -> &[A] {
         bytemuck::cast_slice(&bytemuck::cast_slice::<_, u8>(&self.words)[..self.len])
     }

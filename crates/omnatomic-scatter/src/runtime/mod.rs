@@ -10,4 +10,5 @@ pub(crate) mod isa;
 pub(crate) mod memory;
 pub(crate) mod parallel;
 pub(crate) mod prefetch;
+pub(crate) mod progress;
 pub(crate) mod scratch;

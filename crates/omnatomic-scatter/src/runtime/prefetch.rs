@@ -36,10 +36,13 @@ fn prefetch_into<const LEVEL: u8>(address: *const i8) {
     let _ = address;
 }
 
-/// Prefetches the start of a row. The hardware follows a longer one by itself.
+/// The bytes of a row that are prefetched. The hardware follows a longer one by itself.
+const LONGEST_ROW: usize = 512;
+
+/// Prefetches the start of a row.
 #[inline(always)]
 pub(crate) fn prefetch_row<T>(start: *const T, len: usize) {
-    let bytes = (len * size_of::<T>()).min(512);
+    let bytes = (len * size_of::<T>()).min(LONGEST_ROW);
     let mut offset = 0;
     while offset < bytes {
         prefetch(start.wrapping_byte_add(offset));
@@ -89,5 +92,17 @@ impl Stream {
     pub(crate) fn advance(&mut self, items: usize) {
         prefetch(self.next);
         *self = self.skip(items);
+    }
+
+    /// Prefetches the first `bytes` of the next item, and moves on by it. The line that holds its end
+    /// is left to the item after.
+    #[inline(always)]
+    pub(crate) fn advance_row(&mut self, bytes: usize) {
+        let mut offset = 64;
+        while offset < bytes.min(LONGEST_ROW) {
+            prefetch(self.next.wrapping_add(offset));
+            offset += 64;
+        }
+        self.advance(1);
     }
 }

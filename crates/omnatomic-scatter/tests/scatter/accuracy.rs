@@ -1,6 +1,6 @@
 //! Default sums, means and variances are accurate for any count, and wherever the data lies.
 
-use crate::{by_every_strategy, choices, pool};
+use crate::{choices, pool};
 use fastrand::Rng;
 use omnatomic_scatter::{
     Accumulator, Initial, Options, Plan, Reduction, Scatter, View, ViewMut, f16,
@@ -85,6 +85,30 @@ fn no_f32_total_stops_growing_on_any_path() {
             .unwrap();
         accumulator.finish(&mut sums).unwrap();
         assert_within_bound(&sums, &index, &values, &"accumulated");
+    }
+}
+
+#[test]
+fn a_huge_value_in_any_column_does_not_overflow_on_the_way() {
+    let index = Vec::from_iter((0..300usize).map(|item| item % 100));
+    for width in 1..=34 {
+        for column in 0..width {
+            let mut values = vec![1.0; index.len() * width];
+            for (item, value) in [(7, f32::MAX), (107, f32::MAX), (207, -f32::MAX)] {
+                values[item * width + column] = value;
+            }
+            let mut sums = vec![0.0; 200 * width];
+            Scatter::new()
+                .reduce(
+                    Reduction::Sum,
+                    &index,
+                    &values,
+                    &mut sums,
+                    &PLAIN.width(width),
+                )
+                .unwrap();
+            assert_eq!(sums[7 * width + column], f32::MAX, "{column} of {width}");
+        }
     }
 }
 
@@ -175,6 +199,23 @@ fn a_product_of_halves_neither_vanishes_nor_overflows_before_it_is_added() {
 }
 
 #[test]
+fn a_weighted_variance_keeps_a_small_spread() {
+    let values = [1000.001_f32, 999.999, 1000.0];
+    let weights = [0.7_f32; 3];
+    let products = [0, 1, 2].map(|item| f64::from(values[item]) * f64::from(weights[item]));
+    let mean = products.iter().sum::<f64>() / 3.0;
+    let wanted = products.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / 3.0;
+    let mut got = [0.0];
+    let plan = Plan::from_offsets(&[0, 3], 3).unwrap();
+    plan.reduce_weighted(Reduction::Var, &values, &weights, &mut got, &PLAIN)
+        .unwrap();
+    assert!(
+        (f64::from(got[0]) / wanted - 1.0).abs() < 1e-6,
+        "{got:?} for {wanted}"
+    );
+}
+
+#[test]
 fn a_long_dot_product_is_within_the_bound() {
     const LEN: usize = 10_003;
     let mut row = vec![CRUMB; 2 * LEN];
@@ -237,21 +278,20 @@ fn no_square_overflows_or_underflows() {
             let values = Vec::from_iter(column.iter().flat_map(|&value| vec![value; width]));
             let index = vec![0; column.len()];
             let deviation = size * (200.0 / column.len() as f64).sqrt();
-            let of = |reduction| {
-                by_every_strategy(
-                    reduction,
-                    &index,
-                    &values,
-                    &vec![9.0; width],
-                    PLAIN.width(width),
-                )
-            };
-            assert!(
-                of(Reduction::Std).iter().all(|&got| close(got, deviation)),
-                "{size}"
-            );
-            let (got, variance) = (of(Reduction::Var)[0], deviation * deviation);
-            assert!(got == variance || close(got, variance), "{got} of {size}");
+            let variance = deviation * deviation;
+            for strategy in choices() {
+                for (reduction, wanted) in [(Reduction::Std, deviation), (Reduction::Var, variance)]
+                {
+                    let (mut got, options) =
+                        (vec![9.0; width], PLAIN.width(width).strategy(strategy));
+                    Scatter::new()
+                        .reduce(reduction, &index, &values, &mut got, &options)
+                        .unwrap();
+                    let is_right =
+                        |&got: &f64| got == wanted || wanted.is_finite() && close(got, wanted);
+                    assert!(got.iter().all(is_right), "{got:?} of {size}: {strategy:?}");
+                }
+            }
 
             let mut accumulator = Accumulator::new(Reduction::Std, 1, &PLAIN).unwrap();
             accumulator

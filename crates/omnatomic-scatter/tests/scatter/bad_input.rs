@@ -1,9 +1,9 @@
 //! Bad input gives an error that names the cause, and writes nothing.
 
-use crate::{choices, vector};
+use crate::{Value, choices, vector};
 use omnatomic_scatter::{
     Accumulator, Arg, Error, Index, Initial, Operation, Options, Plan, Problem, Reduction, Scatter,
-    Strategy, Value, View, ViewMut,
+    Strategy, View, ViewMut,
 };
 
 fn refused<I: Index>(good: I, bad: I, shown: &str) {
@@ -77,15 +77,24 @@ fn bad_lengths_and_options_leave_the_output_untouched() {
     };
     assert!(matches!(
         error(Reduction::Sum, &[1.0], plain),
-        Error::LengthMismatch { .. }
+        Error::Shape {
+            what: "the values",
+            ..
+        }
     ));
     assert!(matches!(
         error(Reduction::Sum, &[1.0; 4], plain.width(2)),
-        Error::OutputLength { .. }
+        Error::Shape {
+            what: "the output",
+            ..
+        }
     ));
     assert!(matches!(
         error(Reduction::Sum, &[], plain.width(0)),
-        Error::OutputLength { .. }
+        Error::Shape {
+            what: "the output",
+            ..
+        }
     ));
     assert!(matches!(
         error(Reduction::Max, &[1.0; 2], plain.exact(true)),

@@ -1,10 +1,10 @@
 //! Results that are wider than their values, and those that do not fit.
 
-use crate::{assert_same, choices, oracle, run, vector};
+use crate::{Value, assert_same, choices, oracle, run, vector};
 use omnatomic_scatter::Reduction::{Max, Mean, Min, Prod, Sum};
 use omnatomic_scatter::{
     Accumulator, Arg, Complex, Dtype, Element, Error, Initial, Operation, Options, Problem,
-    Reduction, Scatter, Value, View, ViewMut, bf16, f16,
+    Reduction, Scatter, View, ViewMut, bf16, f16,
 };
 use std::fmt::Debug;
 
@@ -261,8 +261,8 @@ fn widens<T: Value + Into<O>, O: Value>(of: fn(u8) -> T, operations: &[Operation
 
 #[test]
 fn any_result_may_be_wider_than_its_values() {
-    use Reduction::{LogSumExp, Std};
-    let of_floats = [Sum, Mean, Max, Std, LogSumExp].map(Operation::from);
+    use Reduction::{First, Last, LogSumExp, Std};
+    let of_floats = [Sum, Mean, Max, Std, LogSumExp, First, Last].map(Operation::from);
     let of_floats = [&of_floats[..], &[Operation::Softmax]].concat();
     widens::<bf16, f32>(
         |byte| bf16::from_f32(f32::from(byte) / 64.0 - 1.0),
@@ -272,7 +272,7 @@ fn any_result_may_be_wider_than_its_values() {
         |byte| f16::from_f32(f32::from(byte) / 64.0 - 1.0),
         &of_floats,
     );
-    let of_integers = [Sum, Mean, Min].map(Operation::from);
+    let of_integers = [Sum, Mean, Min, First, Last].map(Operation::from);
     widens::<i8, i32>(u8::cast_signed, &of_integers);
     widens::<u8, f32>(|byte| byte % 16, &of_integers);
     widens::<u16, u64>(|byte| u16::from(byte) * 257, &[Sum.into(), Prod.into()]);
@@ -298,8 +298,9 @@ fn a_weighted_integer_does_not_wrap() {
 fn one_result_that_does_not_fit_keeps_all_from_being_written() {
     // A matrix, large slices, and batches of small ones. Only the last bin overflows.
     for shape in [[1, 4, 1], [3, 4, 600], [20_000, 4, 2]] {
-        let mut values = vec![1u8; shape.iter().product()];
-        *values.last_mut().unwrap() = 255;
+        let mut values = vec![2u8; shape.iter().product()];
+        let last_bin = values.len() - 2 * shape[2];
+        values[last_bin..].fill(255);
         let values = View::new(&values, &shape).unwrap();
         let problem = Problem::by_index(vector(&[0, 0, 1, 1]), 2, values).dim(1);
         let shape = problem.shape(Sum.into()).unwrap();
@@ -312,5 +313,11 @@ fn one_result_that_does_not_fit_keeps_all_from_being_written() {
         let result = Scatter::new().run(&problem, outputs, &PLAIN);
         assert!(matches!(result, Err(Error::Overflow { .. })));
         assert!(greatest == old && sums == old);
+
+        let old = vec![f16::from_f32(3.0); old.len()];
+        let mut products = old.clone();
+        let outputs = &mut [(Prod.into(), ViewMut::new(&mut products, &shape).unwrap())];
+        let result = Scatter::new().run(&problem, outputs, &INCLUDE);
+        assert!(matches!(result, Err(Error::Overflow { .. })) && products == old);
     }
 }

@@ -1,9 +1,9 @@
 //! Exact sums and means, against arithmetic on big integers.
 
-use crate::{assert_same, by_every_strategy as reduce, choices, noise, pool};
+use crate::{Value, assert_same, by_every_strategy as reduce, choices, noise, pool};
 use fastrand::Rng;
 use num_bigint::BigInt;
-use omnatomic_scatter::{Initial, Options, Plan, Reduction, Scatter, Strategy, Value, bf16, f16};
+use omnatomic_scatter::{Initial, Options, Plan, Reduction, Scatter, Strategy, bf16, f16};
 
 const EXACT: Options = Options::new().exact(true);
 

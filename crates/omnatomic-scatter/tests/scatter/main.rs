@@ -3,25 +3,37 @@
 mod accuracy;
 mod bad_input;
 mod cases;
+mod door;
 mod dtypes;
+mod edges;
+mod ends;
 mod exact;
 #[cfg(target_os = "linux")]
 mod forked;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod histogram;
+mod manual;
 mod meanings;
 mod memory;
 mod oracle;
 mod planned;
 mod problems;
 mod properties;
+mod range;
+mod skipping;
 mod strategies;
 mod streaming;
+mod table;
+mod unsorted;
 
 use omnatomic_scatter::{
-    Element, Error, Index, Operation, Options, Problem, Reduction, Scatter, Strategy, Value, View,
-    ViewMut,
+    Element, Error, Index, Operation, Options, Problem, Reduction, Scatter, Strategy, View, ViewMut,
 };
+
+/// An element that any bytes can be cast to.
+trait Value: Element + bytemuck::Pod {}
+impl<T: Element + bytemuck::Pod> Value for T {}
 
 /// Every strategy, and the library's own choice.
 fn choices() -> impl Iterator<Item = Option<Strategy>> {
@@ -90,7 +102,7 @@ fn noise(rng: &mut fastrand::Rng) -> f64 {
 
 /// Equality that tells the zeros apart and takes all NaN as one.
 #[track_caller]
-fn assert_same<T: Value>(got: &[T], expected: &[T], context: &dyn std::fmt::Debug) {
+fn assert_same<T: Element>(got: &[T], expected: &[T], context: &dyn std::fmt::Debug) {
     assert_eq!(got.len(), expected.len(), "{context:?}");
     let is_nan = |x: &T| x.ne(x);
     for (at, (got, expected)) in got.iter().zip(expected).enumerate() {

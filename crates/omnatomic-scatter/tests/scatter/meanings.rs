@@ -140,10 +140,19 @@ fn a_variance_does_not_cancel() {
         .for_each(0..30_000, |item, sink| sink.add(0, far(item)))
         .unwrap();
     accumulator.finish(&mut streamed).unwrap();
-    for variance in [
-        streamed[0],
-        by_every_strategy(Reduction::Var, &[0; 30_000], &values, &[0.0], PLAIN)[0],
-    ] {
+    let problem = Problem::by_index(vector(&[0; 30_000]), 1, vector(&values));
+    let by = |strategy| {
+        run(
+            &problem,
+            Reduction::Var,
+            &[0.0_f64],
+            PLAIN.strategy(strategy),
+        )
+    };
+    for variance in choices()
+        .flat_map(|strategy| by(strategy).unwrap())
+        .chain(streamed)
+    {
         assert!((variance - 2.0 / 3.0).abs() < 1e-12, "{variance}");
     }
 }

@@ -1,9 +1,8 @@
 //! What plans hold and what runs allocate, as the allocator sees it.
 
-use crate::pool;
+use crate::{Value, pool};
 use omnatomic_scatter::{
-    Dtype, Initial, Operation, Options, Plan, Problem, Reduction, Scatter, Strategy, Value, View,
-    ViewMut,
+    Dtype, Initial, Operation, Options, Plan, Problem, Reduction, Scatter, Strategy, View, ViewMut,
 };
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -91,7 +90,8 @@ fn no_run_makes_a_row_for_each_item() {
         let (_, _, most) = measure(|| {
             crate::run(&problem, reduction, &[0.0f32], Options::new().exact(exact)).unwrap()
         });
-        assert!(most < ITEMS * 16 * 4 / 10, "{reduction:?} took {most}");
+        // Each thread has a block, which for a weighted variance is of `f64`.
+        assert!(most < ITEMS * 16 * 4 / 5, "{reduction:?} took {most}");
     }
 }
 

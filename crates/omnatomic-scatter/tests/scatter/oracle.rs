@@ -1,7 +1,8 @@
 //! The naive meaning of each reduction. It shares no code with the library.
 
+use crate::Value;
 use fastrand::Rng;
-use omnatomic_scatter::{Arg, Initial, Reduction, Value, bf16, f16};
+use omnatomic_scatter::{Arg, Dtype, Initial, Operation, Reduction, bf16, f16};
 use std::cmp::Ordering;
 
 pub(crate) trait Naive: Value {
@@ -98,6 +99,34 @@ macro_rules! floats {
 }
 floats!(f16: f16::from_f64, bf16: bf16::from_f64, f32: |x: f64| x as f32, f64: |x: f64| x);
 
+/// Each reduction of the library's table that takes integers, and so need not round. The oracle
+/// panics on one that it has not been taught. Those that skip NaN have tests of their own.
+pub(crate) fn reductions() -> impl Iterator<Item = Reduction> {
+    Operation::ALL
+        .iter()
+        .filter_map(|&operation| match operation {
+            Operation::Reduce(reduction) if operation.takes(Dtype::I64) => {
+                Some(reduction).filter(|_| plain(operation) == operation)
+            }
+            _ => None,
+        })
+}
+
+/// The operation that gives the same where there is no NaN.
+pub(crate) fn plain(operation: Operation) -> Operation {
+    operation.name().trim_start_matches("nan").parse().unwrap()
+}
+
+/// Each position of the library's table.
+pub(crate) fn args() -> impl Iterator<Item = Arg> {
+    Operation::ALL
+        .iter()
+        .filter_map(|&operation| match operation {
+            Operation::Arg(arg) => Some(arg),
+            _ => None,
+        })
+}
+
 /// The place of the first best value, skipping NaN unless there is nothing else.
 fn best<T: Naive>(values: &[T], wanted: Ordering) -> usize {
     let mut best = 0;
@@ -184,6 +213,8 @@ pub(crate) fn reduce<T: Naive>(
             Reduction::Max => extreme(Ordering::Greater),
             Reduction::Minimum => nan.unwrap_or(extreme(Ordering::Less)),
             Reduction::Maximum => nan.unwrap_or(extreme(Ordering::Greater)),
+            Reduction::First => own.unwrap_or(theirs[0]),
+            Reduction::Last => theirs[theirs.len() - 1],
             _ => unimplemented!("the oracle lacks {reduction:?}"),
         }
     });
@@ -205,6 +236,8 @@ pub(crate) fn arg<T: Naive>(
             Arg::Max => best(&values, Ordering::Greater),
             Arg::Minimum => nan.unwrap_or(best(&values, Ordering::Less)),
             Arg::Maximum => nan.unwrap_or(best(&values, Ordering::Greater)),
+            Arg::First => 0,
+            Arg::Last => values.len() - 1,
             _ => unimplemented!("the oracle lacks {arg:?}"),
         }] as i64
     });

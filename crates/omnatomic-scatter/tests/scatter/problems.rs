@@ -4,7 +4,7 @@ use crate::oracle;
 use crate::properties::rounds;
 use fastrand::Rng;
 use omnatomic_scatter::{
-    Arg, Dtype, Initial, Operation, Options, Problem, Reduction, Scatter, View, ViewMut,
+    Dtype, Initial, Operation, Options, Problem, Reduction, Scatter, View, ViewMut,
 };
 
 /// An array whose axes lie in any order, with gaps, some of them backwards.
@@ -75,6 +75,8 @@ impl Strided {
 #[test]
 fn any_rank_dim_strides_and_index_equal_a_loop() {
     let rng = &mut Rng::with_seed(1);
+    let mut operations = Operation::ALL.to_vec();
+    operations.retain(|operation| operation.takes(Dtype::I64));
     for round in 0..150 * rounds() {
         let mut shape: Vec<usize> = (0..rng.usize(1..5))
             .map(|_| rng.choice([0, 1, 1, 2, 2, 3, 3, 4, 5]).unwrap())
@@ -96,15 +98,12 @@ fn any_rank_dim_strides_and_index_equal_a_loop() {
         let mut out_shape = shape.clone();
         out_shape[dim] = bins;
 
-        let (operation, initial) = rng
-            .choice([
-                (Reduction::Sum.into(), Initial::Include),
-                (Reduction::Mean.into(), Initial::Ignore),
-                (Reduction::Min.into(), Initial::Exclude),
-                (Arg::Max.into(), Initial::Exclude),
-                (Operation::Count, Initial::Ignore),
-            ])
-            .unwrap();
+        let operation = rng.choice(&operations).copied().unwrap();
+        let initials = match operation {
+            Operation::Arg(_) => &[Initial::Ignore, Initial::Exclude][..],
+            _ => &[Initial::Ignore, Initial::Exclude, Initial::Include],
+        };
+        let initial = rng.choice(initials).copied().unwrap();
         let mut out = Strided::new(rng, &out_shape, |rng| rng.i64(0..99));
         let mut expected = out.memory.clone();
         let mut lines = shape.clone();
@@ -132,7 +131,7 @@ fn any_rank_dim_strides_and_index_equal_a_loop() {
                 Vec::from_iter(offsets.iter().map(|&at| expected[at])),
                 (&line_bins[..], &line[..], 1),
             );
-            match operation {
+            match oracle::plain(operation) {
                 Operation::Reduce(reduction) => {
                     oracle::reduce(reduction, input, initial, &mut results)
                 }
@@ -142,12 +141,13 @@ fn any_rank_dim_strides_and_index_equal_a_loop() {
                         .filter(|bin| line_bins.contains(bin))
                         .for_each(|bin| results[bin] = items[results[bin] as usize]);
                 }
-                _ => oracle::reduce(
+                Operation::Count => oracle::reduce(
                     Reduction::Sum,
                     (&line_bins, &vec![1; line.len()], 1),
                     initial,
                     &mut results,
                 ),
+                _ => unimplemented!("the oracle lacks {operation}"),
             }
             offsets
                 .into_iter()

@@ -8,16 +8,6 @@ use omnatomic_scatter::{
 };
 use std::collections::HashSet;
 
-pub(crate) const REDUCTIONS: [Reduction; 7] = [
-    Reduction::Sum,
-    Reduction::Prod,
-    Reduction::Mean,
-    Reduction::Min,
-    Reduction::Max,
-    Reduction::Minimum,
-    Reduction::Maximum,
-];
-
 /// More rounds can be asked for with `OMNATOMIC_TEST_ROUNDS`.
 pub(crate) fn rounds() -> u64 {
     std::env::var("OMNATOMIC_TEST_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap())
@@ -75,6 +65,7 @@ impl Case {
             }
             let mut accumulator = match stream(&options) {
                 Err(Error::ScratchLimit { needed, .. }) if Some(needed) > self.limit => continue,
+                Err(Error::Unsupported(why)) if why.contains("no order") => continue,
                 result => result.unwrap(),
             };
             let report = accumulator.for_each(0..self.index.len(), |item, sink| {
@@ -145,7 +136,7 @@ fn each_round(seed: u64, round: impl Fn(&mut Scatter, &mut Rng) + Sync) {
 
 fn equals_the_oracle<T: Naive>(seed: u64) {
     each_round(seed, |scatter, rng| {
-        for reduction in REDUCTIONS {
+        for reduction in oracle::reductions() {
             reduces::<T>(scatter, rng, reduction, false);
         }
         let reduction = if rng.bool() {
@@ -154,7 +145,7 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
             Reduction::Mean
         };
         reduces::<T>(scatter, rng, reduction, true);
-        for arg in [Arg::Min, Arg::Max, Arg::Minimum, Arg::Maximum] {
+        for arg in oracle::args() {
             finds::<T>(scatter, rng, arg);
         }
     });

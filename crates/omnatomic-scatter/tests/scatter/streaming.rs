@@ -43,7 +43,7 @@ fn tables_are_shared_when_copies_would_pass_the_limit() {
 }
 
 #[test]
-fn bad_values_are_reported_and_left_out() {
+fn bad_values_are_reported_and_give_no_partial_result() {
     let mut sums = Accumulator::new(Reduction::Sum, 2, &Options::new()).unwrap();
     let result = sums.for_each(0..1000, |item, sink| {
         sink.add(if item % 300 == 299 { -4 } else { 1 }, 1u32)
@@ -57,17 +57,22 @@ fn bad_values_are_reported_and_left_out() {
         })
     ));
     let result = sums.for_each(0..1, |_, sink| sink.add_row(0, [1, 2]));
-    assert!(matches!(
-        result,
-        Err(Error::LengthMismatch { values: 2, .. })
-    ));
+    assert!(matches!(result, Err(Error::Shape { what: "a row", .. })));
     assert!(matches!(
         sums.finish(&mut [0; 3]),
-        Err(Error::OutputLength { .. })
+        Err(Error::Shape {
+            what: "the output",
+            ..
+        })
     ));
     let mut out = [9; 2];
+    let retry = |sums: &mut Accumulator<u32>| sums.for_each(0..1000, |_, sink| sink.add(1, 1));
+    retry(&mut sums).unwrap();
+    assert!(matches!(sums.finish(&mut out), Err(Error::Interrupted)));
+    assert_eq!(out, [9; 2]);
+    retry(&mut sums).unwrap();
     sums.finish(&mut out).unwrap();
-    assert_eq!(out, [0, 997]);
+    assert_eq!(out, [0, 1000]);
 }
 
 #[test]
@@ -88,10 +93,10 @@ fn a_row_that_is_wrong_about_its_length_is_refused() {
     for len in 1..=3 {
         let result = sums.for_each(0..1, |_, sink| sink.add_row(0, ClaimsTwo(5..5 + len)));
         assert_eq!(result.is_ok(), len == 2);
+        let mut out = [9; 2];
+        assert_eq!(sums.finish(&mut out).is_ok(), len == 2);
+        assert_eq!(out, if len == 2 { [5, 6] } else { [9; 2] });
     }
-    let mut out = [9; 2];
-    sums.finish(&mut out).unwrap();
-    assert_eq!(out, [5, 6]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What a kernel is given.
 
-use crate::reduction::Monoid;
+use crate::reduce::Monoid;
 use crate::runtime::caches::Caches;
 use crate::runtime::prefetch::Stream;
 

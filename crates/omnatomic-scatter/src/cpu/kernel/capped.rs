@@ -1,20 +1,22 @@
 //! The loop that adds `f32` values in a table of `f32`, and yet is accurate for any number of them.
 //!
 //! ```text
-//! if count[bin] < MOST_IN_F32 { count[bin] += 1; table[bin] += value } else { rest[bin] += value }
+//! if count[bin] < MOST_IN_F32 { count[bin] += 1; table[bin] += value }
+//! else { rest[bin] += value + table[bin]; table[bin] = 0; count[bin] = 0 }
 //! ```
 //!
 //! `rest` is a hash map of `f64` rows, which are added to the table at the end. It also takes any
-//! value so large that it could overflow on the way. This suits a table in which few bins are crowded:
-//! it spares the passes over a table of `f64`, and half the cache.
+//! value so large that it could overflow on the way. This spares the passes over a table
+//! of `f64`, and half the cache, for the price of a count.
 //!
 //! Where bins far outnumber items they share counts, which only makes some seem crowded too soon.
+//! A shared count is never reset.
 
 use super::block::{Block, Cells, Layout, with_narrow_lanes};
 use super::items::Items;
 use super::wide::{self, combine_rows};
 use crate::error::Checked;
-use crate::reduction::{Add, MOST_IN_F32, too_large_for_f32};
+use crate::reduce::{Add, MOST_IN_F32, too_large_for_f32};
 use crate::runtime::isa::widest;
 use rustc_hash::FxHashMap;
 
@@ -26,6 +28,8 @@ const ITEMS_A_COUNT: usize = 16;
 /// What applies blocks to one table, and holds part of the result until it is settled.
 pub(crate) trait Keeper<A>: Send {
     fn apply(&mut self, table: &mut [A], layout: Layout, block: Block<A>) -> Checked;
+    /// What it holds.
+    fn rest(&mut self) -> &mut Rest;
     fn settle(&mut self, table: &mut [A]);
 }
 
@@ -56,21 +60,54 @@ struct Capped {
     rest: Rest,
 }
 
+/// The sums that are kept beside a table.
 #[derive(Default)]
-struct Rest {
+pub(crate) struct Rest {
     /// Where each crowded bin's row starts in `sums`.
     starts: FxHashMap<usize, usize>,
     sums: Vec<f64>,
 }
 
 impl Rest {
+    /// Takes over the sums of another copy of the table, whose rows have `lanes` cells.
+    pub(crate) fn adopt(&mut self, other: &mut Self, lanes: usize) {
+        for (bin, start) in other.starts.drain() {
+            for (sum, other) in self.row(bin, lanes).iter_mut().zip(&other.sums[start..]) {
+                *sum += other;
+            }
+        }
+    }
+
+    /// Takes a row of values, and what their bin holds in the table.
     #[inline(never)]
+    fn take(&mut self, bin: usize, cells: &mut [f32], values: &[f32]) {
+        let sums = self.row(bin, cells.len());
+        for ((sum, cell), &value) in sums.iter_mut().zip(cells).zip(values) {
+            *sum += f64::from(std::mem::replace(cell, -0.0)) + f64::from(value);
+        }
+    }
+
     fn row(&mut self, bin: usize, lanes: usize) -> &mut [f64] {
         let start = *self.starts.entry(bin).or_insert(self.sums.len());
         if start == self.sums.len() {
             self.sums.resize(start + lanes, -0.0);
         }
         &mut self.sums[start..][..lanes]
+    }
+}
+
+/// [`too_large_for_f32`], by whole vectors that overlap at the end, since a row is often short.
+#[inline(always)]
+fn too_large(values: &[f32]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(values: &[f32]) -> bool {
+        too_large_for_f32(&values[..N]) | too_large_for_f32(&values[values.len() - N..][..N])
+    }
+    match values.len() {
+        5..=8 => ends::<4>(values),
+        9..=16 => ends::<8>(values),
+        17..=32 => ends::<16>(values),
+        _ => too_large_for_f32(values),
     }
 }
 
@@ -86,12 +123,13 @@ impl Capped {
             #[inline(always)]
             move |bin: usize, into: &mut [f32], values: &[f32]| {
                 let count = &mut counts[((bin as u32).wrapping_mul(factor) >> shift) as usize];
-                if usize::from(*count) < MOST_IN_F32 && !too_large_for_f32(&values[..into.len()]) {
+                if usize::from(*count) < MOST_IN_F32 && !too_large(&values[..into.len()]) {
                     *count += 1;
                     combine_rows::<_, Cells>(&Add::default(), into, values);
                 } else {
-                    for (sum, &value) in rest.row(bin, into.len()).iter_mut().zip(values) {
-                        *sum += f64::from(value);
+                    rest.take(bin, into, values);
+                    if factor == 1 {
+                        *count = 0;
                     }
                 }
             },
@@ -127,6 +165,10 @@ impl Keeper<f32> for Capped {
                 |_| wide::each(table, lanes, layout, block, self.adder()),
             )
         )
+    }
+
+    fn rest(&mut self) -> &mut Rest {
+        &mut self.rest
     }
 
     fn settle(&mut self, table: &mut [f32]) {

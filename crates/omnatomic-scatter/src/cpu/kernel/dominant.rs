@@ -3,7 +3,7 @@
 use super::block::{Input, Layout, combine};
 use super::items::{GROUP, Items, Row};
 use crate::error::{BadIndex, Checked};
-use crate::reduction::Monoid;
+use crate::reduce::Monoid;
 use crate::runtime::isa::{PLACES, differing};
 use crate::runtime::prefetch::prefetch;
 
@@ -14,6 +14,18 @@ const SPAN: usize = 256;
 
 /// Keeps the sum of one bin in vector registers, and moves on to another when a run of that one
 /// begins. The other items are listed without a branch, and then applied one by one.
+///
+/// ```text
+/// for each span of 256 items {
+///     for each step of 32 {
+///         sums += the rows whose bin is `current`
+///         if the step ends in a run of another bin { table[current] += drain(sums); current = that bin; take its rows }
+///         others += the places of the rest
+///     }
+///     for place in others { table[bin[place]] += row[place] }
+/// }
+/// table[current] += drain(sums)
+/// ```
 #[inline(always)]
 pub(super) fn dominant<M: Monoid, I: Input<M>, const N: usize>(
     items: &Items<M, I, N>,

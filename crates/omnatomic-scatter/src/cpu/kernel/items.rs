@@ -2,15 +2,15 @@
 
 use super::block::{Block, COPIES, Input};
 use crate::error::{BadIndex, Checked};
-use crate::reduction::Monoid;
-use crate::runtime::prefetch::{Stream, prefetch_far};
+use crate::reduce::Monoid;
+use crate::runtime::prefetch::{Stream, prefetch};
 
 pub(super) type Row<M, const N: usize> = [<M as Monoid>::Cell; N];
 
 /// The items of one turn of an unrolled loop.
 pub(super) const GROUP: usize = COPIES;
 /// How many groups ahead a far table's rows are prefetched.
-const GROUPS_AHEAD: usize = 24;
+const GROUPS_AHEAD: usize = 32;
 
 pub(super) struct Items<'a, M: Monoid, I: Input<M>, const N: usize> {
     pub(super) op: &'a M,
@@ -43,19 +43,20 @@ impl<'a, M: Monoid, I: Input<M>, const N: usize> Items<'a, M, I, N> {
         let [mut index, mut values] = self.ahead;
         if let Some(table) = far {
             for &bin in self.bins.iter().take(GROUPS_AHEAD * GROUP) {
-                prefetch_far(table.wrapping_add(bin as usize));
+                prefetch(table.wrapping_add(bin as usize));
             }
         }
         for (nth, (bins, rows)) in groups.iter().zip(row_groups).enumerate() {
             index.advance(GROUP);
             values.advance(GROUP);
             if let (Some(table), Some(later)) = (far, groups.get(nth + GROUPS_AHEAD)) {
-                for &bin in later {
-                    prefetch_far(table.wrapping_add(bin as usize));
+                for bin in in_pairs(later) {
+                    prefetch(table.wrapping_add(bin));
                 }
             }
+            let bins = in_pairs(bins);
             for place in 0..GROUP {
-                update(place, bins[place] as usize, &I::row(&rows[place])).ok_or(BadIndex)?;
+                update(place, bins[place], &I::row(&rows[place])).ok_or(BadIndex)?;
             }
         }
         for (&bin, row) in last_bins.iter().zip(last_rows) {
@@ -73,4 +74,16 @@ impl<'a, M: Monoid, I: Input<M>, const N: usize> Items<'a, M, I, N> {
             ..self
         }
     }
+}
+
+/// Reads two bins with each load, since the loops are short of load ports and not of shifters.
+#[inline(always)]
+fn in_pairs(bins: &[u32; GROUP]) -> [usize; GROUP] {
+    let pairs: [u64; GROUP / 2] = bytemuck::cast(*bins);
+    let mut each = [0; GROUP];
+    for place in 0..GROUP {
+        let is_upper = (place % 2 == 1) == cfg!(target_endian = "little");
+        each[place] = (pairs[place / 2] >> (32 * u32::from(is_upper))) as u32 as usize;
+    }
+    each
 }

@@ -3,7 +3,7 @@
 use super::block::{Input, combine};
 use super::items::{GROUP, Items, Row};
 use crate::error::{BadIndex, Checked};
-use crate::reduction::Monoid;
+use crate::reduce::Monoid;
 
 /// The most rows that are worth reading before each block.
 const MOST_ROWS: usize = 1024;
@@ -16,6 +16,13 @@ pub(super) fn suits<M: Monoid>(rows: usize, lanes: usize) -> bool {
 
 /// Skips, with vector comparisons, the items that do not beat the table's worst cell. Stops early
 /// if too many do. Returns the number of items dealt with.
+///
+/// ```text
+/// worst = the cell that beats no other
+/// for each step of 32 items {
+///     if any of them beats `worst`, or has a bad bin { apply all 32; give up the sixth time }
+/// }
+/// ```
 #[inline(always)]
 pub(super) fn skip_losers<M: Monoid, I: Input<M>, const N: usize>(
     items: &Items<M, I, N>,

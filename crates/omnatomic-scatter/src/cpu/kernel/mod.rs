@@ -12,7 +12,7 @@ pub(crate) use block::{Block, COPIES, Layout, NARROW, with_narrow_lanes};
 pub(crate) use capped::{Keeper, MOST_CAPPED_COPIES, NewKeeper, capped};
 
 use crate::error::{BadIndex, Checked};
-use crate::reduction::Monoid;
+use crate::reduce::Monoid;
 use crate::runtime::filler::Filler;
 use crate::runtime::isa::{vectorized, widest};
 use crate::runtime::prefetch::prefetch;
@@ -128,6 +128,7 @@ fn scatter<M: Monoid, I: Input<M>>(
 }
 
 /// Combines two tables cell by cell.
+#[inline(never)]
 pub(crate) fn merge<M: Monoid>(op: &M, into: &mut [M::Cell], from: &[M::Cell]) {
     vectorized(
         #[inline(always)]

@@ -9,7 +9,7 @@ use super::dominant::dominant;
 use super::items::{GROUP, Items, Row};
 use super::losers::{self, skip_losers};
 use crate::error::{BadIndex, Checked};
-use crate::reduction::Monoid;
+use crate::reduce::Monoid;
 use crate::runtime::isa::if_vectorized;
 use crate::runtime::prefetch::prefetch_far;
 
@@ -122,6 +122,12 @@ fn interleaved<M: Monoid, I: Input<M>, const N: usize>(
 }
 
 /// Takes items from several places in turn, so that neighbours in time are in different runs.
+///
+/// ```text
+/// for each tile of GROUP × STRIDE items {
+///     for step in 0..STRIDE { for place in 0..GROUP { apply item place × STRIDE + step } }
+/// }
+/// ```
 #[inline(never)]
 fn short_runs<M: Monoid, I: Input<M>, const N: usize>(
     mut items: Items<M, I, N>,

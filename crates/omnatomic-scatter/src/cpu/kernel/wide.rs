@@ -2,7 +2,8 @@
 
 use super::block::{Block, Input, Layout, combine};
 use crate::error::{BadIndex, Checked};
-use crate::reduction::Monoid;
+use crate::reduce::Monoid;
+use crate::runtime::isa::whole_vectors;
 use crate::runtime::prefetch::prefetch_row;
 
 /// Combines `N` cells at a time, and returns what is left of each row.
@@ -22,6 +23,7 @@ fn steps<'a, 'b, M: Monoid, I: Input<M>, const N: usize>(
         if N < 16 {
             break;
         }
+        whole_vectors();
     }
     (into, from)
 }
@@ -60,6 +62,13 @@ pub(super) fn scatter<M: Monoid, I: Input<M>>(
 }
 
 /// Calls `update(bin, its row of the table, the cells from the item's on)` for each item.
+///
+/// ```text
+/// for each item {
+///     prefetch a later item's values, and its row of the table
+///     update(bin, table[bin × copies + item % copies], cells[item])
+/// }
+/// ```
 #[inline(always)]
 pub(super) fn each<A, V>(
     table: &mut [A],
@@ -72,20 +81,21 @@ pub(super) fn each<A, V>(
     let rows = table.len() / (lanes * copies);
     // About the same number of bytes ahead, whatever the length of a row.
     let distance = (2048 / (lanes * size_of::<A>())).clamp(2, 24);
+    let [mut index, mut values] = block.ahead;
+    let row_bytes = values.item_bytes.min(lanes * size_of::<V>());
     for (nth, &bin) in block.bins.iter().enumerate() {
-        if let (Some(&later), Layout::Far) = (block.bins.get(nth + distance), layout) {
+        if let (Layout::Far, Some(&later)) = (layout, block.bins.get(nth + distance)) {
             let row = (later as usize).wrapping_mul(lanes);
             prefetch_row(table.as_ptr().wrapping_add(row), lanes);
         }
-        // The hardware follows consecutive rows by itself.
-        if let Some(&later) = block
-            .offsets
-            .and_then(|offsets| offsets.get(nth + 2 * distance))
-        {
-            prefetch_row(
-                block.cells.as_ptr().wrapping_add(later as usize * lanes),
-                lanes,
-            );
+        if let Some(offsets) = block.offsets {
+            if let Some(&later) = offsets.get(nth + 2 * distance) {
+                let cells = block.cells.as_ptr().wrapping_add(later as usize * lanes);
+                prefetch_row(cells, lanes);
+            }
+        } else {
+            index.advance(1);
+            values.advance_row(row_bytes);
         }
         if bin as usize >= rows {
             return Err(BadIndex);

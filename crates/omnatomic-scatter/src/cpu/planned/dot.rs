@@ -1,16 +1,16 @@
 //! The dot product of each item's two rows: an SDDMM, and the gradient of a plan's weights.
 
 use super::gather::{Gather, MOST_ITEMS, Staging};
-use super::lanes::{Fold, Masks, Summing, blend, join, whole_vectors};
+use super::lanes::{Fold, Masks, Summing, blend, join};
+use crate::array::Rows;
 use crate::plan::Csr;
-use crate::reduction::MOST_IN_F32;
-use crate::runtime::isa::widest;
+use crate::reduce::MOST_IN_F32;
+use crate::runtime::isa::{whole_vectors, widest};
 use crate::runtime::memory::Buffer;
 use crate::runtime::parallel::{self, Queue, pieces};
 use crate::runtime::prefetch::{prefetch, prefetch_row};
-use crate::value::{Number, Word};
-use crate::view::Rows;
-use crate::{Dtype, Error, Plan, Report, Value, bf16, f16};
+use crate::value::{Number, Value, Word};
+use crate::{Dtype, Error, Plan, Report, bf16, f16};
 use omnatomic::Atomic;
 use omnatomic::order::Relaxed;
 use std::ops::Range;
@@ -153,6 +153,13 @@ fn long_products<F: Number>(a: Gather, b: Gather, out: &mut [F]) {
 }
 
 /// A head has at least `L` columns. Its last `L` may overlap the others, and are masked there.
+///
+/// ```text
+/// for each L results, which are the heads of the items in turn {
+///     for each of them { sums = masked(a × b of the last L columns); sums += a × b of each other L }
+///     out[those L] = join(all their sums)
+/// }
+/// ```
 #[inline(never)]
 fn products_in<F: Number, const L: usize>(a: Gather, b: Gather, out: &mut [F]) {
     let (heads, bytes) = (out.len() / a.len(), b.values().row_bytes());

@@ -2,16 +2,21 @@
 //!
 //! A segment is short, so its values nearly always add without rounding in a wider float. The loop
 //! tracks enough to prove that. A column that it cannot prove is added again, in integer limbs.
+//!
+//! ```text
+//! for each value { sum += wide(value); all += |value|; least = min(least, |value|) unless it is 0 }
+//! if all × RANGE < least { round sum } else { add the values in limbs, and round those }
+//! ```
 
 use super::fold::{Out, fold};
 use super::gather::{Buffers, Gather, SegmentBlock};
 use super::lanes::{Fold, pair_lanes, unzip};
+use crate::Initial;
 use crate::cpu::cells::Patch;
 use crate::plan::SEGMENT;
-use crate::reduction::{Exact, MOST_LANES, Recipe};
+use crate::reduce::{Exact, MOST_LANES, Recipe};
 use crate::runtime::isa::widest;
-use crate::value::{Number, Word};
-use crate::{Initial, Value};
+use crate::value::{Number, Value, Word};
 use bytemuck::Pod;
 use std::hint::black_box;
 use std::marker::PhantomData;

@@ -4,10 +4,9 @@ use super::exp::Exp;
 use super::fold::fold_staged;
 use super::gather::{Buffers, SegmentBlock};
 use super::lanes::{Best, Summing};
-use crate::Arg;
-use crate::reduction::Exponentials;
+use crate::array::Rows;
+use crate::reduce::{Exponentials, Ranking};
 use crate::runtime::isa::widest;
-use crate::view::Rows;
 
 /// Writes a row of cells for each segment. The exponentials of a whole block are taken in one loop,
 /// so short segments and rows fill the vectors too.
@@ -22,7 +21,7 @@ pub(super) fn cells<F: Exp>(
     );
     let [shifts, sums] = &mut buffers.by_segment;
 
-    let greatest = Best::<F>::values(Arg::Max.into());
+    let greatest = Best::<F>::values(Ranking::GREATEST);
     fold_staged(greatest, block, values, shifts.resize(cells.len()));
     let shifts = shifts.as_mut::<F>();
     widest(

@@ -4,14 +4,14 @@
 //! operation is fused or reordered, so every level gives the same bits.
 
 use super::gather::{Gather, SegmentBlock};
-use super::lanes::{Fold, Masks, blend, join, scaled, whole_vectors};
+use super::lanes::{Fold, Masks, blend, each_piece, join, scaled};
 use crate::Dtype;
+use crate::array::Rows;
 use crate::runtime::caches::Streaming;
-use crate::runtime::isa::{Level, widest};
+use crate::runtime::isa::{Level, whole_vectors, widest};
 use crate::runtime::memory::Buffer;
 use crate::runtime::prefetch::prefetch;
 use crate::value::Number;
-use crate::view::Rows;
 use std::hint::black_box;
 use std::ops::Range;
 
@@ -56,11 +56,22 @@ fn is_suspect<N: Number>(total: &[N]) -> bool {
     total.iter().any(|lane| !lane.as_double().is_finite())
 }
 
+/// The most vectors of a panel of any length. Only a panel of twice as many is longer.
+const PANEL: usize = 8;
+
 /// The most vectors of a row that are reduced at once.
 #[inline(always)]
 const fn most_vectors<F: Fold>(level: Level) -> usize {
+    // Such a loop waits for memory, which gives a row sooner whole than in parts. That is worth a spill.
+    if F::IS_LIGHT && size_of::<F::In>() == 4 && !matches!(level, Level::Baseline) {
+        return if matches!(level, Level::Avx512) {
+            2 * PANEL
+        } else {
+            PANEL
+        };
+    }
     // `f64` gets fewer loops, as each takes time to compile.
-    let most = 32 / size_of::<F::In>();
+    let most = PANEL * 4 / size_of::<F::In>();
     match level.accumulator_bytes() / (VECTOR * F::REGISTERS) {
         0 => 1,
         fit if fit < most => fit,
@@ -79,13 +90,18 @@ fn fold_in<F: Fold, const L: usize>(
     if width == 1 {
         return column::<F, L>(fold, block, block.gather.stage(buffer).contiguous(), out);
     }
-    let vectors = width.div_ceil(L);
-    let panels = vectors.div_ceil(most_vectors::<F>(Level::get()));
+    let most = most_vectors::<F>(Level::get());
     let mut suspect = false;
-    for nth in 0..panels {
-        let end = ((nth + 1) * vectors / panels * L).min(width);
+    let mut end = 0;
+    while end < width {
+        let left = (width - end).div_ceil(L);
+        let vectors = match most > PANEL && left >= most {
+            true => most,
+            false => left.div_ceil(left.div_ceil(most.min(PANEL))),
+        };
         // A last panel of less than a vector overlaps the one before, and repeats its results.
-        let start = (nth * vectors / panels * L).min(end.saturating_sub(L));
+        let start = end.min(width.saturating_sub(L));
+        end = (end + vectors * L).min(width);
         let gather = block.gather.columns(start..end);
         let (block, out) = (
             SegmentBlock { gather, ..block },
@@ -109,27 +125,25 @@ fn fold_in<F: Fold, const L: usize>(
             4..=7 => panel::<F, 4, 2>(fold, block, out),
             8 if const { L > 8 } => panel::<F, 8, 1>(fold, block, out),
             9..=15 if const { L > 8 } => panel::<F, 8, 2>(fold, block, out),
-            _ => by_vectors!(1 2 3 4 5 6 7 8),
+            _ => by_vectors!(1 2 3 4 5 6 7 8 16),
         };
     }
     suspect
 }
 
-/// Runs `$body` with `$piece` as each number below `$count`, with no loop for the compiler to keep.
-macro_rules! each_piece {
-    ($piece:ident in $count:expr => $body:block) => {
-        each_piece!($piece in $count => $body, 0 1 2 3 4 5 6 7)
-    };
-    ($piece:ident in $count:expr => $body:block, $($each:literal)*) => {$(
-        if const { $each < $count } {
-            let $piece: usize = $each;
-            $body
-        }
-    )*};
-}
-
 /// Reduces `K` pieces of `L` columns. The last piece ends with the row, so it may overlap the one
 /// before: any width needs no masks, and reads nothing outside its row.
+///
+/// ```text
+/// for each segment {
+///     states = [start; K]                               // in registers
+///     for each item {
+///         prefetch values[picks[item + ahead]]
+///         for piece in 0..K { states[piece] += values[picks[item]][piece] × weights[item] }
+///     }
+///     out[segment] = end(states)
+/// }
+/// ```
 #[inline(never)]
 fn panel<F: Fold, const L: usize, const K: usize>(
     fold: F,
@@ -157,6 +171,7 @@ fn panel<F: Fold, const L: usize, const K: usize>(
     let starts = values.address(0).addr() | values.address(1).addr();
     let straddles =
         !starts.is_multiple_of((K * L * size_of::<F::In>()).next_power_of_two().min(VECTOR));
+    let is_far = gather.is_far();
     widest(
         #[inline(always)]
         move |level| {
@@ -178,14 +193,16 @@ fn panel<F: Fold, const L: usize, const K: usize>(
                             weights.address(item).cast::<F::In>().read(),
                         )
                     };
-                    let later = values.address(later as usize).cast::<F::In>();
-                    each_piece!(piece in K => {
-                        if whole || piece == 0 {
-                            prefetch(later.wrapping_add(piece * L));
+                    if is_far {
+                        let later = values.address(later as usize).cast::<F::In>();
+                        each_piece!(piece in K => {
+                            if whole || piece == 0 {
+                                prefetch(later.wrapping_add(piece * L));
+                            }
+                        });
+                        if straddles {
+                            prefetch(later.wrapping_add(width - 1));
                         }
-                    });
-                    if straddles {
-                        prefetch(later.wrapping_add(width - 1));
                     }
                     let row = values.address(pick as usize).cast::<F::In>();
                     each_piece!(piece in K => {
@@ -199,10 +216,11 @@ fn panel<F: Fold, const L: usize, const K: usize>(
                     // The barrier keeps the width of the stores from narrowing the loop's vectors.
                     let results = black_box(fold.end(states[piece], [count; L]));
                     fold.watch(&mut total, &results);
-                    let to = &mut row[column(piece)..][..L];
+                    // SAFETY: each piece lies within `width`.
+                    let to = unsafe { row.get_unchecked_mut(column(piece)..column(piece) + L) };
                     match streaming {
                         // SAFETY: each piece is aligned, none overlaps another, and `Out` vouches for the rest.
-                        Some(streaming) if whole => unsafe { streaming.store(&results, to) },
+                        Some(streaming) if whole => unsafe { streaming.store(level, &results, to) },
                         _ => to.copy_from_slice(&results),
                     }
                 });
@@ -214,6 +232,13 @@ fn panel<F: Fold, const L: usize, const K: usize>(
 
 /// Reduces single values that lie in order. It takes two vectors at a time and masks what is past
 /// the segment's end, so most segments cost no branch that depends on their length.
+///
+/// ```text
+/// for each L segments {
+///     for each of them { state = start; while values remain { state += the next 2 × L, masked } }
+///     out[those L] = end(join(states))                  // lane n is all the lanes of state n
+/// }
+/// ```
 #[inline(never)]
 fn column<F: Fold, const L: usize>(
     fold: F,

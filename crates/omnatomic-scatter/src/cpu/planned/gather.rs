@@ -1,11 +1,12 @@
 //! The rows that some items take, and their weights.
 
+use crate::array::Rows;
 use crate::dtype::with_storage;
+use crate::runtime::caches::Caches;
 use crate::runtime::isa::vectorized;
 use crate::runtime::memory::{Buffer, at_least};
-use crate::value::{Number, Scalar};
-use crate::view::Rows;
-use crate::{Dtype, Plan, Value, bf16, f16};
+use crate::value::{Number, Value};
+use crate::{Dtype, Plan, bf16, f16};
 use std::ops::Range;
 
 /// The most items in a [`Gather`].
@@ -17,7 +18,7 @@ const LINES_AHEAD: usize = 160;
 const MOST_ROWS_AHEAD: usize = 80;
 
 /// The picks of rows that are taken in turn, and some more to prefetch.
-static IN_TURN: [u32; MOST_ITEMS + MOST_ROWS_AHEAD] = {
+pub(super) static IN_TURN: [u32; MOST_ITEMS + MOST_ROWS_AHEAD] = {
     let (mut picks, mut nth) = ([0; MOST_ITEMS + MOST_ROWS_AHEAD], 0);
     while nth < picks.len() {
         picks[nth] = nth as u32;
@@ -114,6 +115,12 @@ impl<'a> Gather<'a> {
 
     pub(super) fn picks(&self) -> &'a [u32] {
         self.picks.unwrap_or(&IN_TURN)
+    }
+
+    /// Whether its rows are worth prefetching: not if most of them stay in the second cache.
+    pub(super) fn is_far(&self) -> bool {
+        let bytes = self.values.stride().unsigned_abs() * self.values.len();
+        self.picks.is_none() || bytes > Caches::get().l2 / 2 * 3
     }
 
     /// How far ahead in the picks to prefetch.
@@ -273,25 +280,33 @@ impl<'a> SegmentBlock<'a> {
 
     /// The segment of each item.
     pub(super) fn segment_numbers<'b>(&self, buffer: &'b mut Vec<u32>) -> &'b [u32] {
-        const STEP: usize = 32;
-        let numbers = at_least(buffer, self.gather.len + STEP, 0);
-        vectorized(
-            #[inline(always)]
-            || {
-                // Writing too many, for the next segment to overwrite, saves a branch that would be missed.
-                for (number, Range { mut start, end }) in (0..).zip(self.segments()) {
-                    loop {
-                        numbers[start..][..STEP].fill(number);
-                        start += STEP;
-                        if start >= end {
-                            break;
-                        }
+        segment_numbers(self.bounds, buffer)
+    }
+}
+
+/// For each slot within some bounds, the number of its segment among them.
+pub(super) fn segment_numbers<'a>(bounds: &[u32], buffer: &'a mut Vec<u32>) -> &'a [u32] {
+    const STEP: usize = 32;
+    let place = |bound: u32| (bound - bounds[0]) as usize;
+    let len = place(bounds[bounds.len() - 1]);
+    let numbers = at_least(buffer, len + STEP, 0);
+    vectorized(
+        #[inline(always)]
+        || {
+            // Writing too many, for the next segment to overwrite, saves a branch that would be missed.
+            for (number, ends) in (0..).zip(bounds.windows(2)) {
+                let mut start = place(ends[0]);
+                loop {
+                    numbers[start..][..STEP].fill(number);
+                    start += STEP;
+                    if start >= place(ends[1]) {
+                        break;
                     }
                 }
-            },
-        );
-        &numbers[..self.gather.len]
-    }
+            }
+        },
+    );
+    &numbers[..len]
 }
 
 /// One thread's buffers, each of which holds a block's worth.
@@ -303,4 +318,6 @@ pub(super) struct Buffers {
     pub(super) by_item: Buffer,
     /// For what has a row for each segment.
     pub(super) by_segment: [Buffer; 2],
+    /// For what skips NaN, around a loop that takes the others.
+    pub(super) skipping: [Buffer; 3],
 }

@@ -1,10 +1,10 @@
 //! Reductions on arrays of lanes, which the compiler keeps in vector registers.
 
 use crate::Dtype;
-use crate::reduction::{Extreme, Ranking, Recipe};
+use crate::reduce::{Extreme, Ranking, Recipe};
+use crate::runtime::isa::whole_vectors;
 use crate::value::{Number, Word};
 use bytemuck::Pod;
-use std::hint::black_box;
 
 /// A reduction of floats that can be kept in registers, each lane by itself.
 pub(super) trait Fold: Copy {
@@ -14,6 +14,8 @@ pub(super) trait Fold: Copy {
     type State<const L: usize>: Copy;
     /// The registers that they take, for each register of values.
     const REGISTERS: usize = 1;
+    /// Whether a step is one instruction, and needs no other registers.
+    const IS_LIGHT: bool = false;
 
     /// A value that changes no result of a segment that has others.
     fn neutral(self) -> Self::In;
@@ -68,11 +70,19 @@ pub(super) fn join<F: Fold, const L: usize>(fold: F, states: &mut [F::State<L>; 
     states[0]
 }
 
-/// Keeps the compiler from making vectors across the turns of a loop, and not of the lanes in each.
-#[inline(always)]
-pub(super) fn whole_vectors() {
-    black_box(());
+/// Runs `$body` with `$piece` as each number below `$count`, with no loop for the compiler to keep.
+macro_rules! each_piece {
+    ($piece:ident in $count:expr => $body:block) => {
+        each_piece!($piece in $count => $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($piece:ident in $count:expr => $body:block, $($each:literal)*) => {$(
+        if const { $each < $count } {
+            let $piece: usize = $each;
+            $body
+        }
+    )*};
 }
+pub(super) use each_piece;
 
 #[inline(always)]
 pub(super) fn scaled<N: Number, const L: usize>(mut lanes: [N; L], weight: N) -> [N; L] {
@@ -142,6 +152,7 @@ impl<F: Number> Fold for Summing<F> {
     type In = F;
     type Out = F;
     type State<const L: usize> = [F; L];
+    const IS_LIGHT: bool = true;
 
     #[inline(always)]
     fn neutral(self) -> F {
@@ -172,7 +183,8 @@ impl<F: Number> Fold for Summing<F> {
 
     #[inline(always)]
     fn watch<const L: usize>(self, total: &mut [F; L], sums: &[F; L]) {
-        if F::BITS == 32 {
+        // A sum of `f64` is plain.
+        if F::BITS == 32 || self.mean {
             self.step(total, *sums);
         }
     }

@@ -1,6 +1,7 @@
 //! The engine for a plan: items are taken bin by bin, and each bin is written once.
 
 mod dot;
+mod edges;
 mod exact;
 mod exp;
 mod exponential;
@@ -8,20 +9,26 @@ mod fold;
 mod gather;
 mod lanes;
 mod reducer;
+mod skipping;
 mod softmax;
 mod sums;
+mod supply;
 mod tasks;
 mod variance;
 mod walk;
 
 pub(crate) use dot::dot;
+pub(crate) use edges::Rowwise;
 
-use crate::problem::Output;
-use crate::reduction::Passes;
+use crate::array::Rows;
+use crate::cpu::flat::Output;
+use crate::expr::Program;
+use crate::reduce::{End, Passes};
 use crate::runtime::memory::Buffer;
-use crate::view::Rows;
-use crate::{Error, Initial, Options, Plan, Report};
+use crate::{Dtype, Error, Initial, Options, Plan, Report};
+use edges::Inputs;
 use reducer::Reducer;
+use supply::Stored;
 use walk::Walk;
 
 /// `values` are real and have a column, and the weights suit them.
@@ -32,9 +39,19 @@ pub(super) fn run(
     outputs: &mut [Output],
     options: &Options,
 ) -> Result<Report, Error> {
+    if let Some(own) = weights.or(plan.weights())
+        && let Some(program) = edges::for_heads(values, own, outputs)
+    {
+        let inputs = Inputs {
+            operands: &[values, own],
+            dtype: values.dtype(),
+            by_slot: weights.is_none().then_some(1),
+        };
+        return edges::run(plan, &program, inputs, outputs, Vec::new(), options);
+    }
     let reducers = outputs
         .iter()
-        .filter_map(|output| Reducer::new(output, plan));
+        .filter_map(|output| Reducer::new(output, values.width(), plan, weights));
     let reducers: Vec<_> = reducers.collect();
 
     // A softmax's first pass goes to scratch, and its second from there to the output.
@@ -43,18 +60,10 @@ pub(super) fn run(
         .iter()
         .filter(|output| output.passes == Passes::Softmax)
         .map(|output| elements.saturating_mul(softmax::normalizer_bytes(output.read())));
-    let walk = Walk::new(plan, values, weights, &reducers);
-    let scratch_bytes = normalizer_bytes
-        .clone()
-        .fold(tasks::scratch_bytes(&walk), usize::saturating_add);
-    if options
-        .scratch_limit
-        .is_some_and(|limit| scratch_bytes > limit)
-    {
-        return Err(Error::ScratchLimit {
-            needed: scratch_bytes,
-        });
-    }
+    let stored = Stored::new(plan, values, weights, reducers.len());
+    let walk = Walk::new(plan.csr(), &stored, &reducers);
+    let more = normalizer_bytes.clone().fold(0, usize::saturating_add);
+    let scratch_bytes = tasks::check_scratch(&walk, more, options)?;
     let normalizers = normalizer_bytes.map(Buffer::zeroed);
     let mut normalizers = normalizers.collect::<Result<Vec<_>, _>>()?;
     // All that can fail comes before anything is written.
@@ -68,8 +77,17 @@ pub(super) fn run(
             fill.write(output.bytes);
         }
         match output.passes {
-            Passes::Values(_) | Passes::Positions(_) => destinations.push(&mut *output.bytes),
+            Passes::Values(_)
+            | Passes::Numbers(_)
+            | Passes::Positions(_)
+            | Passes::CountNumbers => destinations.push(&mut *output.bytes),
             Passes::Softmax => destinations.extend(unused.next().map(Buffer::as_mut)),
+            Passes::Ends(end) => ends(
+                plan,
+                end,
+                output.initial(),
+                bytemuck::cast_slice_mut(output.bytes),
+            ),
             Passes::Count => count(
                 plan,
                 output.initial(),
@@ -77,7 +95,10 @@ pub(super) fn run(
             ),
         }
     }
-    let threads = tasks::run(&walk, destinations);
+    let threads = match destinations.is_empty() {
+        true => 1,
+        false => tasks::run(&walk, destinations),
+    };
 
     if let Some(pass) = second_pass {
         let softmaxes = outputs
@@ -92,6 +113,51 @@ pub(super) fn run(
         scratch_bytes,
         ..Report::PLANNED
     })
+}
+
+/// Runs an expression: as [`edges::run`], in the arithmetic of `dtype`, which is `F32` or `F64`.
+pub(crate) fn evaluate(
+    plan: &Plan,
+    program: &Program,
+    dtype: Dtype,
+    operands: &[Rows],
+    by_bin: &mut [Output],
+    others: Vec<Rowwise>,
+    options: &Options,
+) -> Result<Report, Error> {
+    let is_direct = |weights: usize| operands[weights].dtype() == dtype;
+    if let Some((values, weights)) = program.weighted
+        && plan.bins() > 0
+        && weights.is_none_or(is_direct)
+    {
+        let weights = weights.map(|weights| operands[weights]);
+        return run(plan, operands[values], weights, by_bin, options);
+    }
+    let inputs = Inputs {
+        operands,
+        dtype,
+        by_slot: None,
+    };
+    edges::run(plan, program, inputs, by_bin, others, options)
+}
+
+/// A bin's slots are in the order of its items.
+fn ends(plan: &Plan, end: End, initial: Initial, out: &mut [i64]) {
+    let csr = plan.csr();
+    let width = out.len().checked_div(plan.bins()).unwrap_or(1);
+    for (row, bounds) in out.chunks_mut(width).zip(csr.offsets.windows(2)) {
+        let mut slots = bounds[0]..bounds[1];
+        let slot = match end {
+            End::First => slots.next(),
+            End::Last => slots.next_back(),
+        };
+        match (slot, &csr.order) {
+            (Some(slot), Some(order)) => row.fill(order[slot as usize].into()),
+            (Some(slot), None) => row.fill(slot.into()),
+            (None, _) if initial == Initial::Ignore => row.fill(-1),
+            (None, _) => {}
+        }
+    }
 }
 
 fn count(plan: &Plan, initial: Initial, out: &mut [i64]) {

@@ -7,17 +7,21 @@ use super::exp::Exp;
 use super::fold::{Out, fold};
 use super::gather::{Buffers, SegmentBlock};
 use super::lanes::Best;
-use super::{exact, exponential, sums, variance};
+use super::{exact, exponential, skipping, sums, variance};
+use crate::array::Rows;
 use crate::cpu::cells::{Patch, encode_rows, finish};
+use crate::cpu::flat::Output;
 use crate::cpu::kernel::{self, Kernels, Layout};
-use crate::dtype::with_storage;
-use crate::problem::Output;
-use crate::reduction::{
-    Cell, Combine, FractionalMean, Monoid, Needs, Normalizer, Passes, Position, Recipe, WithRecipe,
+use crate::dtype::{with_float, with_storage};
+use crate::plan::SEGMENT;
+use crate::reduce::{
+    Cell, Combine, FractionalMean, Monoid, Needs, Normalizer, NumberCount, Passes, Position,
+    Recipe, SaturatingSum, SplitMean, WithRecipe,
 };
 use crate::runtime::caches::Streaming;
 use crate::runtime::memory::{Buffer, at_least};
-use crate::{Dtype, Initial, Plan, Value, bf16, f16};
+use crate::value::Value;
+use crate::{Dtype, Initial, Plan};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 /// Writes a row of cells for each segment.
@@ -28,6 +32,8 @@ type ToResults = Box<dyn Fn(SegmentBlock, Patch<u8>, Option<&Streaming>, &mut Bu
 pub(super) struct Reducer<'a> {
     /// What it reads the values as.
     pub(super) dtype: Dtype,
+    /// The elements of a row of its output.
+    pub(super) width: usize,
     recipe: Box<dyn AnyRecipe>,
     initial: Initial,
     /// For positions, which are found as slots: the item in each slot.
@@ -38,19 +44,23 @@ pub(super) struct Reducer<'a> {
 }
 
 impl<'a> Reducer<'a> {
-    /// `None` for a count, which needs no values.
-    pub(super) fn new(output: &Output, plan: &'a Plan) -> Option<Self> {
+    /// `None` for what needs no values.
+    pub(super) fn new(
+        output: &Output,
+        width: usize,
+        plan: &'a Plan,
+        weights: Option<Rows>,
+    ) -> Option<Self> {
         let passes = output.passes;
         let dtype = output.read();
         let initial = output.initial();
-        let recipe = with_storage!(dtype, T => recipe::<T>(output, plan))?;
-        let to_cells = match dtype {
-            Dtype::F16 => float_cells::<f16>(passes),
-            Dtype::Bf16 => float_cells::<bf16>(passes),
-            Dtype::F32 => float_cells::<f32>(passes),
-            Dtype::F64 => float_cells::<f64>(passes),
-            _ => None,
+        let recipe = with_storage!(dtype, T => recipe::<T>(output, plan, weights))?;
+        // Rounding a product could lose all of a small spread. All floats' moments are alike.
+        let taken = match passes.is_variance() && weights.or(plan.weights()).is_some() {
+            true => Dtype::F64,
+            false => dtype,
         };
+        let to_cells = with_float!(taken, T => float_cells::<T>(passes), else None);
         let to_results = match (dtype, initial) {
             (Dtype::F32, Initial::Ignore) => float_results::<f32>(passes),
             (Dtype::F64, Initial::Ignore) => float_results::<f64>(passes),
@@ -60,9 +70,10 @@ impl<'a> Reducer<'a> {
             .csr()
             .order
             .as_deref()
-            .filter(|_| matches!(passes, Passes::Positions(_)));
+            .filter(|_| passes.gives_positions());
         Some(Self {
-            dtype: passes.products_in(dtype),
+            dtype: passes.products_in(taken),
+            width,
             recipe,
             initial,
             order,
@@ -76,14 +87,15 @@ impl<'a> Reducer<'a> {
         self.recipe.cell_bytes()
     }
 
-    /// The size of one element of the output.
-    pub(super) fn out_bytes(&self) -> usize {
-        self.recipe.out_bytes()
+    /// The size of one row of the output.
+    pub(super) fn row_bytes(&self) -> usize {
+        self.width * self.recipe.out_bytes()
     }
 
-    /// A row of `width` elements that have received nothing.
-    pub(super) fn clear(&self, row: &mut Buffer, width: usize) {
-        self.recipe.clear(row.resize(width * self.cell_bytes()));
+    /// A row of elements that have received nothing.
+    pub(super) fn clear(&self, row: &mut Buffer) {
+        self.recipe
+            .clear(row.resize(self.width * self.cell_bytes()));
     }
 
     pub(super) fn merge(&self, into: &mut [u8], from: &[u8]) {
@@ -170,7 +182,11 @@ pub(super) struct Spare {
     pub(super) counts: Vec<u64>,
 }
 
-fn recipe<T: Value>(output: &Output, plan: &Plan) -> Option<Box<dyn AnyRecipe>> {
+fn recipe<T: Value>(
+    output: &Output,
+    plan: &Plan,
+    weights: Option<Rows>,
+) -> Option<Box<dyn AnyRecipe>> {
     struct Erase;
     impl<T> WithRecipe<T> for Erase {
         type Output = Box<dyn AnyRecipe>;
@@ -184,7 +200,15 @@ fn recipe<T: Value>(output: &Output, plan: &Plan) -> Option<Box<dyn AnyRecipe>> 
         _ if const { !Dtype::of::<T>().is_float() } && output.is_fractional_mean() => {
             Box::new(FractionalMean::<T>::new(dtype, addends))
         }
+        Passes::Values(Combine::Mean) if dtype == Dtype::F64 => Box::new(SplitMean),
+        Passes::Values(Combine::Sum) if may_wrap(output, plan, weights) => {
+            Box::new(SaturatingSum::new(dtype))
+        }
         Passes::Values(combine) => combine.with_recipe::<T, _>(dtype, addends, Erase),
+        Passes::Numbers(combine) => combine.with_skipping_recipe::<T, _>(addends, Erase),
+        Passes::CountNumbers if const { Dtype::of::<T>().is_float() } => {
+            Box::new(NumberCount::<T>::default())
+        }
         Passes::Positions(ranking) if const { T::BITS <= 32 } => {
             Box::new(Position::<T, u64>::new(ranking, dtype))
         }
@@ -192,8 +216,32 @@ fn recipe<T: Value>(output: &Output, plan: &Plan) -> Option<Box<dyn AnyRecipe>> 
         Passes::Softmax if const { Dtype::of::<T>().is_float() } => {
             Box::new(Normalizer::<T::Wide>::default())
         }
-        Passes::Softmax | Passes::Count => return None,
+        Passes::Softmax | Passes::Ends(_) | Passes::Count | Passes::CountNumbers => return None,
     })
+}
+
+/// Whether a weighted sum for an output of 32-bit integers could pass the 64 bits that it is made in.
+fn may_wrap(output: &Output, plan: &Plan, weights: Option<Rows>) -> bool {
+    let out = output.dtypes.out;
+    // Products of narrower integers are too small.
+    let is_wide = |weights: &Rows| weights.dtype() == out && out.is_integer() && out.size() == 4;
+    let Some(weights) = weights.or(plan.weights()).filter(is_wide) else {
+        return false;
+    };
+    // A negative weight's complement is its magnitude less one, and `|` bounds the greatest.
+    let sign = -i32::from(out.is_signed_integer());
+    let bound = |all: &[i32]| {
+        all.iter()
+            .fold(0, |bits, weight| bits | weight ^ (weight >> 31 & sign))
+    };
+    let bits = match weights.as_slice() {
+        Some(all) => bound(all),
+        None => (0..weights.len()).fold(0, |bits, item| bits | bound(weights.row(item))),
+    };
+    let csr = plan.csr();
+    let length = |&bin: &u32| csr.slots(bin as usize..bin as usize + 1).len();
+    let longest = csr.long_bins.iter().map(length).max().unwrap_or(SEGMENT);
+    (u64::from(bits.cast_unsigned()) + 1) * longest as u64 > 1 << 30
 }
 
 /// The loop that makes a float recipe's cells, if it has one.
@@ -205,8 +253,13 @@ fn float_cells<T: Value<Wide: Exp + exact::Widening>>(passes: Passes) -> Option<
             to_cells(block, cast_slice_mut(cells), buffers)
         }))
     }
+    let around = |skip: skipping::Around| {
+        let plain = float_cells::<T>(passes.plain())?;
+        boxed(move |block, cells, buffers| skip(&*plain, block, cells, buffers))
+    };
     match passes {
-        Passes::Values(Combine::Sum | Combine::FloatMean) => boxed(sums::cells::<T::Wide>),
+        Passes::Values(Combine::Mean) if T::BITS == 64 => boxed(sums::split_cells),
+        Passes::Values(Combine::Sum | Combine::Mean) => boxed(sums::cells::<T::Wide>),
         // The keys of halves are not those of `f32`.
         Passes::Values(Combine::Extreme(ranking)) if T::BITS >= 32 => {
             boxed(move |block, cells, buffers| {
@@ -220,12 +273,18 @@ fn float_cells<T: Value<Wide: Exp + exact::Widening>>(passes: Passes) -> Option<
             })
         }
         Passes::Values(Combine::Exact { .. }) => boxed(exact::cells::<T>),
-        Passes::Values(Combine::Variance { .. }) => boxed(variance::cells::<T::Wide>),
+        Passes::Values(Combine::Variance { .. }) => boxed(variance::cells::<T::Wide, false>),
+        Passes::Numbers(Combine::Variance { .. }) => boxed(variance::cells::<T::Wide, true>),
+        Passes::Numbers(Combine::Sum | Combine::Exact { mean: false }) => around(skipping::sums),
+        Passes::Numbers(Combine::Mean) => around(skipping::means::<f64>),
+        Passes::Numbers(Combine::Exact { mean: true }) => around(skipping::means::<u64>),
+        Passes::Numbers(_) | Passes::CountNumbers => None,
         Passes::Values(Combine::LogSumExp) | Passes::Softmax => {
             boxed(exponential::cells::<T::Wide>)
         }
-        Passes::Values(Combine::Product | Combine::Extreme(_) | Combine::IntegerMean)
+        Passes::Values(Combine::Product | Combine::Extreme(_) | Combine::AtEnd(_))
         | Passes::Positions(_)
+        | Passes::Ends(_)
         | Passes::Count => None,
     }
 }
@@ -256,13 +315,15 @@ fn float_results<F: exact::Widening>(passes: Passes) -> Option<ToResults> {
         Combine::Exact { mean } => Some(Box::new(move |block, out, _, buffers| {
             exact::results::<F>(mean, block, out.cast(), buffers)
         })),
-        Combine::Sum | Combine::FloatMean => boxed(move |block, out, buffers| {
-            sums::results::<F>(combine == Combine::FloatMean, block, out, buffers);
+        Combine::Sum | Combine::Mean => boxed(move |block, out, buffers| {
+            sums::results::<F>(combine == Combine::Mean, block, out, buffers);
         }),
         Combine::Extreme(ranking) => boxed(move |block, out, buffers| {
             fold(Best::<F>::values(ranking), block, out, &mut buffers.by_item);
         }),
-        _ => None,
+        Combine::Product | Combine::Variance { .. } | Combine::LogSumExp | Combine::AtEnd(_) => {
+            None
+        }
     }
 }
 

@@ -3,12 +3,13 @@
 
 use super::exp::Exp;
 use super::gather::{Converted, Gather, MOST_ITEMS, Staging};
+use crate::array::Rows;
+use crate::dtype::with_float;
 use crate::runtime::isa::widest;
 use crate::runtime::memory::Buffer;
 use crate::runtime::parallel::{self, Queue, pieces};
-use crate::value::Number;
-use crate::view::Rows;
-use crate::{Dtype, Error, Plan, Value, bf16, f16};
+use crate::value::{Number, Value};
+use crate::{Dtype, Error, Plan};
 
 /// The values in a block, unless a row is longer.
 const BLOCK: usize = 2048;
@@ -53,12 +54,7 @@ impl<'a> Pass<'a> {
         let width = self.values.width();
         let shape = [self.plan.bins(), width * normalizer_bytes(dtype)];
         let normalizers = Rows::new(normalizers.as_ref::<u8>(), shape);
-        match dtype {
-            Dtype::F16 => self.run::<f16>(normalizers, out),
-            Dtype::Bf16 => self.run::<bf16>(normalizers, out),
-            Dtype::F32 => self.run::<f32>(normalizers, out),
-            _ => self.run::<f64>(normalizers, out),
-        }
+        with_float!(dtype, T => self.run::<T>(normalizers, out), else unreachable!("a softmax takes floats"));
         let row_bytes = width * dtype.size();
         for &item in self.skipped {
             out[item as usize * row_bytes..][..row_bytes].fill(0);

@@ -4,10 +4,11 @@
 //! for one task, is cut into parts, which are merged in order afterwards. All cuts depend only on the
 //! plan and the width, so no result depends on the threads.
 
-use super::reducer::Reducer;
 use super::walk::{Local, Partial, Walk};
 use crate::plan::SEGMENT;
 use crate::runtime::parallel::{self, Queue, pieces};
+use crate::runtime::progress;
+use crate::{Error, Options};
 use std::ops::Range;
 
 /// The items in a part of a hub.
@@ -21,6 +22,7 @@ const BIN_COST: usize = 3;
 
 enum Task<'a> {
     Part {
+        bin: usize,
         slots: Range<usize>,
         partial: &'a mut Partial,
     },
@@ -39,27 +41,28 @@ fn hubs<'a>(walk: &'a Walk) -> impl Iterator<Item = (usize, Range<usize>)> + Sen
         .filter(|(_, slots)| slots.len() > PART)
 }
 
-fn parts<'a>(walk: &'a Walk) -> impl Iterator<Item = Range<usize>> + Send + 'a {
-    hubs(walk).flat_map(|(_, slots)| pieces(slots, PART))
+fn parts<'a>(walk: &'a Walk) -> impl Iterator<Item = (usize, Range<usize>)> + Send + 'a {
+    hubs(walk).flat_map(|(bin, slots)| pieces(slots, PART).map(move |part| (bin, part)))
 }
 
-/// The memory that the parts of hubs take.
-pub(super) fn scratch_bytes(walk: &Walk) -> usize {
-    let cell_bytes: usize = walk.reducers.iter().map(Reducer::cell_bytes).sum();
-    parts(walk)
+/// Returns the memory that the parts of hubs take, with `more`, if that is within the limit.
+pub(super) fn check_scratch(walk: &Walk, more: usize, options: &Options) -> Result<usize, Error> {
+    let rows = walk.reducers.iter().map(|it| it.width * it.cell_bytes());
+    let needed = parts(walk)
         .count()
-        .saturating_mul(walk.values.width())
-        .saturating_mul(cell_bytes)
+        .saturating_mul(rows.sum())
+        .saturating_add(more);
+    match options.scratch_limit {
+        Some(limit) if needed > limit => Err(Error::ScratchLimit { needed }),
+        _ => Ok(needed),
+    }
 }
 
 /// Writes every bin of `outs`, which has an output for each reducer. Returns the threads used.
 pub(super) fn run(walk: &Walk, mut outs: Vec<&mut [u8]>) -> usize {
-    if outs.is_empty() {
-        return 1;
-    }
     let (offsets, bins) = (&walk.csr.offsets, walk.csr.offsets.len() - 1);
     let cost_before = |bin: usize| offsets[bin] as usize + BIN_COST * bin;
-    let task_cost = (TASK / walk.values.width().max(ITEM_COST)).max(1);
+    let task_cost = (TASK / walk.supply.width().max(ITEM_COST)).max(1);
     let cost = cost_before(bins) - cost_before(0);
     let (threads, task_cost) = (
         parallel::threads_for(cost, task_cost),
@@ -85,15 +88,29 @@ pub(super) fn run(walk: &Walk, mut outs: Vec<&mut [u8]>) -> usize {
     });
     let hub_parts = parts(walk)
         .zip(&mut partials)
-        .map(|(slots, partial)| Task::Part { slots, partial });
+        .map(|((bin, slots), partial)| Task::Part {
+            bin,
+            slots,
+            partial,
+        });
     let queue = Queue::new(hub_parts.chain(ranges.fuse()));
     parallel::fork(threads, &|_| {
         let local = &mut Local::default();
+        let supplier = &mut *walk.supply.supplier();
         for task in &queue {
+            progress::advance(match &task {
+                Task::Part { slots, .. } => slots.len(),
+                Task::Bins { bins, .. } => walk.csr.slots(bins.clone()).len(),
+            });
             match task {
-                Task::Part { slots, partial } => walk.accumulate(slots, partial, local),
-                Task::Bins { bins, mut outs } => walk.bins(bins, &mut outs, local),
+                Task::Part {
+                    bin,
+                    slots,
+                    partial,
+                } => walk.accumulate(bin, slots, partial, supplier, local),
+                Task::Bins { bins, mut outs } => walk.bins(bins, &mut outs, supplier, local),
             }
+            supplier.end_task();
         }
     });
     drop(queue);

@@ -1,15 +1,19 @@
 //! The moments of a plan's segments, in two passes over rows that are in cache.
 
 use super::gather::{Buffers, SegmentBlock};
-use crate::reduction::Moments;
+use crate::reduce::Moments;
 use crate::runtime::isa::widest;
 use crate::value::Number;
 
 /// The columns that are taken at once, where there are so many.
 const LANES: usize = 16;
 
-/// Writes a row of cells for each segment.
-pub(super) fn cells<F: Number>(block: SegmentBlock, cells: &mut [Moments], buffers: &mut Buffers) {
+/// Writes a row of cells for each segment. With `SKIPS`, they are of the values that are not NaN.
+pub(super) fn cells<F: Number, const SKIPS: bool>(
+    block: SegmentBlock,
+    cells: &mut [Moments],
+    buffers: &mut Buffers,
+) {
     let (values, width) = (
         block.gather.stage_wide::<F>(&mut buffers.staging),
         block.gather.width(),
@@ -23,11 +27,11 @@ pub(super) fn cells<F: Number>(block: SegmentBlock, cells: &mut [Moments], buffe
                     cells.fill(Moments::default());
                 } else if width < LANES {
                     for column in 0..width {
-                        moments::<F, 1>(rows, column, cells);
+                        moments::<F, 1, SKIPS>(rows, column, cells);
                     }
                 } else {
                     for column in (0..width).step_by(LANES) {
-                        moments::<F, LANES>(rows, column.min(width - LANES), cells);
+                        moments::<F, LANES, SKIPS>(rows, column.min(width - LANES), cells);
                     }
                 }
             }
@@ -37,37 +41,55 @@ pub(super) fn cells<F: Number>(block: SegmentBlock, cells: &mut [Moments], buffe
 
 /// Sets `L` cells from `column` on. There is a cell for each column of `rows`.
 #[inline(always)]
-fn moments<F: Number, const L: usize>(rows: &[F], column: usize, cells: &mut [Moments]) {
+fn moments<F: Number, const L: usize, const SKIPS: bool>(
+    rows: &[F],
+    column: usize,
+    cells: &mut [Moments],
+) {
     let width = cells.len();
     let units = units::<F, L>(rows, column, width);
     let scales = units.map(f64::recip);
-    let origins = read::<F, L>(&rows[column..], &scales);
+    let mut origins = read::<F, L>(&rows[column..], &scales);
+    let takes = |value: f64| !(SKIPS && value.is_nan());
     let mut means = [0.0; L];
     let mut squares = [0.0; L];
-    let mut count = 0.0;
+    let mut counts = [0.0; L];
     for start in (column..rows.len()).step_by(width) {
         let values = read::<F, L>(&rows[start..], &scales);
         for lane in 0..L {
-            means[lane] += values[lane] - origins[lane];
+            let value = values[lane];
+            origins[lane] = if takes(origins[lane]) {
+                origins[lane]
+            } else {
+                value
+            };
+            means[lane] += if takes(value) {
+                value - origins[lane]
+            } else {
+                0.0
+            };
+            counts[lane] += if takes(value) { 1.0 } else { 0.0 };
         }
-        count += 1.0;
     }
-    let share = 1.0 / count;
-    for mean in &mut means {
-        *mean *= share;
+    for lane in 0..L {
+        means[lane] *= 1.0 / counts[lane];
     }
     for start in (column..rows.len()).step_by(width) {
         let values = read::<F, L>(&rows[start..], &scales);
         for lane in 0..L {
             let distance = (values[lane] - origins[lane]) - means[lane];
-            squares[lane] += distance * distance;
+            squares[lane] += if takes(values[lane]) {
+                distance * distance
+            } else {
+                0.0
+            };
         }
     }
     // The barrier keeps the loops above in vectors, which the cells' layout would not.
-    let [origins, means, squares] = std::hint::black_box([origins, means, squares]);
+    let [counts, origins, means, squares] = std::hint::black_box([counts, origins, means, squares]);
     for (lane, cell) in cells[column..][..L].iter_mut().enumerate() {
         *cell = Moments {
-            count,
+            count: counts[lane],
             unit: units[lane],
             origin: origins[lane],
             mean: means[lane],

@@ -3,19 +3,16 @@
 //! Every output takes its turn at a block while the block's rows are in cache, so several reductions
 //! make one pass over memory.
 
-use super::gather::{Buffers, Converted, Gather, MOST_ITEMS, SegmentBlock};
+use super::gather::{Buffers, Converted, MOST_ITEMS};
 use super::reducer::{Reducer, Spare};
-use crate::Plan;
+use super::supply::{Segments, Supplier, Supply};
 use crate::cpu::cells::Patch;
 use crate::plan::{Csr, SEGMENT};
 use crate::runtime::caches::{Caches, Streaming};
 use crate::runtime::memory::Buffer;
 use crate::runtime::parallel::{checkpoint, pieces};
-use crate::view::Rows;
 use std::ops::Range;
 
-/// The most columns of a block.
-const MOST_COLUMNS: usize = 128;
 /// The values of a block, unless a segment has more.
 const BLOCK_VALUES: usize = 32 << 10;
 /// The cells of a block's segments, in bytes, unless one row has more.
@@ -24,23 +21,12 @@ const BLOCK_CELL_BYTES: usize = 128 << 10;
 /// What all threads share.
 pub(super) struct Walk<'a> {
     pub(super) csr: &'a Csr,
-    pub(super) values: Rows<'a>,
+    pub(super) supply: &'a dyn Supply,
     pub(super) reducers: &'a [Reducer<'a>],
-    plan: &'a Plan,
-    weights: Option<Weights<'a>>,
-    /// The columns of each block, and their head.
-    columns: Vec<(Range<usize>, usize)>,
     most_items: usize,
     most_segments: usize,
     /// Whether results go past the cache, to leave it to the values.
     bypass: bool,
-}
-
-#[derive(Clone, Copy)]
-enum Weights<'a> {
-    BySlot(Rows<'a>),
-    /// With the item in each slot.
-    ByItem(Rows<'a>, &'a [u32]),
 }
 
 /// For each reducer, the cells of one whole row.
@@ -49,54 +35,35 @@ pub(super) type Partial = Vec<Buffer>;
 /// What one thread keeps from block to block.
 #[derive(Default)]
 pub(super) struct Local {
-    weights: Buffer,
     converted: Converted,
     spare: Spare,
     buffers: Buffers,
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(
-        plan: &'a Plan,
-        values: Rows<'a>,
-        weights: Option<Rows<'a>>,
-        reducers: &'a [Reducer<'a>],
-    ) -> Self {
-        let heads = weights
-            .or(plan.weights())
-            .map_or(1, |weights| weights.width());
-        let head_width = values.width() / heads;
-        // Equal parts, in whole vectors.
-        let width = head_width
-            .div_ceil(head_width.div_ceil(MOST_COLUMNS))
-            .next_multiple_of(16)
-            .min(head_width);
-        let of_head = |head| {
-            pieces(head * head_width..(head + 1) * head_width, width)
-                .map(move |columns| (columns, head))
-        };
-        let cell_bytes = reducers.iter().map(Reducer::cell_bytes).max().unwrap_or(1);
-        let out_bytes: usize = reducers.iter().map(Reducer::out_bytes).sum();
-        let out_bytes = (plan.bins() * values.width()).saturating_mul(out_bytes);
+    pub(super) fn new(csr: &'a Csr, supply: &'a dyn Supply, reducers: &'a [Reducer<'a>]) -> Self {
+        let cell_bytes = reducers.iter().map(Reducer::cell_bytes).max().unwrap_or(8);
+        let row_bytes: usize = reducers.iter().map(Reducer::row_bytes).sum();
+        let out_bytes = (csr.offsets.len() - 1).saturating_mul(row_bytes);
+        let width = supply.width();
         Self {
             bypass: out_bytes > 1 << 20 && out_bytes > Caches::get().l3 / 4,
-            csr: plan.csr(),
-            values,
+            csr,
+            supply,
             reducers,
-            plan,
-            weights: match (weights, &plan.csr().order) {
-                (Some(weights), Some(order)) => Some(Weights::ByItem(weights, order)),
-                (weights, _) => weights.or(plan.weights()).map(Weights::BySlot),
-            },
-            columns: (0..heads).flat_map(of_head).collect(),
-            most_items: (BLOCK_VALUES / values.width() / SEGMENT * SEGMENT)
-                .clamp(SEGMENT, MOST_ITEMS),
-            most_segments: (BLOCK_CELL_BYTES / (values.width() * cell_bytes)).clamp(1, MOST_ITEMS),
+            most_items: (BLOCK_VALUES / width / SEGMENT * SEGMENT).clamp(SEGMENT, MOST_ITEMS),
+            most_segments: (BLOCK_CELL_BYTES / (width * cell_bytes)).clamp(1, MOST_ITEMS),
         }
     }
 
     /// Writes the results of `bins`. `outs` has their rows of each output, and is used up.
-    pub(super) fn bins(&self, mut bins: Range<usize>, outs: &mut [&mut [u8]], local: &mut Local) {
+    pub(super) fn bins(
+        &self,
+        mut bins: Range<usize>,
+        outs: &mut [&mut [u8]],
+        supplier: &mut dyn Supplier,
+        local: &mut Local,
+    ) {
         let (offsets, long_bins) = (&self.csr.offsets, &self.csr.long_bins);
         let mut long_bins = long_bins
             [long_bins.partition_point(|&bin| (bin as usize) < bins.start)..]
@@ -106,7 +73,8 @@ impl<'a> Walk<'a> {
         while !bins.is_empty() {
             let first = bins.start;
             if long_bins.next_if_eq(&&(first as u32)).is_some() {
-                self.accumulate(self.csr.slots(first..first + 1), &mut partial, local);
+                let slots = self.csr.slots(first..first + 1);
+                self.accumulate(first, slots, &mut partial, supplier, local);
                 self.finish(first, &partial, outs, local);
                 bins.start += 1;
             } else {
@@ -114,9 +82,16 @@ impl<'a> Walk<'a> {
                     .peek()
                     .map_or(bins.end, |&&bin| bins.end.min(bin as usize));
                 let bounds = self.block_of(&offsets[first..=end.min(first + self.most_segments)]);
-                self.each_block(bounds, &mut local.weights, &mut |block, columns| {
-                    for (reducer, out) in self.reducers.iter().zip(&mut *outs) {
-                        let out = self.patch(reducer, out, bounds.len() - 1, columns.clone());
+                let segments = Segments {
+                    bounds,
+                    bin: first,
+                    are_bins: true,
+                };
+                checkpoint();
+                supplier.supply(segments, &mut |which, block, columns| {
+                    for (reducer, out) in self.reducers[which.clone()].iter().zip(&mut outs[which])
+                    {
+                        let out = patch(reducer, out, bounds.len() - 1, columns.clone());
                         let block = block.read_as(reducer.dtype, &mut local.converted);
                         // SAFETY: each result is written once, and read only after this call.
                         unsafe {
@@ -152,10 +127,17 @@ impl<'a> Walk<'a> {
     }
 
     /// Sets `partial` to what some slots of one bin add up to, segment by segment.
-    pub(super) fn accumulate(&self, slots: Range<usize>, partial: &mut Partial, local: &mut Local) {
+    pub(super) fn accumulate(
+        &self,
+        bin: usize,
+        slots: Range<usize>,
+        partial: &mut Partial,
+        supplier: &mut dyn Supplier,
+        local: &mut Local,
+    ) {
         partial.resize_with(self.reducers.len(), Buffer::default);
         for (reducer, row) in self.reducers.iter().zip(&mut *partial) {
-            reducer.clear(row, self.values.width());
+            reducer.clear(row);
         }
         for slots in pieces(slots, self.most_items) {
             let bounds =
@@ -163,8 +145,14 @@ impl<'a> Walk<'a> {
             for (bound, start) in bounds.iter_mut().zip(slots.step_by(SEGMENT)) {
                 *bound = start as u32;
             }
-            self.each_block(bounds, &mut local.weights, &mut |block, columns| {
-                for (reducer, row) in self.reducers.iter().zip(&mut *partial) {
+            let segments = Segments {
+                bounds,
+                bin,
+                are_bins: false,
+            };
+            checkpoint();
+            supplier.supply(segments, &mut |which, block, columns| {
+                for (reducer, row) in self.reducers[which.clone()].iter().zip(&mut partial[which]) {
                     let bytes = reducer.cell_bytes();
                     let row = &mut row.as_mut()[columns.start * bytes..columns.end * bytes];
                     let block = block.read_as(reducer.dtype, &mut local.converted);
@@ -186,7 +174,7 @@ impl<'a> Walk<'a> {
         local: &mut Local,
     ) {
         for ((reducer, cells), out) in self.reducers.iter().zip(partial).zip(outs) {
-            let out = self.patch(reducer, out, 1, 0..self.values.width());
+            let out = patch(reducer, out, 1, 0..reducer.width);
             reducer.finish(
                 cells.as_ref(),
                 &self.csr.offsets[bin..=bin + 1],
@@ -203,61 +191,21 @@ impl<'a> Walk<'a> {
         bins: usize,
     ) -> impl Iterator<Item = &'c mut [u8]> + 'b {
         self.reducers.iter().zip(outs).map(move |(reducer, out)| {
-            let bytes = bins * self.values.width() * reducer.out_bytes();
-            out.split_off_mut(..bytes)
+            out.split_off_mut(..bins * reducer.row_bytes())
                 .expect("an output has a row for each bin")
         })
     }
+}
 
-    fn patch<'b>(
-        &self,
-        reducer: &Reducer,
-        out: &'b mut [u8],
-        bins: usize,
-        columns: Range<usize>,
-    ) -> Patch<'b, u8> {
-        let width = self.values.width();
-        Patch {
-            rows: &mut out[..bins * width * reducer.out_bytes()],
-            width,
-            columns,
-        }
-    }
-
-    /// Gives `visit` the segments that `bounds` mark, some columns at a time.
-    fn each_block(
-        &self,
-        bounds: &[u32],
-        buffer: &mut Buffer,
-        visit: &mut dyn FnMut(SegmentBlock, &Range<usize>),
-    ) {
-        checkpoint();
-        let slots = bounds[0] as usize..bounds[bounds.len() - 1] as usize;
-        let whole = Gather::of_slots(self.plan, self.values, slots.clone());
-        let weights = match self.weights {
-            None => None,
-            Some(Weights::BySlot(weights)) => Some(weights.slice(slots)),
-            Some(Weights::ByItem(weights, order)) => {
-                weights.gather(
-                    &order[slots.start..],
-                    buffer.resize(slots.len() * weights.row_bytes()),
-                );
-                Some(Rows::from_bytes(
-                    buffer.as_ref(),
-                    weights.dtype(),
-                    [slots.len(), weights.width()],
-                ))
-            }
-        };
-        for (columns, head) in &self.columns {
-            let weights = weights.map(|weights| weights.columns(*head..head + 1));
-            visit(
-                SegmentBlock {
-                    gather: whole.columns(columns.clone()).weighted(weights),
-                    bounds,
-                },
-                columns,
-            );
-        }
+fn patch<'a>(
+    reducer: &Reducer,
+    out: &'a mut [u8],
+    bins: usize,
+    columns: Range<usize>,
+) -> Patch<'a, u8> {
+    Patch {
+        rows: &mut out[..bins * reducer.row_bytes()],
+        width: reducer.width,
+        columns,
     }
 }

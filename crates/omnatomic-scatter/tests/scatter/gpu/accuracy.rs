@@ -1,10 +1,9 @@
 //! Float results keep their accuracy at any count and any size.
 
-use super::{PLAIN, devices, try_reduce, vulkan};
-use omnatomic_scatter::gpu::{
-    Device, DevicePlan, DeviceProblem, DeviceView, DeviceViewMut, GpuScatter,
-};
-use omnatomic_scatter::{Initial, Options, Reduction, Strategy, Value, f16};
+use super::{PLAIN, devices, fast_cpu, try_reduce, vulkan};
+use crate::Value;
+use omnatomic_scatter::gpu::{DevicePlan, GpuScatter};
+use omnatomic_scatter::{Initial, Options, Problem, Reduction, Strategy, View, ViewMut, f16};
 
 /// The result for values that all go to one bin.
 fn of_all<T: Value>(
@@ -22,6 +21,26 @@ fn of_all<T: Value>(
 fn assert_near(got: f64, wanted: f64, share: f64, context: impl std::fmt::Debug) {
     let is_near = (got - wanted).abs() <= share * wanted.abs();
     assert!(is_near, "{got:e} for {wanted:e}: {context:?}");
+}
+
+#[test]
+fn a_weighted_variance_keeps_a_small_spread() {
+    let values = [1000.001_f32, 999.999, 1000.0];
+    let weights = [0.7_f32; 3];
+    let own = 700.0_f32;
+    let products = values.map(|value| f64::from(value) * f64::from(weights[0]));
+    let all = [&products[..], &[own.into()]].concat();
+    let mean = all.iter().sum::<f64>() / 4.0;
+    let wanted = all.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / 4.0;
+    let problem = Problem::by_index(&[0; 3], 1, &values).weights(&weights);
+    for device in devices() {
+        let mut got = [own];
+        let outputs = &mut [(Reduction::Var.into(), ViewMut::from(&mut got))];
+        let mut gpu = GpuScatter::new(&device).unwrap();
+        gpu.run(&problem, outputs, &PLAIN.initial(Initial::Include))
+            .unwrap();
+        assert_near(got[0].into(), wanted, 1e-6, device);
+    }
 }
 
 fn strategies() -> impl Iterator<Item = Strategy> {
@@ -48,7 +67,7 @@ fn a_product_of_halves_does_not_vanish_before_it_is_added() {
         let plan = DevicePlan::new(gpu, &gpu.upload(&[0_u8; 1024]).unwrap(), 1).unwrap();
         let tiny = gpu.upload(&[f16::from_f32(1.0 / 8192.0); 1024]).unwrap();
         let mut sum = gpu.zeroed::<f16>(1).unwrap();
-        let problem = DeviceProblem::by_plan(&plan, &tiny).weights(&tiny);
+        let problem = Problem::by_plan(&plan, &tiny).weights(&tiny);
         let outputs = &mut [(Reduction::Sum.into(), (&mut sum).into())];
         gpu.run(&problem, outputs, &PLAIN).unwrap();
         assert_eq!(
@@ -135,7 +154,7 @@ fn a_plans_merges_lose_nothing() {
     // The first segment is merged last.
     values[64] = 1.0;
     let wanted = values.iter().copied().map(f64::from).sum();
-    let gpu = &mut GpuScatter::new(&Device::open("cpu").unwrap()).unwrap();
+    let gpu = &mut GpuScatter::new(&fast_cpu()).unwrap();
     let got = of_all(
         gpu,
         Reduction::Sum,
@@ -175,7 +194,7 @@ fn long_variances_and_sums_of_exponentials_are_accurate() {
     let variance = numbers().map(|x| (x - mean).powi(2)).sum::<f64>() / ITEMS as f64;
     let exponents = Vec::from_iter(rising.iter().map(|value| value - 1014.0));
     let exponentials = exponents.iter().map(|&x| f64::from(x).exp()).sum::<f64>();
-    for device in Device::open("cpu").into_iter().chain(vulkan()) {
+    for device in [fast_cpu()].into_iter().chain(vulkan()) {
         let gpu = &mut GpuScatter::new(&device).unwrap();
         assert_near(
             of_all(gpu, Reduction::Var, &rising, PLAIN),
@@ -197,9 +216,9 @@ fn a_long_dot_product_is_accurate() {
             let mut row = vec![1_f32; width];
             row[0] = 4096.0;
             let row = gpu.upload(&row).unwrap();
-            let row = DeviceView::new(&row, &[1, width]).unwrap();
+            let row = View::new(&row, &[1, width]).unwrap();
             let mut out = gpu.zeroed::<f32>(1).unwrap();
-            gpu.dot(&plan, &row, &row, &mut DeviceViewMut::from(&mut out))
+            gpu.dot(&plan, &row, &row, &mut ViewMut::from(&mut out))
                 .unwrap();
             let wanted = ((1 << 24) + width - 1) as f64;
             assert_near(out.to_vec().unwrap()[0].into(), wanted, 1e-5, &device);

@@ -1,10 +1,10 @@
 //! Limits, bad input, missing features and the choice of strategy.
 
 use super::{EXACT, PLAIN, devices, try_reduce, vector_or_not, vulkan, with_small_limits};
-use crate::oracle;
+use crate::{Value, oracle};
 use fastrand::Rng;
 use omnatomic_scatter::gpu::{Device, GpuScatter};
-use omnatomic_scatter::{Error, Index, Initial, Options, Reduction, Report, Strategy, Value, bf16};
+use omnatomic_scatter::{Error, Index, Initial, Options, Reduction, Report, Strategy, bf16};
 
 fn reduce<I: Index, T: Value>(
     device: &Device,

@@ -1,11 +1,12 @@
 //! One call of any dtypes and shapes, made on a device and on the CPU.
 
 use super::PLAIN;
+use crate::Value;
 use fastrand::Rng;
-use omnatomic_scatter::gpu::{DeviceProblem, DeviceView, DeviceViewMut, GpuScatter};
+use omnatomic_scatter::gpu::GpuScatter;
 use omnatomic_scatter::{
-    Dtype, Error, Operation, Options, Problem, Reduction, Scatter, Strategy, Value, View, ViewMut,
-    bf16, f16,
+    Dtype, Error, Operation, Options, Problem, Reduction, Scatter, Strategy, View, ViewMut, bf16,
+    f16,
 };
 
 /// An array of any dtype.
@@ -92,7 +93,7 @@ pub(super) struct Case {
     pub(super) options: Options,
 }
 
-/// The same steps make a `Problem` and a `DeviceProblem`.
+/// The same steps make a `Problem` and a `Problem`.
 macro_rules! describe {
     ($case:expr, $Problem:ident, $view:expr) => {{
         let mut problem = match $case.bins {
@@ -159,12 +160,12 @@ impl Case {
                 .map(|array| gpu.upload(array.bytes()).unwrap()),
         );
         let view = |nth: usize| {
-            DeviceView::from_bytes(&copies[nth], arrays[nth].dtype, &arrays[nth].shape).unwrap()
+            View::from_bytes(&copies[nth], arrays[nth].dtype, &arrays[nth].shape).unwrap()
         };
-        let problem = describe!(self, DeviceProblem, view);
+        let problem = describe!(self, Problem, view);
         let mut out = self.old(&problem.shape(self.operation)?);
         let mut bytes = gpu.upload(out.bytes())?;
-        let view = DeviceViewMut::from_bytes(&mut bytes, out.dtype, &out.shape)?;
+        let view = ViewMut::from_bytes(&mut bytes, out.dtype, &out.shape)?;
         if let Err(error) = gpu.run(&problem, &mut [(self.operation, view)], &self.options) {
             assert_eq!(bytes.to_vec()?, out.bytes(), "after {error}");
             return Err(error);

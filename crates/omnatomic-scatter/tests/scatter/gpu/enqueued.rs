@@ -2,10 +2,10 @@
 
 use super::{EXACT, PLAIN, on_cpu, whole_numbers};
 use fastrand::Rng;
-use omnatomic_scatter::gpu::{
-    Device, DeviceArray, DevicePlan, DeviceProblem, DeviceView, DeviceViewMut, GpuScatter, Tuning,
+use omnatomic_scatter::gpu::{Device, DeviceArray, DevicePlan, GpuScatter, Tuning};
+use omnatomic_scatter::{
+    Arg, Error, Operation, Plan, Problem, Reduction, Scatter, View, ViewMut, f16,
 };
-use omnatomic_scatter::{Arg, Error, Operation, Plan, Reduction, Scatter, f16};
 use omnatomic_stand_in::{Counts, Lender, count, test};
 
 const BINS: usize = 50;
@@ -60,6 +60,7 @@ fn with_a_workspace_a_call_only_launches_and_a_blocking_one_waits_once() {
             (Reduction::Sum, PLAIN),
             (Reduction::Mean, PLAIN),
             (Reduction::Max, PLAIN),
+            (Reduction::Last, PLAIN),
             (Reduction::Sum, EXACT),
             (Reduction::Mean, EXACT),
         ] {
@@ -117,9 +118,9 @@ fn a_planned_run_only_launches_and_keeps_its_plan_until_it_has_run() {
                 (Reduction::Sum.into(), (&mut sums).into()),
                 (Operation::Softmax, (&mut shares).into()),
             ];
-            gpu.enqueue(&DeviceProblem::by_plan(&plan, values), outputs, &PLAIN)
+            gpu.enqueue(&Problem::by_plan(&plan, values), outputs, &PLAIN)
                 .unwrap();
-            let (by_bin, out) = (DeviceView::from(&sums), &mut DeviceViewMut::from(&mut dots));
+            let (by_bin, out) = (View::from(&sums), &mut ViewMut::from(&mut dots));
             gpu.enqueue_dot(&plan, &by_bin, &values.into(), out)
                 .unwrap();
         };
@@ -203,18 +204,18 @@ fn a_graph_captures_a_mean_and_a_count_along_an_inner_axis() {
         let mut means = gpu.zeroed::<f32>(4).unwrap();
         let mut counts = gpu.zeroed::<i64>(4).unwrap();
         let mut enqueue = || {
-            let values = DeviceView::new(&values, &[2, 3]).unwrap();
+            let values = View::new(&values, &[2, 3]).unwrap();
             let outputs = &mut [
                 (
                     Reduction::Mean.into(),
-                    DeviceViewMut::new(&mut means, &[2, 2]).unwrap(),
+                    ViewMut::new(&mut means, &[2, 2]).unwrap(),
                 ),
                 (
                     Operation::Count,
-                    DeviceViewMut::new(&mut counts, &[2, 2]).unwrap(),
+                    ViewMut::new(&mut counts, &[2, 2]).unwrap(),
                 ),
             ];
-            let problem = DeviceProblem::by_index(&index, 2, values).dim(1);
+            let problem = Problem::by_index(&index, 2, values).dim(1);
             gpu.enqueue(&problem, outputs, &PLAIN).unwrap();
         };
         enqueue();

@@ -2,8 +2,8 @@
 
 use super::{PLAIN, devices};
 use omnatomic_ptx_interpreter::Interpreter;
-use omnatomic_scatter::gpu::{DeviceProblem, GpuScatter};
-use omnatomic_scatter::{Dtype, Error, Initial, Operation, Options, Reduction, Strategy};
+use omnatomic_scatter::gpu::GpuScatter;
+use omnatomic_scatter::{Dtype, Error, Initial, Operation, Options, Problem, Reduction, Strategy};
 
 const BINS: usize = 40;
 
@@ -16,11 +16,11 @@ fn three_results(
 ) -> (Result<(), Error>, bool) {
     let values = gpu.upload(&vec![100_u8; index.len()]).unwrap();
     let index = gpu.upload(index).unwrap();
-    let mut problem = DeviceProblem::by_index(&index, BINS, &values);
+    let mut problem = Problem::by_index(&index, BINS, &values);
     let plan;
     if options == options.strategy(Strategy::Planned) {
-        plan = problem.plan(gpu, &options).unwrap();
-        problem = DeviceProblem::by_plan(&plan, &values);
+        plan = gpu.plan(&problem, &options).unwrap();
+        problem = Problem::by_plan(&plan, &values);
     }
     let mut most = gpu.upload(&[7_u8; BINS]).unwrap();
     let mut counts = gpu.upload(&[7_i64; BINS]).unwrap();

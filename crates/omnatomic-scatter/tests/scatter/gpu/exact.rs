@@ -1,10 +1,10 @@
 //! The device's rounding of exact sums, against the CPU's.
 
 use super::{EXACT, devices, on_cpu, try_reduce};
-use crate::assert_same;
+use crate::{Value, assert_same};
 use fastrand::Rng;
 use omnatomic_scatter::gpu::GpuScatter;
-use omnatomic_scatter::{Initial, Reduction, Value, bf16, f16};
+use omnatomic_scatter::{Initial, Reduction, bf16, f16};
 
 /// Each bin has a value, half of its last place, and in most a far smaller one that breaks the tie.
 /// The exponents run from the subnormals to the largest, where rounding up overflows.

@@ -10,14 +10,16 @@ mod exact;
 mod planned;
 mod planner;
 mod properties;
+mod range;
 mod specialised;
 #[cfg(target_os = "linux")]
 mod streams;
 
-use omnatomic_launch::Target;
+use crate::Value;
+use omnatomic_launch::{Checks, Target};
 use omnatomic_ptx_interpreter::{Interpreter, Schedule};
 use omnatomic_scatter::gpu::{Device, GpuScatter};
-use omnatomic_scatter::{Error, Index, Options, Reduction, Report, Scatter, Strategy, Value};
+use omnatomic_scatter::{Error, Index, Options, Reduction, Report, Scatter, Strategy};
 use std::sync::LazyLock;
 
 const PLAIN: Options = Options::new();
@@ -29,8 +31,13 @@ fn vulkan() -> Option<Device> {
     DEVICE.clone()
 }
 
+/// For the cases that are too large for a device that checks them.
+fn fast_cpu() -> Device {
+    Device::open("cpu").unwrap().with_checks(Checks::Off)
+}
+
 /// Between them they run every image that this machine can.
-fn devices() -> Vec<Device> {
+pub(crate) fn devices() -> Vec<Device> {
     static INTERPRETED: LazyLock<[Device; 2]> = LazyLock::new(|| {
         let old = Interpreter {
             sm: 60,
@@ -50,7 +57,7 @@ fn vector_or_not(device: &Device) -> Strategy {
     }
 }
 
-fn with_small_limits(device: &Device, buffer_bytes: u64) -> Device {
+pub(crate) fn with_small_limits(device: &Device, buffer_bytes: u64) -> Device {
     let mut limits = device.info().limits;
     (limits.buffer_bytes, limits.groups) = (buffer_bytes, 1);
     device.clone().with_limits(limits)

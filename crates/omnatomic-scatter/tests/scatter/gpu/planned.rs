@@ -1,13 +1,13 @@
 //! A device's plans and problems give what the CPU's do, errors included.
 
 use super::differential::{Array, Case};
-use super::{EXACT, PLAIN, devices, vulkan, whole_numbers, with_small_limits};
+use super::{EXACT, PLAIN, devices, fast_cpu, vulkan, whole_numbers, with_small_limits};
 use crate::noise;
 use fastrand::Rng;
-use omnatomic_scatter::gpu::{
-    Device, DevicePlan, DeviceProblem, DeviceView, DeviceViewMut, GpuScatter,
+use omnatomic_scatter::gpu::{Device, DevicePlan, GpuScatter};
+use omnatomic_scatter::{
+    Arg, Dtype, Error, Initial, Operation, Plan, Problem, Reduction, Strategy, View, ViewMut,
 };
-use omnatomic_scatter::{Arg, Dtype, Error, Initial, Operation, Plan, Reduction, Strategy};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -107,25 +107,12 @@ fn draw(rng: &mut Rng, operation: Operation, exact: bool) -> Case {
 
 #[test]
 fn every_operation_equals_the_cpus() {
-    use Reduction::*;
-    let (rough, unrounded) = (
-        [Mean, Var, Std, LogSumExp],
-        [Sum, Prod, Min, Max, Minimum, Maximum],
-    );
-    let rough = rough
-        .map(Operation::from)
-        .into_iter()
-        .chain([Operation::Softmax]);
-    let others = [Arg::Min.into(), Arg::Maximum.into(), Operation::Count];
-    let mut operations = Vec::from_iter(rough.map(|operation| (operation, false, true)));
-    operations.extend(
-        unrounded
-            .map(Operation::from)
-            .into_iter()
-            .chain(others)
-            .map(|operation| (operation, false, false)),
-    );
-    operations.extend([Sum, Mean].map(|reduction| (reduction.into(), true, false)));
+    let mut operations = Vec::new();
+    for &operation in Operation::ALL {
+        let is_rough = operation == Reduction::Mean.into() || !operation.takes(Dtype::I64);
+        operations.push((operation, false, is_rough));
+        operations.extend(operation.can_be_exact().then_some((operation, true, false)));
+    }
     for (seed, device) in (0..).zip(devices()) {
         let (gpu, rng) = (
             &mut GpuScatter::new(&device).unwrap(),
@@ -149,7 +136,7 @@ fn every_operation_equals_the_cpus() {
 
 /// The kernels on the host's threads, and Vulkan, are fast enough for several levels of merges and of sums.
 fn fast_devices() -> impl Iterator<Item = Device> {
-    Device::open("cpu").into_iter().chain(vulkan())
+    [fast_cpu()].into_iter().chain(vulkan())
 }
 
 #[test]
@@ -170,13 +157,19 @@ fn a_giant_bin_and_many_bins() {
     for device in fast_devices() {
         let gpu = &mut GpuScatter::new(&device).unwrap();
         assert!(whole.agrees(gpu, 0.0));
-        assert!(
-            Case {
-                operation: Arg::Max.into(),
-                ..whole.clone()
-            }
-            .agrees(gpu, 0.0)
-        );
+        for operation in [
+            Arg::Max.into(),
+            Reduction::First.into(),
+            Reduction::Last.into(),
+        ] {
+            assert!(
+                Case {
+                    operation,
+                    ..whole.clone()
+                }
+                .agrees(gpu, 0.0)
+            );
+        }
         assert!(
             Case {
                 options: noisy.options.exact(true),
@@ -184,6 +177,59 @@ fn a_giant_bin_and_many_bins() {
             }
             .agrees(gpu, 0.0)
         );
+    }
+}
+
+#[test]
+fn first_and_last_keep_any_bits() {
+    let rng = &mut Rng::with_seed(3);
+    let index = skewed(rng, 150, 40);
+    for device in devices().into_iter().chain(Device::open("cpu")) {
+        let gpu = &mut GpuScatter::new(&device).unwrap();
+        for dtype in [Dtype::Bool, Dtype::F16, Dtype::F32, Dtype::F64] {
+            // Half are NaNs with payloads, and nearly all are bytes that no `bool` has.
+            let mut values = Array::drawn(dtype, &[2, 150, 3], || 0.0);
+            values
+                .words
+                .fill_with(|| rng.u64(..) | (rng.u64(..2) * 0x7ff0_7ff0_7ff0_7ff0));
+            for end in [Reduction::First, Reduction::Last] {
+                // The limit makes windows that begin and end within rows.
+                for options in [PLAIN.scratch_limit(500), PLAIN.strategy(Strategy::Planned)] {
+                    let case = Case {
+                        dim: 1,
+                        operation: end.into(),
+                        ..Case::plain(&index, 40, values.clone())
+                    };
+                    let wanted = case.on_cpu().unwrap().words;
+                    let got = Case { options, ..case }.on(gpu).unwrap().words;
+                    assert_eq!(got, wanted, "{end:?} of {dtype} on {device:?}: {options:?}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn integers_that_do_not_fit_a_float_are_the_cpus_error() {
+    for device in devices() {
+        let gpu = &mut GpuScatter::new(&device).unwrap();
+        for (reduction, out, most) in [
+            (Reduction::Sum, Dtype::F16, 511),
+            (Reduction::Prod, Dtype::F16, 2),
+            (Reduction::Prod, Dtype::F32, 18),
+        ] {
+            for options in [PLAIN, PLAIN.strategy(Strategy::Planned)] {
+                for items in [most, most + 1] {
+                    let case = Case {
+                        operation: reduction.into(),
+                        out: Some(out),
+                        options,
+                        ..Case::plain(&vec![0; items], 2, Array::vector(&vec![128_u8; items]))
+                    };
+                    assert_eq!(case.agrees(gpu, 0.0), items == most);
+                }
+            }
+        }
     }
 }
 
@@ -317,7 +363,7 @@ fn a_softmax_takes_memory_by_the_items() {
     let index = gpu.upload(&[1 << 27, 5, -1, 1 << 27]).unwrap();
     let values = gpu.upload(&[3_f32; 4]).unwrap();
     let mut shares = gpu.zeroed::<f32>(4).unwrap();
-    let problem = DeviceProblem::by_index(&index, (1 << 27) + 1, &values);
+    let problem = Problem::by_index(&index, (1 << 27) + 1, &values);
     let outputs = &mut [(Operation::Softmax, (&mut shares).into())];
     gpu.run(&problem, outputs, &PLAIN.ignore_index(-1)).unwrap();
     assert_eq!(shares.to_vec().unwrap(), [0.5, 1.0, 0.0, 0.5]);
@@ -369,7 +415,7 @@ fn no_result_is_written_if_one_lacks_scratch_and_an_allocator_is_held_to_its_len
             (Reduction::Sum.into(), (&mut sum).into()),
             (Reduction::Max.into(), (&mut most).into()),
         ];
-        gpu.run(&DeviceProblem::by_plan(&plan, &values), outputs, &PLAIN)
+        gpu.run(&Problem::by_plan(&plan, &values), outputs, &PLAIN)
             .unwrap_err()
     };
     gpu.set_workspace(device.zeroed(100).unwrap()).unwrap();
@@ -418,7 +464,7 @@ fn an_uploaded_plan_of_offsets_leaves_out_what_they_do_and_makes_several_results
             (Operation::Softmax, (&mut shares).into()),
             (Arg::Max.into(), (&mut winners).into()),
         ];
-        gpu.run(&DeviceProblem::by_plan(&plan, &values), outputs, &PLAIN)
+        gpu.run(&Problem::by_plan(&plan, &values), outputs, &PLAIN)
             .unwrap();
         assert_eq!(shares.to_vec().unwrap(), [0.0, 0.5, 0.5, 0.0]);
         assert_eq!(winners.to_vec().unwrap(), [1, -1]);
@@ -435,10 +481,10 @@ fn a_run_that_takes_several_launches_makes_every_bin_once() {
     let sources = gpu.zeroed::<u8>(BINS * EACH).unwrap();
     let offsets = gpu.upload(&offsets).unwrap();
     let row = gpu.upload(&[1_f32; WIDTH]).unwrap();
-    let row = DeviceView::new(&row, &[1, WIDTH]).unwrap();
-    let problem = DeviceProblem::by_offsets(&offsets, row).sources(&sources);
+    let row = View::new(&row, &[1, WIDTH]).unwrap();
+    let problem = Problem::by_offsets(&offsets, row).sources(&sources);
     let mut sums = gpu.zeroed::<f32>(BINS * WIDTH).unwrap();
-    let out = DeviceViewMut::new(&mut sums, &[BINS, WIDTH]).unwrap();
+    let out = ViewMut::new(&mut sums, &[BINS, WIDTH]).unwrap();
     let options = PLAIN.initial(Initial::Include);
     let report = gpu.run(&problem, &mut [(Reduction::Sum.into(), out)], &options);
     assert!(report.unwrap().threads < BINS * WIDTH);

@@ -149,6 +149,11 @@ fn sums_exactly<T: Naive>(gpu: &mut GpuScatter, rng: &mut Rng, strategy: Strateg
 fn equals_the_oracle<T: Naive>(seed: u64) {
     let rng = &mut Rng::with_seed(seed);
     let rounds = std::env::var("OMNATOMIC_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    let adds = |reduction: &Reduction| matches!(reduction, Reduction::Sum | Reduction::Mean);
+    let reductions = Vec::from_iter(oracle::reductions().filter(|each| !adds(each)));
+    let args = Vec::from_iter(oracle::args());
+    let mut reductions = reductions.into_iter().cycle().skip(seed as usize);
+    let mut args = args.into_iter().cycle().skip(seed as usize);
     for device in devices().iter().cycle().take(rounds * devices().len()) {
         for &strategy in Strategy::GPU {
             // A tile costs the interpreter much, however few values pass through it.
@@ -163,16 +168,11 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
             reduces::<T>(gpu, rng, Reduction::Sum, strategy);
             reduces::<T>(gpu, rng, Reduction::Mean, strategy);
             if strategy != Strategy::Vector {
-                let extreme = [
-                    Reduction::Min,
-                    Reduction::Max,
-                    Reduction::Minimum,
-                    Reduction::Maximum,
-                ][rng.usize(..4)];
-                let arg = [Arg::Min, Arg::Max, Arg::Minimum, Arg::Maximum][rng.usize(..4)];
-                reduces::<T>(gpu, rng, Reduction::Prod, strategy);
-                reduces::<T>(gpu, rng, extreme, strategy);
-                finds::<T>(gpu, rng, arg, strategy);
+                // The others take turns, so that each meets several types, devices and strategies.
+                for reduction in reductions.by_ref().take(3) {
+                    reduces::<T>(gpu, rng, reduction, strategy);
+                }
+                finds::<T>(gpu, rng, args.next().unwrap(), strategy);
                 if Dtype::of::<T>().is_float() {
                     sums_exactly::<T>(gpu, rng, strategy);
                 }

@@ -1,10 +1,10 @@
 //! The kernels for sums of `f32`, `f16` and `bf16`.
 
 use super::{PLAIN, devices, on_cpu, try_reduce, vector_or_not, whole_numbers};
-use crate::assert_same;
+use crate::{Value, assert_same};
 use fastrand::Rng;
 use omnatomic_scatter::gpu::GpuScatter;
-use omnatomic_scatter::{Error, Index, Initial, Reduction, Strategy, Value, bf16, f16};
+use omnatomic_scatter::{Error, Index, Initial, Reduction, Strategy, bf16, f16};
 
 /// The items are no multiple of four, and come in short runs.
 fn sums_items<I: Index + From<i16>, T: Value>(gpu: &mut GpuScatter, rng: &mut Rng) {

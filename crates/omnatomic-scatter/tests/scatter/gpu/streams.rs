@@ -2,8 +2,9 @@
 //! is waited for.
 
 use super::PLAIN;
+use omnatomic_scatter::Problem;
 use omnatomic_scatter::Reduction;
-use omnatomic_scatter::gpu::{Device, DeviceArray, DevicePlan, DeviceProblem, GpuScatter, Stream};
+use omnatomic_scatter::gpu::{Device, DeviceArray, DevicePlan, GpuScatter, Stream};
 use omnatomic_stand_in::test;
 
 fn open() -> (GpuScatter, Stream) {
@@ -60,7 +61,7 @@ fn scratch_from_another_stream_is_used_after_its_zeroing() {
             let values = gpu.upload(&[1_u32, 1, 2]).unwrap();
             let mut sums = gpu.zeroed::<u32>(2).unwrap();
             let plan = DevicePlan::new(&gpu, &index, 2).unwrap();
-            let problem = DeviceProblem::by_plan(&plan, &values);
+            let problem = Problem::by_plan(&plan, &values);
             // Now the zeroing has run, whether or not anything waited for it.
             side.wait().unwrap();
             gpu.run(

@@ -3,12 +3,11 @@
 mod order;
 
 use crate::oracle::{self, Naive};
-use crate::properties::{REDUCTIONS, rounds};
-use crate::{assert_same, noise, run};
+use crate::properties::rounds;
+use crate::{Value, assert_same, noise, run};
 use fastrand::Rng;
 use omnatomic_scatter::{
-    Arg, Dtype, Initial, Operation, Options, Plan, Problem, Reduction, Value, View, ViewMut, bf16,
-    f16,
+    Dtype, Initial, Operation, Options, Plan, Problem, Reduction, View, ViewMut, bf16, f16,
 };
 
 /// Every shape of panel, and several panels and blocks of columns.
@@ -191,9 +190,8 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
     let rng = &mut Rng::with_seed(seed);
     let exact = [Reduction::Sum, Reduction::Mean].map(|reduction| (reduction, true));
     for _ in 0..rounds() {
-        for (reduction, exact) in REDUCTIONS
+        for (reduction, exact) in oracle::reductions()
             .map(|reduction| (reduction, false))
-            .into_iter()
             .chain(exact)
         {
             let mut graph = Graph::new(rng);
@@ -243,7 +241,7 @@ fn equals_the_oracle<T: Naive>(seed: u64) {
             );
             assert_same(&got, &expected, &(reduction, exact, graph));
         }
-        for arg in [Arg::Min, Arg::Max, Arg::Minimum, Arg::Maximum] {
+        for arg in oracle::args() {
             let graph = std::iter::repeat_with(|| Graph::new(rng))
                 .find(|graph| graph.initial != Initial::Include)
                 .unwrap();
@@ -356,26 +354,23 @@ fn equals_the_definitions<T: Naive + Into<f64>>(of: fn(f64) -> T, tolerance: f64
             values.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / divisor
         };
         let exponentials = |values: &[f64]| values.iter().map(|x| x.exp()).sum::<f64>();
-        for (reduction, expected) in [
-            (Reduction::Var, by_bin(graph.initial, 0.0, &variance)),
-            (
-                Reduction::Std,
-                by_bin(graph.initial, 0.0, &|values| variance(values).sqrt()),
-            ),
-            (
-                Reduction::LogSumExp,
-                by_bin(graph.initial, f64::NEG_INFINITY, &|values| {
+        let of_floats = |each: &&Operation| !each.takes(Dtype::I64) && !each.is_per_item();
+        for &operation in Operation::ALL.iter().filter(of_floats) {
+            let expected = match operation.name() {
+                "var" | "nanvar" => by_bin(graph.initial, 0.0, &variance),
+                "std" | "nanstd" => by_bin(graph.initial, 0.0, &|values| variance(values).sqrt()),
+                "logsumexp" => by_bin(graph.initial, f64::NEG_INFINITY, &|values| {
                     exponentials(values).ln()
                 }),
-            ),
-        ] {
+                other => unimplemented!("no definition of {other}"),
+            };
             let got = graph.run(
-                reduction.into(),
+                operation,
                 input,
                 &old,
                 Options::new().correction(correction),
             );
-            assert_close(&got, &expected, tolerance, &(reduction, &graph));
+            assert_close(&got, &expected, tolerance, &(operation, &graph));
         }
 
         let mut counts = vec![0; old.len()];

@@ -1,8 +1,0 @@
-//! Second opinions on the Vulkan launcher and the committed SPIR-V. Each comes with a control, which
-//! shows that it would object.
-
-mod amd;
-mod lengths;
-mod other_cards;
-mod process;
-mod validation;
