@@ -17,7 +17,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import devices, markdown
+from harness import markdown
+
+from . import devices
 from .report import Report
 from .run import Run
 from .schedule import run_sections
@@ -33,6 +35,10 @@ def arguments() -> argparse.Namespace:
         "--program",
         default=str(built) if built.exists() else "omnatomic",
         help="the omnatomic program [default: the release build, or the one on the path]",
+    )
+    add(
+        "--simulation",
+        help="the program of examples/mpm [default: the mpm beside --program]",
     )
     add(
         "--wheel",
@@ -73,14 +79,16 @@ def arguments() -> argparse.Namespace:
             f"{args.program} is not there, or not executable: "
             "run `cargo build --release`, or see --program"
         )
+    if args.simulation and not shutil.which(args.simulation):
+        parser.error(f"{args.simulation} is not there, or not executable")
+    beside = Path(shutil.which(args.program) or "").absolute().with_name("mpm")
+    args.simulation = args.simulation or shutil.which(beside)
     if args.wheel and not any(args.wheel.glob("omnatomic/_native*.so")):
         parser.error(
             f"{args.wheel} has no omnatomic/_native*.so: unzip the wheel into it"
         )
     if not 0 < args.minutes < float("inf"):
         parser.error("--minutes must be a positive number")
-    if "pytorch" in args.only:
-        args.only = [*args.only, "scatter"]
     try:
         args.out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=args.out).close()
@@ -142,6 +150,7 @@ def main() -> int:
         report = Report(args.out / time.strftime("try-gpu-%Y%m%d-%H%M%S"), logs)
         run = Run(
             program=args.program,
+            simulation=args.simulation,
             python=args.python,
             torch_device=args.torch_device,
             small=args.small,

@@ -6,7 +6,8 @@ import tarfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import markdown
+from harness import markdown
+
 from .process import Step
 
 

@@ -24,8 +24,8 @@ MODULES = {
     "omnatomic": "--wheel",
     "torch": "--python",
     "numpy": "--python",
-    "pytest": "docs/try-gpu.md",
-    "torch_geometric": "docs/try-gpu.md",
+    "pytest": "docs/guide/try-a-gpu.md",
+    "torch_geometric": "docs/guide/try-a-gpu.md",
 }
 FIND = "import sys; from importlib.util import find_spec; print(*filter(find_spec, sys.argv[1:]))"
 
@@ -43,9 +43,9 @@ class Run:
     scratch: Path
     # When the current section must end, by `time.monotonic`.
     deadline: float
+    # The program of examples/mpm, if it is there.
+    simulation: str | None = None
     devices: list[Device] = field(default_factory=list)
-    # What a section leaves for a later one, by the section's name and the device.
-    rows: dict[tuple[str, Device], list[Any]] = field(default_factory=dict)
     # Those of MODULES that the Python has.
     modules: list[str] = field(default_factory=list)
 

@@ -1,5 +1,7 @@
 """What a rehearsal on emulated devices cannot show: `python -m unittest try_gpu.tests`."""
 
+from __future__ import annotations
+
 import os
 import signal
 import subprocess
@@ -10,7 +12,9 @@ import time
 import unittest
 from pathlib import Path
 
-from . import devices, markdown, schedule
+from harness import markdown, report
+
+from . import devices, schedule
 from .sections import SECTIONS, cells
 
 TRY_GPU = Path(__file__).parents[1] / "try-gpu"
@@ -66,11 +70,29 @@ class Tests(unittest.TestCase):
         row = markdown.table(["a"], [["x|y\n<f32>"]]).splitlines()[-1]
         self.assertEqual(row, r"| x\|y \<f32\> |")
 
+    def test_a_table_has_the_best_of_the_rounds_beside_the_best_peer(self) -> None:
+        def row(name: str, ours: float | None, **peers: float) -> dict[str, object]:
+            return {"table": "T", "workload": name, "ours": ours, "peers": peers}
+
+        rounds = [
+            row("a", 3.0, x=4.0, y=9.0),
+            row("b", 1.0, x=8.0),
+            row("c", None, x=1.0),
+        ]
+        lines = report.blocks([*rounds, row("a", 2.0, x=5.0, y=7.0)])[-1].splitlines()
+        expected = [
+            "| a | 4.00 | 7.00 | 2.00 | 2.00× |",
+            "| b | 8.00 | - | 1.00 | 8.00× |",
+            "| c | 1.00 | - | - | - |",
+            "| geometric mean of 2 |  |  |  | 4.00× |",
+        ]
+        self.assertEqual(lines[2:], expected)
+
 
 class WholeRuns(unittest.TestCase):
     """With a script as the program, and a Python that has none of the packages."""
 
-    def start(self, check: str, *flags: str) -> "subprocess.Popen[str]":
+    def start(self, check: str, *flags: str) -> subprocess.Popen[str]:
         """`check` is the shell's code for `omnatomic check`."""
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
@@ -103,7 +125,7 @@ class WholeRuns(unittest.TestCase):
         return b""
 
     def test_what_is_skipped_is_listed_at_the_top(self) -> None:
-        rows = """echo '{"checks": [{"status": "unsupported"}]}'"""
+        rows = """echo '{"checks": [{"subject": "u8", "status": "unsupported"}]}'"""
         with self.start(rows, "--only", "check", "tests", "pyg", "python") as process:
             printed = process.communicate()[1]
         top = self.summary().partition("## Machine")[0]

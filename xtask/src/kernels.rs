@@ -1,17 +1,18 @@
 //! `cargo xtask kernels`: keeps the committed PTX and SPIR-V equal to what the source builds.
 
-use crate::gpu::{KernelCrate, ptxas, spirv_tool};
-use crate::hot_loop;
-use crate::images::{CRATES, Image, Target, all_features};
-use crate::shell::{output, root};
-use crate::verify::copies;
+use crate::images::{CRATES, Crate, Image, Target};
 use anyhow::{Context, Result, ensure};
+use omnatomic_code_checks::hot_loop;
+use omnatomic_code_checks::verify::copies;
+use omnatomic_gpu_build::{KernelCrate, ptxas, spirv_tool};
+use omnatomic_gpu_build::{output, root};
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-const MAX_BYTES: u64 = 6 << 20;
+/// For each crate's images, all of which a program that uses the crate links.
+const MAX_BYTES: u64 = 4 << 20;
 /// Each PTX image must also assemble for the newest chip, as its driver will compile it.
 const NEWEST_SM: u32 = 120;
 const GFX: &str = "gfx942";
@@ -26,25 +27,27 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let (mut stale, mut total) = (Vec::new(), 0);
-    for (name, images) in CRATES {
+    let mut stale = Vec::new();
+    let mut total = 0;
+    for source @ Crate { dir: name, images } in CRATES {
         let dir = &root().join(name);
         let chosen = |image: &&Image| {
             let path = format!("{name}/{}", image.file);
             args.filters.is_empty() || args.filters.iter().any(|filter| path.contains(filter))
         };
         for image in images.iter().filter(chosen) {
-            if !refresh(dir, image, args.check)? {
+            if !refresh(source, image, args.check)? {
                 stale.push(image.file);
             }
         }
-        total += committed_bytes(dir, images)?;
+        let bytes = committed_bytes(dir, images)?;
+        ensure!(
+            bytes < MAX_BYTES,
+            "the images of {name} take {bytes} bytes, and must stay under {MAX_BYTES}"
+        );
+        total += bytes;
         if args.filters.is_empty() {
-            KernelCrate {
-                dir,
-                features: &all_features(images),
-            }
-            .amdgpu(GFX)?;
+            KernelCrate::new(dir).amdgpu(GFX)?;
             println!("{name} also builds for {GFX}");
         }
     }
@@ -53,24 +56,18 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         "stale: {}; run `cargo xtask kernels`",
         stale.join(", ")
     );
-    ensure!(
-        total < MAX_BYTES,
-        "the images take {total} bytes, and must stay under {MAX_BYTES}"
-    );
     println!("{} KiB in all", total.div_ceil(1024));
     Ok(())
 }
 
 /// Builds an image, and returns whether the committed file now equals it.
-fn refresh(dir: &Path, image: &Image, check: bool) -> Result<bool> {
-    let code = build(
-        KernelCrate {
-            dir,
-            features: image.features,
-        },
-        image,
-    )
-    .with_context(|| image.file)?;
+fn refresh(source: &Crate, image: &Image, check: bool) -> Result<bool> {
+    let dir = &root().join(source.dir);
+    let parts = KernelCrate {
+        without: &source.left_out_of(image),
+        ..KernelCrate::new(dir)
+    };
+    let code = build(parts, image).with_context(|| image.file)?;
     let path = dir.join("images").join(image.file);
     let fresh = fs::read(&path).is_ok_and(|committed| committed == code);
     let state = match (fresh, check) {
@@ -125,7 +122,7 @@ fn build(source: KernelCrate<'_>, image: &Image) -> Result<Vec<u8>> {
             let built = source.spirv(capabilities)?;
             copies::none_in_spirv(&output(Command::new(spirv_tool("spirv-dis")?).arg(&built))?)?;
             let code = fs::read(built)?;
-            let entries = spirv_entries(&code);
+            let entries = rspirv::dr::load_bytes(&code)?.entry_points.len();
             (code, entries)
         }
     };
@@ -135,17 +132,6 @@ fn build(source: KernelCrate<'_>, image: &Image) -> Result<Vec<u8>> {
         image.entries
     );
     Ok(code)
-}
-
-fn spirv_entries(code: &[u8]) -> usize {
-    const OP_ENTRY_POINT: u16 = 15;
-    let half_word = |at: usize| u16::from_le_bytes([code[at], code[at + 1]]);
-    let next = |&at: &usize| {
-        Some(at + 4 * usize::from(half_word(at + 2))).filter(|&next| next < code.len())
-    };
-    std::iter::successors(Some(20), next)
-        .filter(|&at| half_word(at) == OP_ENTRY_POINT)
-        .count()
 }
 
 /// Drops comments and padding, and numbers the mangled names, whose hashes can depend on paths.

@@ -1,32 +1,20 @@
 //! The project's own build steps: `cargo xtask --help`.
 
-mod api;
-mod execute;
-mod gpu;
 mod hip;
-mod hot_loop;
 mod images;
 mod kernels;
-mod missing_flags;
-mod peers;
-mod pinned;
-mod portable;
-mod shell;
 mod shim;
-mod snapshots;
-mod starters;
-mod verify;
 
 use clap::Parser;
+use omnatomic_code_checks::{execute, portable, snapshots, starters, verify};
+use omnatomic_gpu_build::pinned;
 
 /// Builds and checks generated code. First run `eval "$(tools/install-gpu-tools)"` and `tools/install-rust-gpu`.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Record the public API, and refuse to drop anything from it.
-    Api(api::Args),
     /// Build users' code for every GPU target, and check what SPIR-V must refuse.
-    Portable(portable::Args),
+    Portable,
     /// Refresh the snapshots of the main cells' x86-64 and AArch64 code.
     Snapshots(pinned::Args),
     /// Build, validate and refresh the committed PTX and SPIR-V.
@@ -41,14 +29,11 @@ enum Task {
     Verify(verify::Args),
     /// Run the conformance suite on the AMDGPU back end's IR, in waves of 32 and 64, and `--device hip` over it.
     Execute,
-    /// Time the scatter workloads beside OpenMP, PyTorch and NumPy.
-    Peers(peers::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
-        Task::Api(args) => api::run(&args),
-        Task::Portable(args) => portable::run(&args),
+        Task::Portable => portable::run(),
         Task::Snapshots(args) => snapshots::run(&args),
         Task::Kernels(args) => kernels::run(&args),
         Task::Hip(args) => hip::run(&args),
@@ -56,6 +41,5 @@ fn main() -> anyhow::Result<()> {
         Task::Starters(args) => starters::run(&args),
         Task::Verify(args) => verify::run(&args),
         Task::Execute => execute::run(),
-        Task::Peers(args) => peers::run(&args),
     }
 }

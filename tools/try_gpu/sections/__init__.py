@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..devices import Device
 from ..run import Run
-from . import cells, check, package, planned, pyg, pytorch, sanitizer, scatter, sweep
+from . import cells, check, mpm, package, sanitizer, scatter, suites, sweep
 
 
 def each(devices: list[Device]) -> list[Device]:
@@ -49,12 +49,13 @@ SECTIONS = [
         6,
         is_urgent=True,
     ),
-    Section("pyg", "PyG models", pyg.section, first_for_torch, 4, is_urgent=True),
+    Section("pyg", "PyG models", suites.pyg, first_for_torch, 4, is_urgent=True),
     Section("scatter", "Scatter workloads", scatter.section, each, 3),
-    Section("pytorch", "Beside PyTorch", pytorch.section, first, 2),
-    Section("python", "The Python package", planned.package, cuda, 1),
-    Section("training", "Training steps", pyg.speed, first_for_torch, 1),
-    Section("planned", "Plans", planned.section, each, 2),
+    Section("mpm", "The simulation", mpm.section, each, 2),
+    Section("pytorch", "Beside PyTorch", suites.pytorch, first, 3),
+    Section("python", "The Python package", suites.package, cuda, 1),
+    Section("training", "Training steps", suites.training, first_for_torch, 1),
+    Section("planned", "Plans", suites.planned, each, 2),
     Section("sanitizer", "compute-sanitizer", sanitizer.section, cuda, 3),
     Section("cells", "Single atomics", cells.section, each, 2),
     Section("sweep", "Forced strategies", sweep.section, each, 1),

@@ -8,24 +8,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from .. import markdown
+from harness import markdown, workloads
+
 from ..devices import Device
 from ..run import Run, cuda_tool
 
-SOURCE = Path(__file__).parents[1] / "peers/cells.cu"
-CELLS = [
-    "u32_add",
-    "u32_fetch_add",
-    "u32_max",
-    "u32_swap",
-    "u32_compare_exchange",
-    "u64_add",
-    "f32_add",
-    "f32_add_aggregated",
-    "f32_max",
-    "f32x4_add",
-    "f64_add",
-]
+SOURCE = workloads.BENCH / "peers/cells.cu"
 PEERS = {"builtin": "Over builtin", "libcudacxx": "Over libcu++"}
 LEVEL_WITH_BUILTIN = 1 / 1.03
 AGGREGATED_OVER_BUILTIN = 5.0
@@ -150,7 +138,7 @@ def section(run: Run, device: Device) -> None:
         return run.bench("cells", part, device, *flags, *size, limit=30)
 
     rows = []
-    for cell in CELLS:
+    for cell in workloads.CELLS:
         found = []
         if peers:
             found = bench(f"{cell} and its peers", "--cell", cell, "--peers", peers)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from .. import markdown
+from harness import markdown
+
 from ..devices import Device
 from ..run import Run
 
@@ -39,6 +40,9 @@ def section(run: Run, device: Device) -> None:
     run.report.say(
         f"{markdown.tally(counts)} {excepted} needed a listed hardware exception."
     )
+    if math := [check for check in checks if check["subject"].startswith("math")]:
+        outcomes = Counter(check["status"] for check in math)
+        run.report.say(f"Of those, the float functions: {markdown.tally(outcomes)}")
     for status, why in UNJUDGED.items():
         if counts[status]:
             run.report.skip(f"{counts[status]} rows of check on {device.id}", why)

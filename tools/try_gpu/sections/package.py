@@ -6,7 +6,8 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from .. import markdown
+from harness import markdown
+
 from ..devices import Device
 from ..run import Run
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from .. import markdown
+from harness import markdown
+
 from ..devices import Device
 from ..run import Run, cuda_tool
 from . import check

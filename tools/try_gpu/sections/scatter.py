@@ -2,21 +2,11 @@
 
 from __future__ import annotations
 
-from .. import markdown
+from harness import markdown, workloads
+
 from ..devices import Device
 from ..run import Run
-from . import pytorch
 
-# The slowest is last, so that running out of time costs the least.
-WORKLOADS = [
-    "hot",
-    "hist256",
-    "uniform1M",
-    "zipf1M",
-    "sorted1M",
-    "graph64",
-    "sparse64M",
-]
 TIMES = {
     "sum_ms": "Sum",
     "max_ms": "Max",
@@ -29,14 +19,10 @@ def section(run: Run, device: Device) -> None:
     flags: list[object] = ["--no-cpu-peers"]
     if run.small:
         flags += ["--items", 1000, "--repeat", 1]
-    if (
-        "pytorch" in run.sections
-        and device == run.devices[0]
-        and not pytorch.obstacle(run)
-    ):
-        flags += ["--save", run.scratch]
-    rows = run.rows["scatter", device] = []
-    for name in WORKLOADS[:2] if run.small else WORKLOADS:
+    rows = []
+    # The largest table is the slowest, so it goes last, where running out of time costs the least.
+    names = workloads.indices("scatter", run.small)
+    for name in sorted(names, key=lambda name: workloads.BINS[name]):
         rows += run.bench("scatter", name, device, "--workload", name, *flags, limit=60)
     lines = [
         [

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .. import markdown
+from harness import markdown
+
 from ..devices import Device
 from ..run import Run
 

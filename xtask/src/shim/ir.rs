@@ -110,7 +110,8 @@ fn access(name: &str, bits: usize, operands: &[&str], cases: &[Case]) -> String 
 }
 
 fn accesses(bits: usize) -> String {
-    let (int, align) = (format!("i{bits}"), format!("align {}", bits / 8));
+    let int = format!("i{bits}");
+    let align = format!("align {}", bits / 8);
     let widen = if bits == 64 { "bitcast" } else { "zext" };
     let ret = format!("%wide$ = {widen} {int} %old$ to i64\nret i64 %wide$");
 

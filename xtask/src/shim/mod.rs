@@ -9,10 +9,10 @@ mod ir;
 #[allow(dead_code)]
 mod table;
 
-use crate::pinned;
-use crate::shell::{output, root};
 use anyhow::Result;
 use code::Code;
+use omnatomic_gpu_build::pinned;
+use omnatomic_gpu_build::{output, root};
 use std::fs;
 use std::process::Command;
 

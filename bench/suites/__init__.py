@@ -1,0 +1,1 @@
+"""The suites that are written in Python. `harness/catalog.py` lists them."""
