@@ -15,7 +15,9 @@ const QUANTUM: f64 = 1.0 / (1_u64 << 50) as f64;
 /// A fern, drawn by the chaos game, in light whose strength spans six orders of magnitude.
 fn samples(count: usize, width: u32) -> Vec<Sample> {
     let mut rng = fastrand::Rng::with_seed(1);
-    let (mut x, mut y, mut hue) = (0.0_f32, 0.0_f32, 0.5_f32);
+    let mut x = 0.0_f32;
+    let mut y = 0.0_f32;
+    let mut hue = 0.5_f32;
     let steps = ((width - 1) * SUBPIXELS) as f32;
     let mut next = || {
         (x, y, hue) = match rng.u32(..100) {
@@ -75,29 +77,13 @@ fn render(device: &Device, count: usize, width: u32) -> Result<Vec<u8>> {
     let channels = 3 * (width * width) as usize;
     let exposure = channels as f32 / (count as f32 * (SUBPIXELS * SUBPIXELS) as f32);
 
-    // SAFETY: the images are built from these kernels.
-    let (splat, develop) = unsafe {
-        (
-            device.kernel(IMAGES, splat_samples())?,
-            device.kernel(IMAGES, develop())?,
-        )
-    };
-    let (input, light) = (device.upload(&samples)?, device.zeroed::<f32>(channels)?);
-    // Zero bytes are an empty sum.
-    let film = device.zeroed::<u64>(channels * size_of::<ExactSum<f32>>() / 8)?;
-    // SAFETY: the parameters and buffers have the layouts that the kernels declare.
-    unsafe {
-        splat.launch(
-            splat.groups_for(count),
-            &width,
-            &[input.bind(), film.bind()],
-        )?;
-        develop.launch(
-            develop.groups_for(channels),
-            &exposure,
-            &[film.bind(), light.bind()],
-        )?;
-    }
+    let splat = device.load::<splat_samples>(IMAGES)?;
+    let develop = device.load::<develop>(IMAGES)?;
+    let input = device.upload(&samples)?;
+    let film = device.zeroed_cells::<ExactSum<f32>>(channels)?;
+    let mut light = device.zeroed::<f32>(channels)?;
+    splat.run(count, (width, &input, &film))?;
+    develop.run(channels, (exposure, &film, &mut light))?;
 
     let light = light.to_vec()?;
     for (index, (found, sum)) in light.iter().zip(reference(&samples, width)).enumerate() {

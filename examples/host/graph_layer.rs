@@ -76,16 +76,16 @@ fn planned(nodes: u32, width: u32) -> Result<String> {
     .with_weights(&Vec::from_iter(edges.iter().map(|edge| edge.weight)), 1)?;
 
     let len = features.len();
-    let (mut sums, mut greatest, mut winners) = (vec![0.0; len], vec![0.0; len], vec![0_i64; len]);
+    let mut sums = vec![0.0; len];
+    let mut greatest = vec![0.0; len];
+    let mut winners = vec![0_i64; len];
     let outputs = &mut [
         (Reduction::Sum.into(), ViewMut::new(&mut sums, &shape)?),
         (Reduction::Max.into(), ViewMut::new(&mut greatest, &shape)?),
         (Arg::Max.into(), ViewMut::new(&mut winners, &shape)?),
     ];
-    let (problem, start) = (
-        Problem::by_plan(&plan, View::new(&features, &shape)?),
-        Instant::now(),
-    );
+    let problem = Problem::by_plan(&plan, View::new(&features, &shape)?);
+    let start = Instant::now();
     Scatter::new().run(&problem, outputs, &Options::new())?;
     let time = start.elapsed();
 
@@ -108,53 +108,39 @@ fn planned(nodes: u32, width: u32) -> Result<String> {
 /// An odd `width` makes rows share their words of bf16.
 fn run(device: &Device, nodes: u32, width: u32) -> Result<String> {
     let (edges, features) = graph(nodes, width);
-    // SAFETY: the images are built from these kernels.
-    let (send, find) = unsafe {
+    let send = device.load::<send_messages>(IMAGES)?;
+    let find = device.load::<find_winners>(IMAGES)?;
+    let graph = device.upload(&edges)?;
+    let input = device.upload(&features)?;
+    let len = features.len();
+    let mut sums = device.zeroed::<f32>(len)?;
+    let mut short_sums = device.zeroed::<bf16>(len)?;
+    let mut greatest = device.upload(&vec![f32::NAN; len])?;
+    let mut winners = device.upload(&vec![u32::MAX; len])?;
+    let messages = edges.len() * width as usize;
+    // The first kernel takes `greatest` as cells, and the second as plain numbers.
+    let time = send.run(
+        messages,
         (
-            device.kernel(IMAGES, send_messages())?,
-            device.kernel(IMAGES, find_winners())?,
-        )
-    };
-    let (graph, input, len) = (
-        device.upload(&edges)?,
-        device.upload(&features)?,
-        features.len(),
-    );
-    let (sums, short_sums) = (
-        device.zeroed::<f32>(len)?,
-        device.zeroed::<[u16; 2]>(len.div_ceil(2))?,
-    );
-    let (greatest, winners) = (
-        device.upload(&vec![f32::NAN; len])?,
-        device.upload(&vec![u32::MAX; len])?,
-    );
-    let groups = send.groups_for(edges.len() * width as usize);
-    // SAFETY: the parameters and buffers have the layouts that the kernels declare.
-    let time = unsafe {
-        send.launch(
-            groups,
-            &width,
-            &[
-                graph.bind(),
-                input.bind(),
-                sums.bind(),
-                short_sums.bind(),
-                greatest.bind(),
-            ],
-        )? + find.launch(
-            groups,
-            &width,
-            &[graph.bind(), input.bind(), greatest.bind(), winners.bind()],
-        )?
-    };
+            width,
+            &graph,
+            &input,
+            &mut sums,
+            &mut short_sums,
+            &mut greatest,
+        ),
+    )? + find.run(messages, (width, &graph, &input, &greatest, &mut winners))?;
 
-    let (sums, short_sums) = (sums.to_vec()?, short_sums.to_vec()?.into_flattened());
-    let (greatest, winners) = (greatest.to_vec()?, winners.to_vec()?);
+    let sums = sums.to_vec()?;
+    let short_sums = short_sums.to_vec()?;
+    let greatest = greatest.to_vec()?;
+    let winners = winners.to_vec()?;
     for (i, expected) in reference(&edges, &features, width as usize)
         .iter()
         .enumerate()
     {
-        let (sum, short_sum) = (sums[i], bf16::from_bits(short_sums[i]).to_f32());
+        let sum = sums[i];
+        let short_sum = short_sums[i].to_f32();
         let best = (winners[i] != u32::MAX).then_some((greatest[i], winners[i]));
         ensure!(
             expected.allows(sum, f32::EPSILON)

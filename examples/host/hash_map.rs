@@ -10,17 +10,17 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use omnatomic_examples::IMAGES;
 use omnatomic_examples::hash_map::*;
-use omnatomic_launch::{Cells, Device, Image};
+use omnatomic_launch::{Cells, Device, Images};
 
 /// A table on a device.
 struct Map<'a> {
     device: &'a Device,
-    images: &'a [Image],
+    images: &'a Images,
     table: Cells<Bucket>,
 }
 
 impl<'a> Map<'a> {
-    fn new(device: &'a Device, images: &'a [Image], bits: u32) -> Result<Self> {
+    fn new(device: &'a Device, images: &'a Images, bits: u32) -> Result<Self> {
         let table = device.zeroed_cells(1 << bits)?;
         Ok(Self {
             device,
@@ -32,37 +32,26 @@ impl<'a> Map<'a> {
     /// What each key held already, how many offers found no room, and the time.
     fn insert(&self, keys: &[u64], values: &[u64]) -> Result<(Vec<u64>, u32, Duration)> {
         let device = self.device;
-        let (keys, values) = (device.upload(keys)?, device.upload(values)?);
-        let (held, refused) = (device.zeroed(keys.len())?, device.zeroed(1)?);
-        let table = self.table.bind();
-        let buffers = [
-            keys.bind(),
-            values.bind(),
-            table,
-            held.bind(),
-            refused.bind(),
-        ];
-        // SAFETY: the images are built from this kernel, and the buffers have its types.
-        let time = unsafe {
-            let kernel = device.kernel(self.images, map_insert())?;
-            kernel.launch(kernel.groups_for(keys.len()), &(), &buffers)?
-        };
+        let keys = device.upload(keys)?;
+        let values = device.upload(values)?;
+        let mut held = device.zeroed(keys.len())?;
+        let mut refused = device.zeroed(1)?;
+        let insert = device.load::<map_insert>(self.images)?;
+        let arguments = (&keys, &values, &self.table, &mut held, &mut refused);
+        let time = insert.run(keys.len(), arguments)?;
         Ok((held.to_vec()?, refused.to_vec()?[0], time))
     }
 
     fn find(&self, keys: &[u64]) -> Result<Vec<u64>> {
-        let (keys, found) = (self.device.upload(keys)?, self.device.zeroed(keys.len())?);
-        let buffers = [keys.bind(), self.table.bind(), found.bind()];
-        // SAFETY: as in `insert`.
-        unsafe {
-            let kernel = self.device.kernel(self.images, map_find())?;
-            kernel.launch(kernel.groups_for(keys.len()), &(), &buffers)?
-        };
+        let mut found = self.device.zeroed(keys.len())?;
+        let keys = self.device.upload(keys)?;
+        let find = self.device.load::<map_find>(self.images)?;
+        find.run(keys.len(), (&keys, &self.table, &mut found))?;
         Ok(found.to_vec()?)
     }
 }
 
-fn run(device: &Device, images: &[Image], bits: u32) -> Result<String> {
+fn run(device: &Device, images: &Images, bits: u32) -> Result<String> {
     let mut rng = fastrand::Rng::with_seed(1);
     // Many keys share one half or the other. Neighbours offer the same key, so that they race.
     let side = (1_u64 << bits).isqrt();
@@ -120,7 +109,7 @@ fn more_keys_than_one_launch_reaches_are_refused() {
     for device in common::test_devices().filter(few_groups) {
         let map = Map::new(&device, IMAGES, 6).unwrap();
         let error = map.find(&vec![1; 64 << 16]).unwrap_err().to_string();
-        assert!(error.contains("each of 4194304 elements"), "{error}");
+        assert!(error.contains("4194304 invocations of map_find"), "{error}");
     }
 }
 
@@ -139,6 +128,6 @@ fn an_exchange_that_is_not_atomic_is_caught() {
         None => format!("{line}\n"),
     };
     let (device, images) = control::miscompiled(|ptx| ptx.lines().map(split).collect());
-    let error = run(&device, &images, 11).unwrap_err().to_string();
+    let error = run(&device, images, 11).unwrap_err().to_string();
     assert!(error.ends_with("got the wrong answer"), "{error}");
 }

@@ -18,19 +18,19 @@ fn run(device: &Device, bits: u32) -> Result<String> {
         .map(|_| rng.i64(-range..range) << 32)
         .collect();
 
-    // SAFETY: the images are built from these kernels.
-    let insert = unsafe { device.kernel(IMAGES, insert_keys())? };
-    let (input, table) = (device.upload(&keys)?, device.upload(&vec![EMPTY; buckets])?);
-    let (slots, count) = (device.zeroed::<u32>(buckets)?, device.zeroed::<u32>(1)?);
-    let buffers = [input.bind(), table.bind(), slots.bind(), count.bind()];
-    // SAFETY: the parameter and buffers have the layouts that the kernel declares.
-    let time = unsafe { insert.launch(insert.groups_for(keys.len()), &bits, &buffers)? };
+    let insert = device.load::<insert_keys>(IMAGES)?;
+    let input = device.upload(&keys)?;
+    let mut table = device.upload(&vec![EMPTY; buckets])?;
+    let mut slots = device.zeroed::<u32>(buckets)?;
+    let mut count = device.zeroed::<u32>(1)?;
+    let time = insert.run(
+        keys.len(),
+        (bits, &input, &mut table, &mut slots, &mut count),
+    )?;
 
-    let (table, slots, count) = (
-        table.to_vec()?,
-        slots.to_vec()?,
-        count.to_vec()?[0] as usize,
-    );
+    let table = table.to_vec()?;
+    let slots = slots.to_vec()?;
+    let count = count.to_vec()?[0] as usize;
     let distinct: HashSet<_> = keys.iter().copied().collect();
     let held = table.iter().filter(|&&key| key != EMPTY).count();
     ensure!(

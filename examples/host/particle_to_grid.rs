@@ -5,7 +5,7 @@ mod common;
 use anyhow::{Result, ensure};
 use omnatomic_examples::IMAGES;
 use omnatomic_examples::particle_to_grid::*;
-use omnatomic_launch::Device;
+use omnatomic_launch::{Device, Grid};
 
 const COURANT: f32 = 0.4;
 
@@ -56,32 +56,18 @@ fn reference(particles: &[Particle], edge: usize) -> Vec<[f64; 4]> {
 fn run(device: &Device, count: usize, blocks: usize) -> Result<String> {
     let (particles, starts) = cloud(count, blocks);
     let edge = nodes_along(blocks);
-    // SAFETY: the images are built from these kernels.
-    let (splat, update) = unsafe {
-        (
-            device.kernel(IMAGES, splat_particles())?,
-            device.kernel(IMAGES, update_grid())?,
-        )
-    };
-    let (starts, sorted) = (device.upload(&starts)?, device.upload(&particles)?);
-    let (grid, step) = (
-        device.zeroed::<Node>(edge.pow(3))?,
-        device.upload(&[f32::INFINITY])?,
-    );
-    // SAFETY: the parameters and buffers have the types that the kernels declare.
-    let time = unsafe {
-        splat.launch(
-            blocks.pow(3) as u32,
-            &(blocks as u32),
-            &[starts.bind(), sorted.bind(), grid.bind()],
-        )? + update.launch(
-            update.groups_for(grid.len()),
-            &COURANT,
-            &[grid.bind(), step.bind()],
-        )?
-    };
+    let splat = device.load::<splat_particles>(IMAGES)?;
+    let update = device.load::<update_grid>(IMAGES)?;
+    let starts = device.upload(&starts)?;
+    let sorted = device.upload(&particles)?;
+    let mut grid = device.zeroed::<Node>(edge.pow(3))?;
+    let mut step = device.upload(&[f32::INFINITY])?;
+    let each_block = Grid::groups(blocks.pow(3) as u32);
+    let time = splat.run(each_block, (blocks as u32, &starts, &sorted, &mut grid))?
+        + update.run(grid.len(), (COURANT, &mut grid, &mut step))?;
 
-    let (nodes, step) = (grid.to_vec()?, step.to_vec()?[0]);
+    let nodes = grid.to_vec()?;
+    let step = step.to_vec()?[0];
     for (index, (node, expected)) in nodes.iter().zip(reference(&particles, edge)).enumerate() {
         let [vx, vy, vz] = node.momentum;
         let found = [1.0, vx, vy, vz].map(|v| f64::from(node.mass * v));
@@ -112,4 +98,10 @@ fn main() -> Result<()> {
 #[test]
 fn the_grid_and_the_time_step_equal_a_serial_loop_s() {
     common::test_devices().for_each(|device| _ = run(&device, 1000, 3).unwrap());
+}
+
+#[test]
+fn the_cpu_device_notices_a_missing_barrier() {
+    // SAFETY: the kernels' only `unsafe` code is their barriers.
+    unsafe { omnatomic_testing::barriers::assert_all_are_needed(2, |device| run(device, 200, 2)) };
 }

@@ -7,20 +7,19 @@ mod control;
 use anyhow::{Result, bail};
 use omnatomic_examples::IMAGES;
 use omnatomic_examples::scan::*;
-use omnatomic_launch::{Device, Image};
+use omnatomic_launch::{Device, Grid, Images};
 
-fn run(device: &Device, images: &[Image], len: usize) -> Result<String> {
+fn run(device: &Device, images: &Images, len: usize) -> Result<String> {
     let mut rng = fastrand::Rng::with_seed(1);
     let values = Vec::from_iter((0..len).map(|_| rng.u32(..)));
 
-    // SAFETY: the images are built from these kernels.
-    let scan = unsafe { device.kernel(images, prefix_sums())? };
-    let (input, sums) = (device.upload(&values)?, device.zeroed::<u32>(len)?);
+    let scan = device.load::<prefix_sums>(images)?;
+    let input = device.upload(&values)?;
+    let mut sums = device.zeroed::<u32>(len)?;
     let tiles = device.zeroed_cells::<Tile>(len.div_ceil(TILE))?;
-    let started = device.zeroed::<u32>(1)?;
-    let buffers = [input.bind(), sums.bind(), tiles.bind(), started.bind()];
-    // SAFETY: the buffers have the types that the kernel declares.
-    let time = unsafe { scan.launch(tiles.len() as u32, &(), &buffers)? };
+    let mut started = device.zeroed::<u32>(1)?;
+    let each_tile = Grid::groups(tiles.len() as u32);
+    let time = scan.run(each_tile, (&input, &mut sums, &tiles, &mut started))?;
 
     let mut expected = 0_u32;
     for (n, (value, sum)) in values.into_iter().zip(sums.to_vec()?).enumerate() {
@@ -61,20 +60,21 @@ fn a_look_back_goes_as_far_as_the_nearest_prefix() {
             _ if prefixes.contains(&n) => [HAS_PREFIX, n + 1, 100_000 * n],
             _ => [HAS_SUM, n + 1, 7],
         };
-        let tiles = device.upload(&Vec::from_iter((0..=OWN).map(tile))).unwrap();
+        // A `Tile` is three words.
+        let mut words = Vec::from_iter((0..=OWN).map(tile));
+        let tiles = device.zeroed_cells::<Tile>(words.len()).unwrap();
+        device.stream().write(tiles.bind(), &words).unwrap();
         let values = device.upload(&vec![1_u32; tiles.len() * TILE]).unwrap();
-        let sums = device.zeroed::<u32>(values.len()).unwrap();
-        let started = device.upload(&[OWN]).unwrap();
-        let buffers = [values.bind(), sums.bind(), tiles.bind(), started.bind()];
-        // SAFETY: as in `run`, and a `Tile` is these three words.
-        unsafe {
-            let scan = device.kernel(IMAGES, prefix_sums()).unwrap();
-            scan.launch(1, &(), &buffers).unwrap()
-        };
+        let mut sums = device.zeroed::<u32>(values.len()).unwrap();
+        let mut started = device.upload(&[OWN]).unwrap();
+        let scan = device.load::<prefix_sums>(IMAGES).unwrap();
+        let arguments = (&values, &mut sums, &tiles, &mut started);
+        scan.run(Grid::groups(1), arguments).unwrap();
+        device.stream().read(tiles.bind(), &mut words).unwrap();
         let (from, prefix) = prefixes.last().map_or((0, 0), |n| (n + 1, 100_000 * n));
         let before = prefix + (from + 1..=OWN).sum::<u32>();
         let own = [HAS_PREFIX, TILE as u32, before + TILE as u32];
-        assert_eq!(tiles.to_vec().unwrap()[OWN as usize], own, "{device:?}");
+        assert_eq!(words[OWN as usize], own, "{device:?}");
     }
 }
 
@@ -87,6 +87,16 @@ fn a_scan_that_does_not_wait_for_its_look_back_is_caught() {
         };
         format!("{before}.entry prefix_sums{a}bar.sync 0;{b}bar.sync 0;{c}{rest}")
     });
-    let error = run(&device, &images, MANY).unwrap_err().to_string();
+    let error = run(&device, images, MANY).unwrap_err().to_string();
     assert!(error.starts_with("sum "), "{error}");
+}
+
+#[test]
+fn the_cpu_device_notices_a_missing_barrier() {
+    // SAFETY: the kernels' only `unsafe` code is their barriers.
+    unsafe {
+        omnatomic_testing::barriers::assert_all_are_needed(3, |device| {
+            run(device, IMAGES, 8 * TILE)
+        })
+    };
 }

@@ -6,16 +6,17 @@
 
 use omnatomic::Atomic;
 use omnatomic::order::Relaxed;
-use omnatomic_kernel::kernel;
+use omnatomic_kernel::{cells, kernel};
 
 /// Stands for no key and for no value, and so can be neither. A table starts as zeros.
 pub const NONE: u64 = 0;
 
-/// A key and its value. Each is written once.
-#[repr(C)]
-pub struct Bucket {
-    key: Atomic<u64>,
-    value: Atomic<u64>,
+cells! {
+    /// A key and its value. Each is written once.
+    pub struct Bucket {
+        key: Atomic<u64>,
+        value: Atomic<u64>,
+    }
 }
 
 /// Writes `new` if the cell is free, and returns what it held.

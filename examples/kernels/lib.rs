@@ -7,26 +7,27 @@
     feature(abi_gpu_kernel)
 )]
 
-#[cfg(feature = "film")]
+#[cfg(not(without = "film"))]
 pub mod film;
-#[cfg(feature = "graph-layer")]
+#[cfg(not(without = "graph-layer"))]
 pub mod graph_layer;
-#[cfg(feature = "hash-map")]
+#[cfg(not(without = "hash-map"))]
 pub mod hash_map;
-#[cfg(feature = "hash-table")]
+#[cfg(not(without = "hash-table"))]
 pub mod hash_table;
-#[cfg(feature = "particle-to-grid")]
+#[cfg(not(without = "particle-to-grid"))]
 pub mod particle_to_grid;
-#[cfg(feature = "scan")]
+#[cfg(not(without = "scan"))]
 pub mod scan;
-#[cfg(feature = "signatures")]
+#[cfg(not(without = "signatures"))]
 pub mod signatures;
 
 omnatomic_kernel::on_host! {
-    use omnatomic_kernel::Image;
+    use omnatomic_kernel::{Image, Images};
 
     /// The compiled kernels, which `cargo xtask kernels` refreshes.
-    pub const IMAGES: &[Image] = &[
+    // SAFETY: CI checks that each is what this source builds.
+    pub const IMAGES: &Images = unsafe { Images::new(&[
         Image::Ptx(include_str!("../images/examples.sm_60.ptx")),
         Image::SpirV(include_bytes!("../images/film.spv")),
         Image::SpirV(include_bytes!("../images/graph_layer.spv")),
@@ -35,18 +36,22 @@ omnatomic_kernel::on_host! {
         Image::SpirV(include_bytes!("../images/particle_to_grid.spv")),
         Image::SpirV(include_bytes!("../images/scan.spv")),
         Image::SpirV(include_bytes!("../images/signatures.spv")),
-    ];
+    ]) };
 }
 
 /// The manual's examples are compiled from here, since a published crate cannot reach the files.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
-#[doc = include_str!("../../docs/kernels.md")]
-#[doc = include_str!("../../docs/memory-model.md")]
-#[doc = include_str!("../../docs/porting.md")]
-#[doc = include_str!("../../docs/backends.md")]
-#[doc = include_str!("../../docs/streams.md")]
-#[doc = include_str!("../../docs/scatter.md")]
-#[doc = include_str!("../../docs/plans.md")]
-#[doc = include_str!("../../docs/scatter-gpu.md")]
+#[doc = include_str!("../../docs/guide/write-a-kernel.md")]
+#[doc = include_str!("../../docs/guide/use-wgpu-or-vulkan.md")]
+#[doc = include_str!("../../docs/guide/port-from-cuda.md")]
+#[doc = include_str!("../../docs/reference/memory-model.md")]
+#[doc = include_str!("../../docs/reference/launching.md")]
+#[doc = include_str!("../../docs/reference/building-kernels.md")]
+#[doc = include_str!("../../docs/reference/math.md")]
+#[doc = include_str!("../../docs/reference/instructions.md")]
+#[doc = include_str!("../../docs/reference/streams.md")]
+#[doc = include_str!("../../docs/guide/reduce-an-array.md")]
+#[doc = include_str!("../../docs/reference/scatter.md")]
+#[doc = include_str!("../../docs/guide/speed-up-a-graph-network.md")]
 struct Manual;

@@ -35,7 +35,7 @@ pub struct Particle {
 pub struct Node {
     /// The mass gathered here.
     pub mass: f32,
-    /// The momentum gathered here, which [`update_grid`] turns into a velocity.
+    /// The momentum gathered here, which [`update_grid()`] turns into a velocity.
     pub momentum: [f32; 3],
 }
 

@@ -7,7 +7,7 @@ use omnatomic::order::{Acquire, Relaxed, Release};
 use omnatomic::scope::Workgroup;
 use omnatomic::space::Shared;
 use omnatomic::{Atomic, op, subgroup, workgroup};
-use omnatomic_kernel::kernel;
+use omnatomic_kernel::{cells, kernel};
 
 /// Invocations in a workgroup: a whole number of subgroups on every device.
 const THREADS: usize = 128;
@@ -23,14 +23,15 @@ pub const HAS_SUM: u32 = 1;
 /// Its prefix can be read too.
 pub const HAS_PREFIX: u32 = 2;
 
-/// What a workgroup tells those after it. It starts as zeros.
-#[repr(C)]
-pub struct Tile {
-    state: Atomic<u32>,
-    /// Of this tile's values.
-    sum: Atomic<u32>,
-    /// Of all values up to this tile's last.
-    prefix: Atomic<u32>,
+cells! {
+    /// What a workgroup tells those after it. It starts as zeros.
+    pub struct Tile {
+        state: Atomic<u32>,
+        /// Of this tile's values.
+        sum: Atomic<u32>,
+        /// Of all values up to this tile's last.
+        prefix: Atomic<u32>,
+    }
 }
 
 impl Tile {

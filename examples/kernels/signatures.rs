@@ -8,6 +8,7 @@ use omnatomic_kernel::kernel;
 
 /// The size of a matrix.
 #[derive(Clone, Copy)]
+#[cfg_attr(any(unix, windows), derive(bytemuck::Pod, bytemuck::Zeroable))]
 #[repr(C)]
 pub struct Size {
     /// Its columns.
@@ -70,6 +71,42 @@ kernel! {
             slots[value as usize % slots.len()].with(|slot| {
                 *slot = Slot { count: slot.count + 1, sum: slot.sum + value };
             });
+        }
+    }
+
+    /// Workgroup memory sized at launch, and launch bounds: counts each value from `least` on in the bin
+    /// of its remainder, and all the lesser ones in the last of `counts`.
+    pub fn remainders<64>(at: Invocation, least: u32, values: &[u32], counts: &[Atomic<u32>])
+    shared(lesser: [Atomic<u32, Workgroup, Shared>; 1])
+    dynamic_shared(bins: [Atomic<u32, Workgroup, Shared>])
+    launch_bounds(2) {
+        let mut bin = at.local as usize;
+        while bin < bins.len() {
+            bins[bin].store(0, Relaxed);
+            bin += at.group_size as usize;
+        }
+        if at.local == 0 {
+            lesser[0].store(0, Relaxed);
+        }
+        // SAFETY: no invocation returns before it.
+        unsafe { workgroup::barrier() };
+        if (at.index() as usize) < values.len() {
+            let value = values[at.index() as usize];
+            if value < least {
+                lesser[0].add(1, Relaxed);
+            } else {
+                bins[value as usize % bins.len()].add(1, Relaxed);
+            }
+        }
+        // SAFETY: as above.
+        unsafe { workgroup::barrier() };
+        bin = at.local as usize;
+        while bin < bins.len() {
+            counts[bin].add(bins[bin].load(Relaxed), Relaxed);
+            bin += at.group_size as usize;
+        }
+        if at.local == 0 {
+            counts[bins.len()].add(lesser[0].load(Relaxed), Relaxed);
         }
     }
 }
