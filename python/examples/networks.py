@@ -1,4 +1,4 @@
-"""The graphs, the networks and the measurements that `train.py` and `benchmark.py` share."""
+"""The graphs, the networks and the measurements that `train.py` and the benchmarks share."""
 
 import ctypes
 import itertools

@@ -5,11 +5,12 @@
 array([5., 2.])
 
 Importing this package does not import PyTorch. The modules `torch_scatter`, `pyg` and
-`distributed` do, and are imported by name.
+`distributed` do, and are imported by name, as `xarray` is.
 """
 
 from . import _registration
 from ._functions import scatter, segment, softmax
+from ._histogram import histogram, histogram_edges
 from ._native import __version__, empty_cache
 from ._plan import Plan
 from ._threads import get_num_threads, set_num_threads
@@ -19,6 +20,8 @@ __all__ = [
     "__version__",
     "empty_cache",
     "get_num_threads",
+    "histogram",
+    "histogram_edges",
     "scatter",
     "segment",
     "set_num_threads",

@@ -1,83 +1,57 @@
-"""What is asked: the table of reductions, and the arguments of one scatter."""
+"""The one description of a scatter, and the checks of its options."""
 
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-
-class Reduction(NamedTuple):
-    """How one of Python's reductions differs from the engine's."""
-
-    native: str
-    #: The result's dtype, unless it is that of the values.
-    dtype: str | None = None
-    #: The result's dtype for `bool` or signed integers, and for unsigned ones, if it is wider.
-    widened: tuple[str, str] | None = None
-
-
-REDUCTIONS = {
-    "sum": Reduction("sum", widened=("int64", "uint64")),
-    "mean": Reduction("mean", widened=("float64", "float64")),
-    "prod": Reduction("prod", widened=("int64", "uint64")),
-    "min": Reduction("minimum"),
-    "max": Reduction("maximum"),
-    "nanmin": Reduction("min"),
-    "nanmax": Reduction("max"),
-    "argmin": Reduction("argminimum", "int64"),
-    "argmax": Reduction("argmaximum", "int64"),
-    "nanargmin": Reduction("argmin", "int64"),
-    "nanargmax": Reduction("argmax", "int64"),
-    "any": Reduction("maximum", "bool"),
-    "all": Reduction("minimum", "bool"),
-    "count": Reduction("count", "int64"),
-    "var": Reduction("var"),
-    "std": Reduction("std"),
-    "logsumexp": Reduction("logsumexp"),
-    "softmax": Reduction("softmax"),
-}
+from ._reductions import KINDS, REDUCTIONS, Reduction
 
 #: The index, and the source, of an item that a plan leaves out.
 PADDING = -(2**63)
 
 
 class Call(NamedTuple):
-    """One scatter of arrays or of tensors. The fields are the arguments of `omnatomic::reduce`."""
+    """One scatter of arrays or of tensors.
 
-    src: Any
+    The fields are also the arguments of the PyTorch operators, with the types that they are
+    annotated with, and the native module reads them by name. An exported program holds their order.
+    """
+
+    src: Annotated[Any, "Tensor"]
     #: The index, or the offsets.
-    bins: Any
+    bins: Annotated[Any, "Tensor"]
     #: The row of `src` that each item takes. That of an ignored item is the ignored index.
-    source: Any
-    weight: Any
+    source: Annotated[Any, "Tensor?"] = None
+    weight: Annotated[Any, "Tensor?"] = None
     #: The number of bins, unless `bins` decides it.
-    size: int | None
+    size: Annotated[int | None, "SymInt?"] = None
     #: Never negative, and 0 if there is a source or a weight.
-    dim: int
-    by_offsets: bool = False
+    dim: Annotated[int, "int"] = 0
+    by_offsets: Annotated[bool, "bool"] = False
     #: Names in `REDUCTIONS`, joined by commas: an operator takes no list of strings.
-    reduce: str = "sum"
-    exact: bool = False
-    ignore: int | None = None
-    fill: float | None = None
-    correction: float = 0.0
+    reduce: Annotated[str, "str"] = "sum"
+    exact: Annotated[bool, "bool"] = False
+    ignore: Annotated[int | None, "int?"] = None
+    fill: Annotated[float | None, "Scalar?"] = None
+    correction: Annotated[float, "float"] = 0.0
     #: The dtype of the results, unless each has its default.
-    dtype: str | None = None
+    dtype: Annotated[str | None, "str?"] = None
 
     def but(self, **changes: Any) -> "Call":
         """`_replace`, in a form that each supported PyTorch can trace."""
         return Call(*[changes.get(name, value) for name, value in zip(_FIELDS, self, strict=True)])
 
-    def result_dtype(self, name: str, letter: str) -> str | None:
-        """One result's dtype, unless it is that of the values, whose kind has NumPy's `letter`."""
-        reduction = REDUCTIONS[name]
-        if self.dtype is None and reduction.widened and letter in "biu":
-            return reduction.widened[letter == "u"]
-        return self.dtype or reduction.dtype
+    def multiplies_in_double(self, reduction: Reduction) -> bool:
+        """Whether a value times its weight is kept in `float64`, which holds any narrower product.
 
-    def shape(self, name: str, size: int) -> list[int]:
+        A spread subtracts items that may be nearly equal, and so would magnify their rounding.
+        """
+        return self.weight is not None and reduction.derivative.endswith(("variance", "deviation"))
+
+    def shape(self, reduction: Reduction, size: int) -> list[int]:
         """The shape of one result."""
         shape = list(self.src.shape)
-        if name != "softmax":
+        if not reduction.is_per_item:
             shape[self.dim] = size
         elif self.source is not None:
             shape[self.dim] = self.source.shape[0]
@@ -85,6 +59,12 @@ class Call(NamedTuple):
 
 
 _FIELDS = Call._fields
+#: Each field's type in an operator's schema.
+SCHEMA_TYPES: dict[str, str] = {
+    name: hint.__metadata__[0] for name, hint in Call.__annotations__.items()
+}
+#: The fields that hold arrays.
+ARRAYS = [name for name, kind in SCHEMA_TYPES.items() if kind.startswith("Tensor")]
 
 
 def check_reduce(reduce: object) -> str:
@@ -100,6 +80,20 @@ def check_dim(dim: int, shape: Sequence[int]) -> int:
     if not -len(shape) <= dim < len(shape):
         raise IndexError(f"dim {dim} is out of range for the shape {list(shape)}")
     return dim % len(shape)
+
+
+def check_shape(what: str, shape: Sequence[int], expected: Sequence[int]) -> None:
+    if shape != expected:
+        raise ValueError(f"the shape of {what} is {list(shape)}: expected {list(expected)}")
+
+
+def check_integers(what: str, dtype: str) -> None:
+    if not is_integer(dtype):
+        raise TypeError(f"the dtype of {what} is {dtype}: expected an integer type")
+
+
+def is_integer(dtype: str) -> bool:
+    return KINDS.get(dtype) in ("signed", "unsigned")
 
 
 def check_size(size: int | None) -> int | None:

@@ -1,9 +1,10 @@
-"""Scatters that use their index once."""
+"""Scatters that use their index once. Each describes its `Call`, and hands it on."""
 
 from typing import TYPE_CHECKING, Any
 
 from ._call import Call, check_dim, check_fill, check_ignore, check_reduce, check_size
 from ._kinds import Array, Kind, kind_of
+from ._reductions import REDUCTIONS
 
 if TYPE_CHECKING:
     from ._kinds import Indices
@@ -35,11 +36,16 @@ def scatter(
         dim: The axis along which the items lie.
         dim_size: The number of bins: by default that of `out`, or the greatest index plus one.
         reduce: `sum`, `mean`, `prod`, `count`, `var`, `std`, `logsumexp`, `any`, `all`; `min`,
-            `max`, `argmin` and `argmax`, where NaN wins; or those four after `nan`, where it loses.
+            `max`, `argmin` and `argmax`, where NaN wins; those four after `nan`, where it loses;
+            or `first`, `last`, `argfirst` and `arglast`, which go by position. `minimum`,
+            `maximum`, `argminimum` and `argmaximum` are other names for those in which NaN wins.
+            `nansum`, `nanmean`, `nanprod`, `nancount`, `nanvar`, `nanstd`, `nanfirst` and `nanlast`
+            skip NaN. If a bin has only NaN, they give 0 for a sum or a count, 1 for a product,
+            and otherwise NaN.
         out: Receives the result, and is returned. Its dtype is the result's, and may be wider than
             that of `src`. An error leaves it as it was.
-        include_self: Whether the contents of `out` take part, as one more item in each bin. An
-            empty bin keeps them either way.
+        include_self: Whether the contents of `out` take part, as one more item in each bin, before
+            the others. An empty bin keeps them either way.
         exact: Gives the true sum or mean, rounded once: the same bits for any order of the items
             and any number of threads.
         ignore_index: Items with this index take no part.
@@ -55,11 +61,18 @@ def scatter(
     """
     kind = kind_of(src)
     src = kind.convert(src, "src")
-    index = kind.convert(index, "index", src)
-    dim, size = check_dim(dim, src.shape), check_size(dim_size)
-    options = check_reduce(reduce), bool(exact), check_ignore(ignore_index), check_fill(fill)
-    call = Call(src, index, None, None, size, dim, False, *options, float(correction))
-    result: Array = finish(kind, call, out, include_self)
+    call = Call(
+        src=src,
+        bins=kind.convert(index, "index", src),
+        dim=check_dim(dim, src.shape),
+        size=check_size(dim_size),
+        reduce=check_reduce(reduce),
+        exact=bool(exact),
+        ignore=check_ignore(ignore_index),
+        fill=check_fill(fill),
+        correction=float(correction),
+    )
+    result: Array = run(kind, call, out, include_self)
     return result
 
 
@@ -81,10 +94,17 @@ def segment(
     """
     kind = kind_of(src)
     src = kind.convert(src, "src")
-    offsets = kind.convert(offsets, "offsets", src)
-    options = check_reduce(reduce), bool(exact), None, check_fill(fill), float(correction)
-    call = Call(src, offsets, None, None, None, check_dim(dim, src.shape), True, *options)
-    result: Array = finish(kind, call, out, include_self)
+    call = Call(
+        src=src,
+        bins=kind.convert(offsets, "offsets", src),
+        by_offsets=True,
+        dim=check_dim(dim, src.shape),
+        reduce=check_reduce(reduce),
+        exact=bool(exact),
+        fill=check_fill(fill),
+        correction=float(correction),
+    )
+    result: Array = run(kind, call, out, include_self)
     return result
 
 
@@ -103,14 +123,17 @@ def softmax(
     return scatter(src, index, dim, dim_size=dim_size, reduce="softmax", ignore_index=ignore_index)
 
 
-def finish(kind: Kind, call: Call, out: Any, include_self: bool) -> Any:
-    """Makes a call's one result, in `out` if there is one."""
+def run(kind: Kind, call: Call, out: Any, include_self: bool) -> Any:
+    """Makes a call's one result, in `out` if there is one.
+
+    The runner is the module `_engine` for NumPy's arrays, and `_torch.runner` for tensors.
+    """
     if out is None:
-        return kind.reduce(call)[0]
+        return kind.runner.reduce(call)[0]
     kind.check_out(out)
     if out.ndim != call.src.ndim:
         raise ValueError(f"the shape of out is {list(out.shape)}: expected {call.src.ndim} axes")
-    if call.size is None and not call.by_offsets and call.reduce != "softmax":
+    if call.size is None and not call.by_offsets and not REDUCTIONS[call.reduce].is_per_item:
         call = call.but(size=out.shape[call.dim])
-    kind.reduce_into(call, out, bool(include_self))
+    kind.runner.reduce_into(call, out, bool(include_self))
     return out

@@ -1,7 +1,7 @@
 """The choice between NumPy and PyTorch, made without importing PyTorch."""
 
 import sys
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -19,27 +19,8 @@ if TYPE_CHECKING:
 Array = TypeVar("Array", "NDArray[Any]", "Tensor")
 
 
-class Kind(Memory, Protocol):
-    """The modules `_numpy` and `_torch`."""
-
-    def convert(self, value: Any, what: str, beside: Any = None, /) -> Any:
-        """An argument as this kind, copied only if it must be. A frozen one stays frozen.
-
-        One that was not of this kind goes to the device of `beside`.
-        """
-
-    def check_out(self, out: Any, /) -> None: ...
-
-    def is_integer(self, array: Any, /) -> bool: ...
-
-    def freeze(self, index: Any, /) -> Any:
-        """A frozen copy as `int64`; only a copy, while PyTorch is tracing."""
-
-    def to_numpy(self, array: Any, /) -> "NDArray[Any]":
-        """Its values in the host's memory, copied only if they must be."""
-
-    def promote(self, a: Any, b: Any, /) -> tuple[Any, Any]:
-        """Both with the wider dtype under autocast, and otherwise as they are."""
+class Runner(Protocol):
+    """What takes a call next: the module `_engine`, or for tensors first `_torch.runner`."""
 
     def reduce(self, call: Call, /) -> list[Any]: ...
 
@@ -50,11 +31,42 @@ class Kind(Memory, Protocol):
     ) -> Any: ...
 
 
+class Kind(Protocol):
+    """How arguments become arrays of one kind: the modules `_numpy` and `_torch.kind`."""
+
+    @property
+    def runner(self) -> Runner: ...
+
+    @property
+    def memory(self) -> Memory: ...
+
+    def convert(self, value: Any, what: str, beside: Any = None, /) -> Any:
+        """An argument as this kind, copied only if it must be.
+
+        One that was not of this kind goes to the device of `beside`.
+        """
+
+    def check_out(self, out: Any, /) -> None: ...
+
+    def own_copy(self, index: Any, /) -> Any:
+        """A copy as `int64`."""
+
+    def has_values(self, array: Any, /) -> bool:
+        """False for what only stands for a tensor, as while PyTorch is tracing."""
+
+    def to_numpy(self, array: Any, /) -> "NDArray[Any]":
+        """Its values in the host's memory, copied only if they must be."""
+
+    def promote(self, a: Any, b: Any, /) -> tuple[Any, Any]:
+        """Both with the wider dtype under autocast, and otherwise as they are."""
+
+
 def kind_of(array: object) -> Kind:
     if type(array) is not np.ndarray:
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(array, torch.Tensor):
-            from . import _torch
+            # Not at the top, since it imports PyTorch.
+            from ._torch import kind
 
-            return cast(Kind, _torch)
+            return kind
     return _numpy

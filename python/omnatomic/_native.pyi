@@ -1,7 +1,7 @@
-"""crates/omnatomic-python. An array here is an `object`: what a kind's `lend` returns."""
+"""python/native. An array here is an `object`: what a kind's `lend` returns."""
 
 from collections.abc import Sequence
-from typing import final
+from typing import Any, final
 
 __version__: str
 
@@ -13,6 +13,18 @@ class Plan:
     def dot(self, by_bin: object, by_row: object, out: object) -> None: ...
 
 @final
+class Program:
+    def __new__(
+        cls,
+        nodes: Sequence[tuple[Any, ...]],
+        sides: Sequence[str],
+        shapes: Sequence[tuple[int, int]],
+        outputs: Sequence[tuple[int, str]],
+    ) -> Program: ...
+    @property
+    def shapes(self) -> list[tuple[int, int]]: ...
+
+@final
 class FixedPoint:
     def __new__(cls, like: object, range: Sequence[int], addends: int) -> FixedPoint: ...
     @staticmethod
@@ -20,21 +32,33 @@ class FixedPoint:
     @property
     def limbs(self) -> int: ...
     def encode(self, values: object, limbs: object) -> None: ...
+    def add(self, totals: object, other: FixedPoint, limbs: object) -> None: ...
     def decode(self, limbs: object, divisors: object, out: object) -> None: ...
 
+def dtypes() -> dict[str, str]: ...
+def operations() -> list[dict[str, Any]]: ...
 def run(
-    bins: object,
-    size: int | None,
-    values: object,
-    weights: object | None,
-    dim: int,
+    call: object,
+    src: object,
+    grouping: dict[str, object],
     outputs: Sequence[tuple[str, object]],
     include_self: bool | None,
-    exact: bool,
-    ignored: int | None,
-    fill: float | None,
-    correction: float,
     interruptible: bool,
+) -> None: ...
+def edges(
+    plan: Plan,
+    program: Program,
+    operands: Sequence[object],
+    results: Sequence[object],
+    correction: float = 1.0,
+) -> None: ...
+def histogram(
+    call: object,
+    axes: Sequence[tuple[object, object]],
+    values: object,
+    weights: object,
+    name: str,
+    out: object,
 ) -> None: ...
 def needed_bins(index: object, ignored: int | None) -> int | None: ...
 def same_integers(a: object, b: object) -> bool: ...

@@ -1,56 +1,15 @@
 """NumPy arrays as a `Kind`."""
 
-import sys
-from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _engine, _native
-from ._call import Call
-from ._engine import PLANS, Memory, Plans
+from . import _engine
 
-_MEMORY = cast(Memory, sys.modules[__name__])
-
-
-class Frozen(np.ndarray[Any, np.dtype[np.int64]]):
-    """An array that can have an attribute."""
-
-
-def lend(array: NDArray[Any]) -> object:
-    return array
-
-
-def lend_index(index: NDArray[Any], values: NDArray[Any]) -> object:
-    return index
-
-
-needed_bins = _native.needed_bins
-
-
-def is_on_gpu(array: NDArray[Any]) -> bool:
-    return False
-
-
-def is_captured(array: NDArray[Any]) -> bool:
-    return False
-
-
-def letter(array: NDArray[Any]) -> str:
-    return array.dtype.kind
-
-
-def empty(like: NDArray[Any], shape: Sequence[int], dtype: str | None) -> NDArray[Any]:
-    return np.empty(shape, dtype or like.dtype)
-
-
-def copy(array: NDArray[Any]) -> NDArray[Any]:
-    return np.array(array, order="C")
-
-
-def may_overlap(a: NDArray[Any], b: NDArray[Any]) -> bool:
-    return np.may_share_memory(a, b)
+#: Arrays go straight to the engine.
+runner = _engine
+memory = _engine.NUMPY
 
 
 def convert(value: Any, what: str, beside: Any = None) -> NDArray[Any]:
@@ -64,8 +23,6 @@ def convert(value: Any, what: str, beside: Any = None) -> NDArray[Any]:
 
 
 def _as_array(value: Any, what: str) -> NDArray[Any]:
-    if isinstance(value, Frozen):
-        return value
     if hasattr(value, "mask") and isinstance(value, np.ndarray):
         raise TypeError(f"{what} is a masked array: leave items out with ignore_index")
     if getattr(value, "requires_grad", False):
@@ -74,14 +31,7 @@ def _as_array(value: Any, what: str) -> NDArray[Any]:
         value = value.resolve_conj().resolve_neg()
     # An empty list would become floats.
     is_empty_index = what != "src" and isinstance(value, (list, tuple)) and not value
-    array = np.asarray(value, np.int64 if is_empty_index else None)
-    return _with_plans(array, getattr(value, PLANS)) if hasattr(value, PLANS) else array
-
-
-def _with_plans(array: NDArray[Any], plans: Plans) -> Frozen:
-    frozen = array.view(Frozen)
-    setattr(frozen, PLANS, plans)
-    return frozen
+    return np.asarray(value, np.int64 if is_empty_index else None)
 
 
 def check_out(out: Any) -> None:
@@ -89,12 +39,12 @@ def check_out(out: Any) -> None:
         raise TypeError(f"out is a {type(out).__name__}: expected a NumPy array, like the values")
 
 
-def is_integer(array: NDArray[Any]) -> bool:
-    return array.dtype.kind in "iu"
+def own_copy(index: NDArray[Any]) -> NDArray[np.int64]:
+    return index.astype(np.int64)
 
 
-def freeze(index: NDArray[Any]) -> Frozen:
-    return _with_plans(index.astype(np.int64), Plans())
+def has_values(array: NDArray[Any]) -> bool:
+    return True
 
 
 def to_numpy(array: NDArray[Any]) -> NDArray[Any]:
@@ -103,15 +53,3 @@ def to_numpy(array: NDArray[Any]) -> NDArray[Any]:
 
 def promote(a: NDArray[Any], b: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     return a, b
-
-
-def reduce(call: Call) -> list[Any]:
-    return _engine.reduce(_MEMORY, call)
-
-
-def reduce_into(call: Call, out: NDArray[Any], include_self: bool) -> None:
-    _engine.reduce_into(_MEMORY, call, out, include_self)
-
-
-def edge_dot(a: Any, b: Any, index: Any, source: Any, heads: int, ignore: int | None) -> Any:
-    return _engine.edge_dot(_MEMORY, a, b, index, source, heads, ignore)

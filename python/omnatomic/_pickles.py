@@ -27,7 +27,7 @@ def state_of(index: Any, size: int | None, source: Any, ignore: int | None) -> d
         "source": None if source is None else _pieces(kind.to_numpy(source)),
         "ignore_index": ignore,
         # An empty tensor carries the device, which `torch.load` may be told to change.
-        "beside": None if isinstance(index, np.ndarray) else kind.empty(index, [0], None),
+        "beside": None if isinstance(index, np.ndarray) else kind.memory.empty(index, [0], None),
     }
     return state | {"checksum": _checksum(state)}
 
@@ -60,7 +60,8 @@ def _pieces(vector: Any) -> list[bytes]:
 
 
 def _checksum(state: dict[str, Any]) -> int:
-    index, source = state["index"], state["source"]
+    index = state["index"]
+    source = state["source"]
     form = state["dim_size"], state["ignore_index"], source is None, state["beside"] is None
     checksum = zlib.crc32(repr(form).encode())
     for piece in [*index, *(source or [])]:

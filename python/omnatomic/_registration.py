@@ -24,6 +24,7 @@ def _register() -> None:
     # a tensor imports the module again, and raises.
     with contextlib.suppress(Exception):
         importlib.import_module("._torch", __package__)
+        importlib.import_module("._lazy", __package__)
 
 
 class _AfterTorch:

@@ -7,17 +7,20 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from . import _functions, _native, _torch
-from ._call import Call, check_dim, check_ignore, check_size
-from ._torch.bins import widened
-from ._torch.memory import lend, name_of, resolved
+from . import _functions, _native
+from ._call import Call, check_dim, check_ignore, check_shape, check_size
+from ._reductions import REDUCTIONS
+from ._torch import kind, runner
+from ._torch.dtypes import name_of, widened
+from ._torch.memory import lend, resolved
 
 __all__ = ["scatter"]
 
 #: These are added by an all-reduce.
-_TOTALS = ("sum", "mean", "count")
-#: These are the same reduction of each rank's own result.
-_OF_PARTS = ("prod", "min", "max", "nanmin", "nanmax", "any", "all")
+_TOTALS = ("sum", "mean", "count", "nansum", "nanmean", "nancount")
+#: The engine's names of those that are the same reduction of each rank's own result.
+_COMPOSED = "prod min max minimum maximum first last nanprod nanfirst nanlast".split()
+_OF_PARTS = tuple(name for name, row in REDUCTIONS.items() if row.operation in _COMPOSED)
 #: The limbs that an exact sum encodes at a time.
 _BLOCK = 1 << 20
 
@@ -52,12 +55,14 @@ def scatter(
     Args:
         src: This rank's items, which may be none. The dtype and the other axes agree between ranks.
         index: A vector, with the bin of each.
-        reduce: `sum`, `mean`, `count`, `prod`, `min`, `max`, `nanmin`, `nanmax`, `any` or `all`.
+        reduce: `sum`, `mean`, `count`, `prod`, `min`, `max`, `nanmin`, `nanmax`, `any`, `all`,
+            `first` or `last`; or one that skips NaN: `nansum`, `nanmean`, `nancount`, `nanprod`,
+            `nanfirst` or `nanlast`. The items of a lower rank come first.
         group: The process group; by default the whole world.
     """
     share: _Share | Exception
     try:
-        index = _torch.convert(index, "index", src)
+        index = kind.convert(index, "index", src)
         dim = check_dim(dim, src.shape)
         ignore = check_ignore(ignore_index)
         share = _check(src, index, dim, check_size(dim_size), reduce, exact, ignore)
@@ -65,52 +70,66 @@ def scatter(
         share = error
     shares = _exchange(share, group)
     size = max(each.bins for each in shares)
-    call = Call(src.movedim(dim, 0), index, None, None, size, 0, reduce=reduce, ignore=ignore)
+    call = Call(src.movedim(dim, 0), index, size=size, reduce=reduce, ignore=ignore)
     counts = _own(call.but(src=index, reduce="count"))
     if reduce in _OF_PARTS:
         return _of_parts(call, counts, group).movedim(0, dim)
 
     counts = _all_reduce(counts, group).view([size, *[1] * (src.ndim - 1)])
+    is_empty = counts == 0
+    if reduce in ("nanmean", "nancount"):
+        counts = _all_reduce(_own(call.but(src=call.src.detach(), reduce="nancount")), group)
+    if reduce.startswith("nan"):
+        call = call.but(src=_without_nan(call.src))
+        reduce = reduce.removeprefix("nan")
     if reduce == "count":
         return counts.expand([size, *call.src.shape[1:]]).movedim(0, dim).contiguous()
     if reduce == "sum" and _is_integer(src):
-        part = _own(call)
+        part = _own(call.but(reduce="sum"))
         # A back end has no `uint64`, whose sums have the bits of `int64`'s.
         return _all_reduce(part.view(torch.int64), group).view(part.dtype).movedim(0, dim)
 
     # Parts and gradients travel in double precision, so no number of ranks costs accuracy.
     wide = torch.complex128 if src.is_complex() else torch.float64
     divisors = counts.clamp(min=1) if reduce == "mean" else torch.ones_like(counts)
+    is_undefined = (counts == 0) & ~is_empty & (reduce == "mean")
     known = None
     if exact:
         known = _exact(*_addends(call.src.detach(), index), divisors, shares, ignore, group)
         if not (src.requires_grad and torch.is_grad_enabled()):
-            return known.movedim(0, dim)
+            return known.masked_fill(is_undefined, math.nan).movedim(0, dim)
     part = _own(call.but(reduce="sum", dtype=name_of(wide)))
     total: Tensor
     if known is None:
         total = _Total.apply(part, None, group) / divisors
     else:
         total = _Total.apply(part / divisors, known.to(wide), group)
+    total = total.masked_fill(is_undefined, math.nan)
     return total.to(wide if _is_integer(src) else src.dtype).movedim(0, dim)
 
 
 def _own(call: Call) -> Tensor:
     """This rank's part."""
-    part: Tensor = _torch.reduce(call)[0]
+    part: Tensor = runner.reduce(call)[0]
     return part
 
 
 def _of_parts(call: Call, counts: Tensor, group: "dist.ProcessGroup | None") -> Tensor:
     """Reduces the ranks' own results, but for those of bins in which a rank has no item."""
     # One rank's product of halves may overflow where that of all does not.
-    widens = call.reduce == "prod" and call.src.is_floating_point()
+    widens = call.reduce.endswith("prod") and call.src.is_floating_point()
     part = _own(call.but(dtype=name_of(widened(call.src.dtype))) if widens else call)
     parts = _all_gather(part, group)
     bins = torch.arange(len(part), device=part.device).repeat(dist.get_world_size(group))
     bins = bins.masked_fill(_all_gather(counts, group) == 0, -1)
-    result = _own(call.but(src=parts, bins=bins, ignore=-1))
+    # A part's NaN is then the product of an infinity and a zero, and not one to skip.
+    reduce = "prod" if call.reduce == "nanprod" else call.reduce
+    result = _own(call.but(src=parts, bins=bins, reduce=reduce, ignore=-1))
     return result.to(call.src.dtype) if widens else result
+
+
+def _without_nan(values: Tensor) -> Tensor:
+    return values if _is_integer(values) else values.masked_fill(values.isnan(), 0)
 
 
 def _is_integer(tensor: Tensor) -> bool:
@@ -138,8 +157,7 @@ def _check(
     learns = src.requires_grad and torch.is_grad_enabled()
     if learns and reduce in _OF_PARTS:
         raise ValueError(f"{reduce} over ranks has no gradient: detach the values")
-    if index.shape != (src.shape[dim],):
-        raise ValueError(f"the shape of index is {list(index.shape)}: expected [{src.shape[dim]}]")
+    check_shape("index", index.shape, (src.shape[dim],))
     # With no columns, this checks each index and option, and computes nothing.
     hollow = src.movedim(dim, 0).unsqueeze(-1)[..., :0]
     options: dict[str, Any] = {"reduce": reduce, "exact": exact, "ignore_index": ignore}
@@ -147,7 +165,7 @@ def _check(
     row = [*src.shape[:dim], *src.shape[dim + 1 :]]
     terms = {"dtype": src.dtype, "other axes": row, "dim": dim, "dim_size": size}
     terms |= {"reduce": reduce, "exact": bool(exact), "need of a gradient": learns}
-    if not exact or _is_integer(src) and reduce != "mean":
+    if not exact or _is_integer(src) and not reduce.endswith("mean"):
         return _Share(terms, bins, len(index), [])
     addends = _addends(src.detach().movedim(dim, 0), index)[0]
     return _Share(terms, bins, len(addends), _native.FixedPoint.range(lend(_real(addends.cpu()))))
@@ -214,9 +232,13 @@ def _exact(
     group: "dist.ProcessGroup | None",
 ) -> Tensor:
     """Values become integer limbs in a format that all ranks share, so no addition rounds."""
-    device, (values, index, divisors) = values.device, (t.cpu() for t in (values, index, divisors))
+    device = values.device
+    values = values.cpu()
+    index = index.cpu()
+    divisors = divisors.cpu()
     result = values.new_empty([len(divisors), *values.shape[1:]])
-    values, out = _real(values), _real(result)
+    values = _real(values)
+    out = _real(result)
     magnitudes = [max(part) for part in zip(*[each.magnitudes for each in shares], strict=True)]
     encoding = _native.FixedPoint(lend(values), magnitudes, sum(each.items for each in shares))
     totals = torch.zeros([*out.shape, encoding.limbs], dtype=torch.int64, device="cpu")
@@ -227,6 +249,7 @@ def _exact(
         _functions.scatter(limbs, bins, out=totals, ignore_index=ignore)
     totals = totals.to(device)
     dist.all_reduce(totals, group=group)
-    divisors = divisors.view([len(out), *[1] * (out.ndim - 1)]).expand(out.shape).contiguous()
+    divisors = divisors.view([*divisors.shape, *[1] * (out.ndim - divisors.ndim)])
+    divisors = divisors.expand(out.shape).contiguous()
     encoding.decode(lend(totals.cpu()), lend(divisors), lend(out))
     return result.to(device)

@@ -27,14 +27,26 @@ RULES: dict[str, tuple[Callable[[Array], Any], float]] = {
     "argmax": (np.argmax, -1),
     "nanargmin": (_position(np.nanargmin), -1),
     "nanargmax": (_position(np.nanargmax), -1),
+    "first": (lambda values: values[0], 0),
+    "last": (lambda values: values[-1], 0),
+    "argfirst": (lambda values: 0, -1),
+    "arglast": (lambda values: len(values) - 1, -1),
     "any": (np.any, 0),
     "all": (np.all, 1),
     "count": (len, 0),
     "var": (np.var, 0),
     "std": (np.std, 0),
     "logsumexp": (np.logaddexp.reduce, -math.inf),
+    "nansum": (np.nansum, 0),
+    "nanprod": (np.nanprod, 1),
+    "nanmean": (np.nanmean, 0),
+    "nanvar": (np.nanvar, 0),
+    "nanstd": (np.nanstd, 0),
+    "nancount": (lambda values: np.sum(~np.isnan(values)), 0),
+    "nanfirst": (lambda values: values[np.argmin(np.isnan(values))], 0),
+    "nanlast": (lambda values: values[-1 - np.argmin(np.isnan(values)[::-1])], 0),
 }
-FLOATS_ONLY = ["var", "std", "logsumexp"]
+FLOATS_ONLY = ["var", "std", "logsumexp", "nanvar", "nanstd"]
 
 
 def scatter(src: Array, index: Array, dim: int, size: int, name: str) -> Array:
@@ -44,7 +56,7 @@ def scatter(src: Array, index: Array, dim: int, size: int, name: str) -> Array:
         index = index.reshape([-1 if axis == dim else 1 for axis in range(src.ndim)])
     index = np.broadcast_to(index.reshape(index.shape + (1,) * (src.ndim - index.ndim)), src.shape)
     src, index = np.moveaxis(src, dim, -1), np.moveaxis(index, dim, -1)
-    counts = "arg" in name or name == "count"
+    counts = "arg" in name or "count" in name
     dtype = np.int64 if counts else np.asarray(rule(np.ones(1, src.dtype))).dtype
     out = np.full((*src.shape[:-1], size), empty, dtype)
     with warnings.catch_warnings():

@@ -8,10 +8,10 @@ from unittest import mock
 import torch
 from torch import Tensor
 from torch.testing import assert_close
+from torch.utils._pytree import tree_leaves
 from torch_geometric import nn
 
-from omnatomic import _native
-from omnatomic.pyg import accelerate
+from omnatomic.pyg import _passing, accelerate
 
 NODES, EDGES, WIDTH = 12, 40, 6
 Make = Callable[[], torch.nn.Module]
@@ -43,25 +43,39 @@ def pair(make: Make) -> tuple[torch.nn.Module, torch.nn.Module]:
 
 
 def engine() -> Any:
-    """Within it, `.called` says whether anything has run fused."""
-    return mock.patch.object(_native, "run", wraps=_native.run)
+    """Within it, `.called` says whether any message passing has run on a plan."""
+    return mock.patch.object(_passing, "edges_of", wraps=_passing.edges_of)
 
 
-def compare(layers: tuple[Any, ...], *arguments: Any, fused: bool = True, **options: Any) -> None:
+def compare(
+    layers: tuple[Any, ...],
+    *arguments: Any,
+    fused: bool | None = True,
+    twice: bool = False,
+    **options: Any,
+) -> None:
     """`fused` is the path that the second must take, lest PyG be held against itself unawares."""
-    flat = torch.utils._pytree.tree_leaves((arguments, options))
+    flat = tree_leaves((arguments, options))
     inputs = [each for each in flat if isinstance(each, Tensor) and each.requires_grad]
     seen = []
     for layer in layers:
         torch.manual_seed(1)
         with engine() as run:
             result = layer(*arguments, **options)
-        assert run.called == (fused and layer is layers[1])
+        assert fused is None or run.called == (fused and layer is layers[1])
         run.reset_mock()
-        out = result[0] if isinstance(result, tuple) else result
+        outs = [each for each in tree_leaves(result) if each.requires_grad]
         sources = [*inputs, *layer.parameters()]
-        grad = torch.randn_like(out)
-        seen.append((result, torch.autograd.grad(out, sources, grad, allow_unused=True)))
+        grads = [torch.randn(out.shape, dtype=out.dtype) for out in outs]
+        found = torch.autograd.grad(
+            outs, sources, grads, create_graph=twice, materialize_grads=True
+        )
+        total = sum(each.square().sum() for each in found)
+        is_curved = twice and total.requires_grad
+        second = [torch.zeros_like(each) for each in sources]
+        if is_curved:
+            second = list(torch.autograd.grad(total, sources, materialize_grads=True))
+        seen.append((result, found, second))
     assert_close(seen[1], seen[0])
 
 

@@ -74,12 +74,12 @@ class Card:
         self.lent.clear()
 
     def settled(self, function):
-        def call(*arguments):
+        def call(*arguments, **options):
             self.driver.stand_in_take_counts()
             self.allocated.clear()
             earlier = len(self.lent)
             try:
-                return function(*arguments)
+                return function(*arguments, **options)
             finally:
                 self.counts = self.driver.stand_in_take_counts()
                 self.counts.allocations -= len(self.lent) - earlier + len(self.allocated)
@@ -93,6 +93,6 @@ class Card:
             patch.setattr(cuda, "holds", holds)
             patch.setattr(cuda, "address", self.address)
             patch.setattr(cuda, "Card", lambda device: self)
-            for name in ["_run", "edge_dot"]:
+            for name in ["_write", "edge_dot"]:
                 patch.setattr(_engine, name, self.settled(getattr(_engine, name)))
             yield torch.device("cpu")

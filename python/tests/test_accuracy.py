@@ -71,6 +71,26 @@ def test_the_gradient_of_a_spread_wherever_the_data_lies(
         assert_near(torch.autograd.grad(result, src, torch.ones_like(result))[0], expected, 1e-4)
 
 
+@pytest.mark.parametrize("name", ["var", "std"])
+@pytest.mark.parametrize("into", [False, True])
+def test_a_weighted_spread_far_from_zero_and_its_gradients(name: str, into: bool) -> None:
+    index, source = torch.arange(400) % 2, torch.randint(50, [400])
+    plan = oa.Plan(index, source=source)
+    x = (1000 + 0.01 * torch.randn(50, 3)).requires_grad_()
+    weight = (0.7 + 1e-5 * torch.randn(400)).requires_grad_()
+    own = torch.full([2, 3], 700.0)
+    result = plan.gather_reduce(x, weight, name, out=own.clone() if into else None)
+    items = (x.double()[source] * weight.double()[:, None]).view(200, 2, 3)
+    dense = getattr(torch.cat([own[None], items]) if into else items, name)(0, correction=0)
+    arrays = x.detach().numpy(), weight.detach().numpy()
+    plain = plan.gather_reduce(*arrays, name, out=own.numpy().copy() if into else None)
+    for got in [result, torch.from_numpy(plain)]:
+        assert_close(got, dense.float(), rtol=1e-4, atol=0)
+    both = [torch.autograd.grad(each.sum(), (x, weight)) for each in (result, dense)]
+    for got, expected in zip(*both, strict=True):
+        assert_near(got, expected, 1e-4)
+
+
 def test_a_deviation_whose_square_overflows() -> None:
     assert oa.scatter(np.array([1e200, -1e200]), [0, 0], reduce="std") == pytest.approx([1e200])
 

@@ -5,9 +5,11 @@ import os
 
 import pytest
 import torch
+from random_expressions import REDUCTIONS, check_seed, edges_of
 from stand_in import Card
 
 import omnatomic as oa
+from omnatomic import _edges as E
 from omnatomic import torch_scatter
 
 STAND_IN = "OMNATOMIC_STAND_IN" in os.environ
@@ -59,7 +61,7 @@ def index():
 
 
 @pytest.mark.parametrize(
-    "reduce", ["sum", "mean", "max", "nanmin", "argmax", "count", "var", "logsumexp", "softmax"]
+    "reduce", "sum mean max nanmin argmax count var logsumexp softmax first last arglast".split()
 )
 def test_a_reduction(agree, reduce):
     def both(src, index):
@@ -98,6 +100,11 @@ def test_a_spread_far_from_zero(agree, reduce):
     src = torch.randn(ITEMS) + 1e6
     agree(lambda src, index: oa.scatter(src, index, reduce=reduce), src, index())
 
+    def weighted(src, weight, index):
+        return oa.Plan(index).gather_reduce(src, weight, reduce)
+
+    agree(weighted, src, torch.full([ITEMS], 0.7), index())
+
 
 def test_a_softmax_of_few_items_in_many_bins(agree):
     agree(oa.softmax, torch.randn(ITEMS), index() * 2**28)
@@ -133,7 +140,7 @@ def test_an_accelerated_model(agree, monkeypatch, name):
 
     import omnatomic.pyg
 
-    monkeypatch.setattr(omnatomic.pyg._layers, "FEWEST_VALUES", 0)
+    monkeypatch.setattr(omnatomic.pyg._sizes, "FEWEST_VALUES", 0)
     model = omnatomic.pyg.accelerate(getattr(torch_geometric.nn, name)(4, 4, num_layers=1))
     edges = torch.stack([torch.randint(ROWS, [ITEMS]), index()])
     agree(lambda x, edges: model.to(x.device)(x, edges), torch.randn(ROWS, 4), edges)
@@ -367,3 +374,87 @@ def test_a_second_card():
     assert_same_step(results, planned_attention, x, ends)
     with pytest.raises(TypeError, match=r"is on \w+:1: expected \w+:0"):
         plan_of(ends).gather_reduce(x.to("cuda:0"))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_expression(on_card, seed):
+    with on_card() as device:
+        check_seed(seed, device)
+
+
+@pytest.mark.parametrize("reduce", [*REDUCTIONS, "logsumexp", "last"])
+def test_the_gradients_of_a_weighted_reduction(agree, reduce):
+    def weighted(x, weight, target, source):
+        plan = oa.Plan(target, BINS - 1, source=source, ignore_index=2)
+        return plan.gather_reduce(x, weight, reduce)
+
+    agree(weighted, torch.randn(ROWS, 2, 3), torch.randn(ITEMS, 2), *edges())
+
+
+WIDTH = 32
+
+
+def features(**options):
+    return torch.randn(ROWS, 2, WIDTH, dtype=torch.float64, **options)
+
+
+def message(form, graph, x):
+    """An expression of `[ROWS, 2, WIDTH]` features, and its reductions."""
+    own, other = E.operand(x, "target"), E.operand(x, "source")
+    if form == "copy":
+        return other, ["mean"]
+    if form == "several":
+        return own + other, ["mean", "min", "max", "sum"]
+    if form == "elementwise":
+        return E.relu(own - other), ["sum"]
+    if form == "dot":
+        logits = E.sum_over(own * other, 1) / WIDTH
+    else:
+        logits = E.leaky_relu(E.operand(x[..., :1], "target") + E.operand(x[..., 1:2], "source"))
+    return other * E.edge_softmax(graph, logits) * 0.5, ["sum"]
+
+
+def passed(form, graph, x):
+    return sum(E.edge_reduce(graph, *message(form, graph, x)))
+
+
+FORMS = pytest.mark.parametrize("form", ["copy", "several", "dot", "added", "elementwise"])
+
+
+@FORMS
+def test_an_expression_that_fits_a_kernel_makes_no_row_for_each_edge(agree, on_card, form):
+    x, ends = features(), edges()
+    agree(lambda x, ends: passed(form, edges_of(*ends, ROWS), x), x, ends)
+    saved = []
+    hooks = (lambda tensor: saved.append(tensor.numel()) or tensor), (lambda tensor: tensor)
+    with on_card() as device, torch.autograd.graph.saved_tensors_hooks(*hooks):
+        x, graph = x.to(device).requires_grad_(), edges_of(*ends.to(device), ROWS)
+        passed(form, graph, x)
+    assert (max(saved, default=0) < ITEMS * WIDTH) == (form != "elementwise")
+
+
+@needs_stand_in
+@FORMS
+def test_a_step_of_an_expression_can_be_captured(on_card, stand_in, monkeypatch, form):
+    x, ends = features(requires_grad=True), edges()
+    expected = step(lambda x, graph: passed(form, graph, x), x, edges_of(*ends, ROWS))
+    with on_card():
+        arguments = (lambda x, graph: passed(form, graph, x)), x, edges_of(*ends, ROWS)
+        step(*arguments)
+        monkeypatch.setattr(stand_in, "is_capturing", True)
+        # No step may wait for a value, as these two operators would on a card.
+        with torch.profiler.profile() as profile:
+            got = step(*arguments)
+    assert not {"aten::item", "aten::nonzero"} & {event.name for event in profile.events()}
+    torch.testing.assert_close(got, expected)
+
+
+@needs_card
+@FORMS
+def test_a_replay_of_an_expression_reads_the_new_values(form):
+    x, ends = features(device="cuda", requires_grad=True), edges().cuda()
+    graph = edges_of(*ends, ROWS)
+    replayed, results = captured(lambda: step(lambda x, _: passed(form, graph, x), x, ends))
+    x.detach().normal_()
+    replayed.replay()
+    assert_same_step(results, lambda x, ends: passed(form, edges_of(*ends, ROWS), x), x, ends)

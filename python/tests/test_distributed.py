@@ -19,6 +19,7 @@ from omnatomic import distributed
 
 ITEMS, BINS = 600, 9
 NAMES = ["sum", "mean", "count", "prod", "min", "max", "nanmin", "nanmax", "any", "all"]
+NAMES += ["first", "last", "nansum", "nanmean", "nancount", "nanprod", "nanfirst", "nanlast"]
 
 
 def check_group(rank: int, ranks: int, group: Any) -> bytes:
@@ -31,6 +32,7 @@ def check_group(rank: int, ranks: int, group: Any) -> bytes:
     wild[5, 2], wild[ITEMS - 5, 2] = math.inf, math.nan
     tame = rng.choice([1, 1, 1, -1, 2, 0.5], (ITEMS, 2))
     tame[7, 0] = math.nan
+    tame[index.numpy() == 5, 1] = tame[:100, 1] = math.nan
     # Of three ranks, the middle one has no items.
     own = slice(*[[0, ITEMS], [0, 400, ITEMS], [0, 100, 100, ITEMS]][ranks - 1][rank : rank + 2])
 
@@ -52,6 +54,12 @@ def check_group(rank: int, ranks: int, group: Any) -> bytes:
         means = [sum(items) / max(len(items), 1) for items in bins]
         assert spread(torch.tensor(large), reduce="mean", exact=True).tolist() == means
 
+    for name in ["nansum", "nanmean"]:
+        expected = oa.scatter(
+            wild * tame[:, 1:], index.numpy(), reduce=name, exact=True, ignore_index=-1
+        )
+        got = spread(torch.tensor(wild * tame[:, 1:]), reduce=name, exact=True)
+        np.testing.assert_array_equal(got, expected)
     true = [[math.fsum(column[index == bin]) for column in wild.T] for bin in range(BINS)]
     np.testing.assert_array_equal(spread(torch.tensor(wild), exact=True), true)
     for dtype in [torch.float32, torch.float16, torch.bfloat16, torch.complex64]:
@@ -100,6 +108,10 @@ def run_rank(rank: int, store: Path) -> None:
         distributed.scatter(torch.ones(2), torch.tensor([0, rank]), dim_size=2)
     with pytest.raises(ValueError, match=r"ranks 0 and 1 differ in other axes: \[0\] and \[1\]"):
         distributed.scatter(torch.ones(1, rank), torch.tensor([0]))
+    with pytest.raises(ValueError, match="'argfirst': expected one of"):
+        distributed.scatter(torch.ones(1), torch.tensor([0]), reduce="argfirst")
+    with pytest.raises(ValueError, match="last over ranks has no gradient"):
+        distributed.scatter(torch.ones(1, requires_grad=True), torch.tensor([0]), reduce="last")
     for exact in [False, True]:
         assert distributed.scatter(torch.ones(0, 2), torch.arange(0), exact=exact).shape == (0, 2)
     assert distributed.scatter(torch.ones(0), torch.arange(0), reduce="max").shape == (0,)

@@ -116,6 +116,7 @@ def test_a_gradient_is_not_dropped() -> None:
         lambda x: oa.scatter(x, torch.tensor([0])),
         lambda x: oa.scatter(x, torch.tensor([0]), out=torch.zeros(1)),
         lambda x: oa.scatter(torch.ones(1), torch.tensor([0]), out=x.clone()),
+        lambda x: oa.scatter(x, torch.tensor([0]), reduce="first"),
         lambda x: PLAN.reduce(x, ["sum", "max"])[0],
         lambda x: PLAN.gather_reduce(torch.ones(1), x),
         lambda x: PLAN.edge_dot(torch.ones(1, 1), x[None]),

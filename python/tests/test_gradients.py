@@ -12,8 +12,12 @@ from torch.autograd.functional import jacobian
 from torch.testing import assert_close
 
 import omnatomic as oa
+from omnatomic._reductions import REDUCTIONS
+from omnatomic._torch.derivatives import RULES
 
 NAMES = ["sum", "mean", "prod", "min", "max", "nanmin", "nanmax", "var", "std", "logsumexp"]
+NAMES += ["first", "last"]
+NAMES += [f"nan{name}" for name in "sum mean prod var std first last".split()]
 INDEX, SOURCE = torch.tensor([2, 0, 2, -1, 0, 2, 3]), torch.tensor([1, 1, 0, 99, 3, 2, 0])
 
 
@@ -27,6 +31,20 @@ def check(
 
 def finite(name: str) -> dict[str, Any]:
     return {"reduce": name, "fill": 0 if name == "logsumexp" else None}
+
+
+def test_each_derivative_has_a_rule_and_is_checked_here() -> None:
+    checked = {REDUCTIONS[name].derivative for name in [*NAMES, "softmax"]}
+    assert checked == set(RULES) == {row.derivative for row in REDUCTIONS.values()} - {"none"}
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("first", [0, 1, 0, 2, 0]), ("last", [0, 0, 0, 2, 1])]
+)
+def test_the_picked_item_gets_all_whatever_it_holds(name: str, expected: list[int]) -> None:
+    x = torch.tensor([5, math.nan, 3, math.inf, 3], requires_grad=True)
+    result = oa.scatter(x, [-1, 0, 0, 2, 0], reduce=name, ignore_index=-1)
+    assert torch.autograd.grad(result, x, torch.tensor([1, math.nan, 2]))[0].tolist() == expected
 
 
 @pytest.mark.parametrize("name", [*NAMES, "softmax"])
@@ -96,6 +114,7 @@ def test_the_other_forms() -> None:
     check(lambda x, w: plan.gather_reduce(x, w, "mean", exact=True), (5, 2), (7,))
     check(lambda x: oa.segment(x, [0, 3, 3, 7], reduce="std", correction=1), (7,))
     check(lambda x, w: plan.gather_reduce(x, w.real, "mean"), (5, 2), (7,), dtype=torch.cdouble)
+    check(lambda x, w: plan.gather_reduce(x, w.real, "last"), (5, 2), (7,), dtype=torch.cdouble)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What a call takes, and what a plan keeps."""
 
+import gc
 import sys
 from collections.abc import Callable
 
@@ -9,7 +10,7 @@ import torch
 from torch.testing import assert_close
 
 import omnatomic as oa
-from omnatomic import _engine, _native
+from omnatomic import _cache, _native
 
 Script = Callable[[str], str]
 linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
@@ -62,5 +63,23 @@ def test_a_plan_does_not_grow_with_each_number_of_rows(run_script: Script) -> No
 def test_a_plan_keeps_what_it_has_used_lately(monkeypatch: pytest.MonkeyPatch) -> None:
     plan = oa.Plan([0, 0], source=[1, 0])
     monkeypatch.delattr(_native, "Plan")
-    for rows in range(2, 3 * _engine.MOST_PLANS):
+    for rows in range(2, 3 * _cache.MOST_PLANS):
         assert plan.gather_reduce(np.arange(rows)).tolist() == [1]
+
+
+@pytest.mark.parametrize("make", [np.array, torch.tensor])
+def test_plans_go_with_the_last_backward_pass_that_needs_them(
+    make: Callable[[list[int]], object], monkeypatch: pytest.MonkeyPatch
+) -> None:
+    gc.collect()
+    before = set(_cache._ENTRIES)
+    plan, x = oa.Plan(make([0, 0]), source=make([1, 0])), torch.ones(2, requires_grad=True)
+    plan.gather_reduce(x).backward()
+    monkeypatch.delattr(_native, "Plan")
+    assert plan.gather_reduce(np.ones(2)).tolist() == [2]
+    result = plan.gather_reduce(x)
+    del plan
+    gc.collect()
+    result.backward()
+    assert x.grad.tolist() == [2, 2]
+    assert set(_cache._ENTRIES) == before

@@ -10,6 +10,8 @@ from numpy.random import Generator
 from oracle import Array, assert_same
 
 import omnatomic as oa
+from omnatomic import _native
+from omnatomic._reductions import REDUCTIONS
 
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 CASES = [
@@ -20,9 +22,13 @@ CASES = [
         if name not in oracle.FLOATS_ONLY
         for dtype in INTEGERS
     ],
-    *[(name, "bool") for name in ["min", "max", "any", "all", "argmax", "count"]],
+    *[(name, "bool") for name in ["min", "max", "any", "all", "argmax", "count", "last"]],
     *[(name, "bool") for name in ["sum", "prod", "mean"]],
-    *[(name, dtype) for name in ["sum", "mean"] for dtype in ["complex64", "complex128"]],
+    *[
+        (name, dtype)
+        for name in ["sum", "mean", "first", "arglast"]
+        for dtype in ["complex64", "complex128"]
+    ],
 ]
 
 
@@ -52,7 +58,7 @@ def test_every_way_in_equals_the_oracle(rng: Generator, name: str, dtype: str) -
     assert_same(oa.segment(src, offsets, reduce=name), oracle.scatter(src, index, 0, 8, name))
 
 
-@pytest.mark.parametrize("name", ["sum", "mean", "argmax", "var"])
+@pytest.mark.parametrize("name", ["sum", "mean", "argmax", "var", "last"])
 @pytest.mark.parametrize("dim", [0, 1, -1])
 def test_any_rank_strides_and_index_shape(rng: Generator, name: str, dim: int) -> None:
     whole = rng.normal(size=(8, 5, 12))
@@ -70,6 +76,19 @@ def test_any_rank_strides_and_index_shape(rng: Generator, name: str, dim: int) -
             index = rng.integers(0, 3, shape, np.uint8)[::-1]
             expected = oracle.scatter(src.astype(float), index, dim % 3, 3, name)
             assert_same(oa.scatter(src, index, dim, dim_size=3, reduce=name), expected)
+
+
+def test_the_oracle_has_every_reduction() -> None:
+    assert {REDUCTIONS[name].operation for name in [*oracle.RULES, "softmax"]} == {
+        row["operation"] for row in _native.operations()
+    }
+
+
+@pytest.mark.parametrize("name", ["min", "max", "argmin", "argmax"])
+def test_the_engines_longer_names_are_synonyms(rng: Generator, name: str) -> None:
+    src, index = values(rng, (60, 3), "float32"), rng.integers(0, 4, 60)
+    expected = oracle.scatter(src, index, 0, 4, name)
+    assert_same(oa.scatter(src, index, reduce=f"{name}imum"), expected)
 
 
 def test_complex_field_of_a_record() -> None:
@@ -148,6 +167,9 @@ def test_fill_and_correction() -> None:
         ({"reduce": "mean"}, [5, 20, 16]),
         ({"reduce": "prod"}, [40, 20, 60]),
         ({"reduce": "prod", "include_self": False}, [4, 20, 2]),
+        ({"reduce": "first"}, [10, 20, 30]),
+        ({"reduce": "first", "include_self": False}, [1, 20, 2]),
+        ({"reduce": "last"}, [4, 20, 2]),
     ],
 )
 def test_out(options: dict[str, Any], expected: list[int]) -> None:
@@ -185,7 +207,7 @@ def test_weights_and_dot_products(rng: Generator) -> None:
     plan, x, a = oa.Plan(index, 4, source=source), *[rng.normal(size=(n, 2, 3)) for n in (6, 4)]
     for weight in [rng.normal(size=20), rng.normal(size=(20, 2))]:
         items = x[source] * weight.reshape(20, -1, 1)
-        for name in ["sum", "max"]:
+        for name in ["sum", "max", "first", "last"]:
             assert_same(
                 plan.gather_reduce(x, weight, name), oracle.scatter(items, index, 0, 4, name)
             )

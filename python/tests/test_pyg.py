@@ -14,13 +14,13 @@ from torch_geometric import nn
 from torch_geometric.nn.models.dimenet import InteractionPPBlock
 
 from omnatomic import _native
-from omnatomic.pyg import _graph, _kept, _layers, accelerate, unfused
+from omnatomic._edges import Edges
+from omnatomic.pyg import _kept, _passing, _sizes, accelerate, unfused
 
 
 @pytest.fixture(autouse=True)
 def small_graphs_are_fused(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(_layers, "FEWEST_VALUES", 1)
-    monkeypatch.setattr(_layers, "FEWEST_SORTED", 1)
+    monkeypatch.setattr(_sizes, "FEWEST_VALUES", 1)
 
 
 OPTIONS: list[Make] = [
@@ -130,34 +130,21 @@ def test_second_derivatives_and_autocast(make: Make) -> None:
 
 @pytest.mark.parametrize("make", FIVE)
 def test_a_bad_edge_is_an_error(make: Make) -> None:
+    # GCN's normalisation meets it first.
+    message = "out of bounds" if make is FIVE[0] else "edge_index has 12"
     for side in [0, 1]:
         edges = graph()
         edges[side, 7] = NODES
-        with pytest.raises((IndexError, RuntimeError), match="out of (range|bounds)"):
+        with pytest.raises((IndexError, RuntimeError), match=message):
             pair(make)[1](learned(NODES, WIDTH), edges)
 
 
-def test_what_is_not_known_stays_and_is_named() -> None:
-    class Own(nn.GCNConv):
-        def message(self, x_j: Tensor, edge_weight: Tensor) -> Tensor:
-            return -x_j
-
+def test_what_is_not_recorded_stays_and_is_named() -> None:
     x, edges = learned(NODES, WIDTH), graph()
-    for make, words in [
-        (lambda: Own(WIDTH, 4), "Own has no fused form"),
-        (lambda: nn.GraphConv(WIDTH, 4), "GraphConv has no fused form"),
-        (lambda: nn.SAGEConv(WIDTH, 4, ["sum", "median"]), "MedianAggregation"),
-        (lambda: nn.SAGEConv(WIDTH, 4, nn.aggr.StdAggregation(semi_grad=True)), "semi_grad"),
-    ]:
-        compare(layers := pair(make), x, edges, fused=False)
-        assert words in unfused(torch.nn.ModuleDict({"conv": layers[1]}))["conv"]
-
     layers = pair(FIVE[1])
     assert "not been accelerated" in unfused(layers[0])[""]
-    compare(layers, learned(2, NODES, WIDTH), edges, fused=False)
-    assert "not a matrix" in unfused(layers[1])[""]
     compare(layers, x, (torch.rand(NODES, NODES) < 0.3).double().to_sparse(), fused=False)
-    assert "not a plain dense" in unfused(layers[1])[""]
+    assert "not a dense tensor" in unfused(layers[1])[""]
     compare(layers, x, edges[:, :0], fused=False)
     assert "too small" in unfused(layers[1])[""]
     assert_close(*[torch.func.grad(lambda x, f=f: f(x, edges).sum())(x) for f in layers])
@@ -168,17 +155,12 @@ def test_what_is_not_known_stays_and_is_named() -> None:
     assert "hook" in unfused(layers[1])[""]
 
 
-def test_a_whole_model_is_pickled_compiled_and_explained() -> None:
+def test_a_whole_model_is_pickled_and_explained() -> None:
     plain, fused = pair(lambda: nn.GAT(WIDTH, 4, num_layers=2, heads=2))
     x, edges = learned(NODES, WIDTH), graph()
     fused = pickle.loads(pickle.dumps(fused))
     compare((plain, fused), x, edges)
     assert unfused(fused) == {}
-    compiled = torch.compile(fused, backend="eager", fullgraph=True)
-    # The compiler gets PyG's own code, with no break in its graph.
-    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
-        compare((plain, compiled), x, edges, fused=False)
-    assert set(unfused(compiled).values()) == {"it is under torch.compile"}
 
     from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
@@ -203,8 +185,7 @@ def test_what_scatters_by_itself_is_named() -> None:
 @pytest.mark.parametrize("shape", [(), (1,), (1, 1)])
 def test_one_weight_for_all_edges(shape: tuple[int, ...]) -> None:
     layers = pair(lambda: nn.GCNConv(WIDTH, 4, normalize=False))
-    compare(layers, learned(NODES, WIDTH), graph(), learned(*shape), fused=False)
-    assert "one for each edge" in unfused(layers[1])[""]
+    compare(layers, learned(NODES, WIDTH), graph(), learned(*shape))
 
 
 @pytest.mark.parametrize("targets", [NODES, NODES + 3])
@@ -215,7 +196,7 @@ def test_a_bipartite_graph_that_flows_backwards(make: Make, targets: int) -> Non
         layer.flow = "target_to_source"
     is_gin = isinstance(layers[0], nn.GINConv)
     x = learned(NODES, WIDTH), None if is_gin else learned(targets, WIDTH)
-    compare(layers, x, graph(), size=(NODES, targets), fused=False)
+    compare(layers, x, graph(), size=(NODES, targets))
 
 
 @pytest.mark.parametrize("create_graph", [False, True])
@@ -266,7 +247,7 @@ def test_halves_at_a_node_with_more_edges_than_they_can_count(
 
 
 def test_halves_count_in_float32_without_a_plan(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(_layers, "FEWEST_VALUES", 1 << 17)
+    monkeypatch.setattr(_sizes, "FEWEST_VALUES", 1 << 20)
     layer = accelerate(nn.GINConv(torch.nn.Identity(), aggr="mean")).half()
     x = torch.tensor([[0.0], [2], [4]], dtype=torch.float16)
     assert layer(x, star(70_000))[0].item() == 3
@@ -274,22 +255,22 @@ def test_halves_count_in_float32_without_a_plan(monkeypatch: pytest.MonkeyPatch)
 
 
 def test_plans_do_not_pile_up(monkeypatch: pytest.MonkeyPatch) -> None:
-    alive: weakref.WeakSet[Any] = weakref.WeakSet()
+    alive: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
 
-    class Counted(_graph.Graph):
-        def __init__(self, *arguments: Any) -> None:
-            super().__init__(*arguments)
-            alive.add(self)
+    def counted(*arguments: Any) -> Edges:
+        edges = Edges(*arguments)
+        alive[id(edges.index)] = edges.index
+        return edges
 
-    monkeypatch.setattr(_layers, "Graph", Counted)
+    monkeypatch.setattr(_passing, "Edges", counted)
     model = accelerate(nn.GCN(WIDTH, 4, num_layers=2))
     data = [graph() for _ in range(40)]
     for edges in data:
         model(torch.rand(NODES, WIDTH), edges)
-    assert len(alive) == 8
+    assert 0 < len(alive) <= _kept.RECENT
     for nodes in range(NODES, NODES + 40):
         model(torch.rand(nodes, WIDTH), data[-1])
-    assert len(alive) == 7 + 8
+    assert 0 < len(alive) <= 2 * _kept.RECENT
     del model
     gc.collect()
     assert not alive

@@ -15,23 +15,24 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 from torch_geometric import nn
 
-from omnatomic.pyg import _layers, accelerate, unfused
+from omnatomic._torch import memory
+from omnatomic.pyg import _choice, _sizes, accelerate, unfused
 
 Change = Callable[[Any], object]
 
 
 @pytest.fixture(autouse=True)
 def small_graphs_are_fused(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(_layers, "FEWEST_VALUES", 1)
+    monkeypatch.setattr(_sizes, "FEWEST_VALUES", 1)
 
 
 @pytest.fixture
 def card(monkeypatch: pytest.MonkeyPatch) -> SimpleNamespace:
     """The layers choose as they would on a GPU, and then run on the CPU."""
     card = SimpleNamespace(is_capturing=False)
-    monkeypatch.setattr(_layers, "is_on_gpu", lambda _: True)
-    monkeypatch.setattr(_layers, "is_captured", lambda _: card.is_capturing)
-    monkeypatch.setattr(_layers, "GPU_FACTOR", 100 * EDGES)
+    monkeypatch.setattr(memory, "is_on_gpu", lambda _: True)
+    monkeypatch.setattr(memory, "is_captured", lambda _: card.is_capturing)
+    monkeypatch.setattr(_sizes, "GPU_FACTOR", 100 * EDGES)
     return card
 
 
@@ -52,13 +53,16 @@ def double_first(_module: Any, tensors: Any, *_: Any) -> Any:
 
 
 METHODS = ["propagate", "message", "aggregate", "update"]
+BACKWARD_HOOKS: list[Change] = [
+    lambda layer: layer.aggr_module.register_full_backward_hook(double_first),
+    lambda layer: layer.aggr_module.register_full_backward_pre_hook(double_first),
+]
 CHANGES: list[Change] = [
     *map(replacing, METHODS),
     replacing("forward", lambda layer: layer.aggr_module),
     lambda layer: layer.aggr_module.register_forward_hook(double_output),
     lambda layer: layer.aggr_module.register_forward_pre_hook(double_first),
-    lambda layer: layer.aggr_module.register_full_backward_hook(double_first),
-    lambda layer: layer.aggr_module.register_full_backward_pre_hook(double_first),
+    *BACKWARD_HOOKS,
 ]
 OWN_CHANGES: list[tuple[Make, Change]] = [
     (FIVE[3], replacing("edge_updater")),
@@ -74,8 +78,18 @@ def test_a_changed_layer_keeps_its_meaning(make: Make, change: Change) -> None:
     layers = pair(make)
     for layer in layers:
         change(layer)
+    compare(layers, learned(NODES, WIDTH), graph(), fused=change not in BACKWARD_HOOKS)
+    assert list(unfused(layers[1])) == [""] * (change in BACKWARD_HOOKS)
+
+
+def test_a_propagate_that_was_replaced_beforehand_is_named() -> None:
+    layers = FIVE[1]().double(), FIVE[1]().double()
+    layers[1].load_state_dict(layers[0].state_dict())
+    for layer in layers:
+        replacing("propagate")(layer)
+    accelerate(layers[1])
     compare(layers, learned(NODES, WIDTH), graph(), fused=False)
-    assert list(unfused(layers[1])) == [""]
+    assert unfused(layers[1]) == {"": "its propagate has been replaced"}
 
 
 @pytest.mark.parametrize(
@@ -87,8 +101,7 @@ def test_a_changed_class_keeps_its_meaning(
 ) -> None:
     layers = pair(FIVE[1])
     monkeypatch.setattr(owner, name, doubled(getattr(owner, name)))
-    compare(layers, learned(NODES, WIDTH), graph(), fused=False)
-    assert "replaced" in unfused(layers[1])[""]
+    compare(layers, learned(NODES, WIDTH), graph())
 
 
 def test_a_hook_on_all_modules_is_called() -> None:
@@ -114,6 +127,27 @@ def test_a_pickled_model_falls_back_to_the_code_that_a_plain_one_runs(
     assert run_script(script) == "True"
 
 
+@pytest.mark.parametrize(
+    ("make", "nodes", "fewest"),
+    [
+        (lambda: nn.SAGEConv(64, 4), 100, 1 << 12),
+        (lambda: nn.SAGEConv(64, 4), 8000, 1 << 14),
+        (lambda: nn.SAGEConv(64, 4, ["mean", "max"]), 4000, 1 << 13),
+        (lambda: nn.GATConv(64, 16, 4, add_self_loops=False), 16000, 1 << 15),
+        (lambda: nn.SAGEConv(64, 4, ["mean", "max"]), 100, 1 << 12),
+        (lambda: nn.GATConv(64, 16, 4, add_self_loops=False), 100, 1 << 13),
+        (lambda: nn.LEConv(64, 64), 100, 1 << 14),
+    ],
+)
+def test_the_sizes_that_the_manual_gives(make: Make, nodes: int, fewest: int, monkeypatch) -> None:
+    monkeypatch.undo()
+    layers = pair(make)
+    for edges in [fewest, fewest - 1, 5]:
+        is_fused = edges == fewest
+        compare(layers, learned(nodes, 64), torch.randint(nodes, (2, edges)), fused=is_fused)
+        assert unfused(layers[1]) == ({} if is_fused else {"": _choice.TOO_SMALL})
+
+
 class Checkpointed(torch.nn.Module):
     """The second layer's messages are eight times as wide as the first's."""
 
@@ -130,7 +164,7 @@ class Checkpointed(torch.nn.Module):
 
 
 def test_a_checkpoint_takes_one_path_in_both_passes(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(_layers, "FEWEST_VALUES", 2 * EDGES * WIDTH)
+    monkeypatch.setattr(_sizes, "FEWEST_VALUES", 8 * EDGES * WIDTH)
     layers = pair(Checkpointed)
     edges = graph()
     for _ in range(2):
@@ -143,7 +177,7 @@ def test_a_checkpoint_on_a_gpu(card: Any, monkeypatch: pytest.MonkeyPatch) -> No
     edges = graph()
     for _ in range(2):
         compare(layers, learned(NODES, WIDTH), edges, fused=False)
-    monkeypatch.setattr(_layers, "GPU_FACTOR", 1)
+    monkeypatch.setattr(_sizes, "GPU_FACTOR", 1)
     compare(layers, learned(NODES, WIDTH), graph())
 
 
@@ -185,7 +219,7 @@ def test_a_gpu_stops_planning_a_tensor_that_is_refilled_unseen(card: Any) -> Non
 
 @pytest.mark.parametrize("make", FIVE)
 def test_a_capture_uses_no_plan(card: Any, make: Make, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(_layers, "GPU_FACTOR", 1)
+    monkeypatch.setattr(_sizes, "GPU_FACTOR", 1)
     layers = pair(make)
     edges = graph()
     compare(layers, learned(NODES, WIDTH), edges)
@@ -222,20 +256,13 @@ def test_a_capture_never_waits(card: Any, make: Make) -> None:
 
 
 @pytest.mark.parametrize(
-    ("make", "elements"),
-    [
-        (FIVE[1], NODES * WIDTH),
-        (lambda: nn.SAGEConv(WIDTH, 4, "max"), (EDGES + NODES) * WIDTH),
-        (lambda: nn.GCNConv(WIDTH, 50), NODES * 50),
-        (FIVE[3], (EDGES + NODES) * 3),
-        (FIVE[4], (EDGES + NODES) * WIDTH),
-    ],
+    ("make", "elements"), [(FIVE[1], NODES * WIDTH), (lambda: nn.GCNConv(WIDTH, 50), NODES * 50)]
 )
 def test_arrays_too_large_for_a_gpus_plan(
     card: Any, make: Make, elements: int, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(_layers, "GPU_FACTOR", 1)
+    monkeypatch.setattr(_sizes, "GPU_FACTOR", 1)
     layers = pair(make)
     for most in [elements, elements - 1]:
-        monkeypatch.setattr(_layers, "MOST_ELEMENTS", most)
+        monkeypatch.setattr(_sizes, "MOST_ELEMENTS", most)
         compare(layers, learned(NODES, WIDTH), graph(), fused=most == elements)

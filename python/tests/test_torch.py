@@ -97,14 +97,17 @@ def learned(*shape: int) -> Tensor:
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [
-        ("reduce", lambda: Call(learned(6, 2), INDEX, None, None, 5, 0, reduce="mean", ignore=3)),
-        ("reduce", lambda: Call(learned(2, 6), INDEX, None, None, None, 1, reduce="argmax")),
-        ("reduce", lambda: Call(learned(6), torch.tensor([1, 3, 5]), None, None, None, 0, True)),
-        ("reduce", lambda: Call(learned(5, 2, 3), INDEX, SOURCE, learned(6, 2), 4, 0)),
-        ("reduce_many", lambda: Call(learned(6), INDEX, None, None, 4, 0, reduce="max,std,count")),
+        ("reduce", lambda: Call(learned(6, 2), INDEX, size=5, reduce="mean", ignore=3)),
+        ("reduce", lambda: Call(learned(2, 6), INDEX, dim=1, reduce="argmax")),
+        ("reduce", lambda: Call(learned(6), torch.tensor([1, 3, 5]), by_offsets=True)),
+        (
+            "reduce",
+            lambda: Call(learned(5, 2, 3), INDEX, source=SOURCE, weight=learned(6, 2), size=4),
+        ),
+        ("reduce_many", lambda: Call(learned(6), INDEX, size=4, reduce="max,std,count")),
         (
             "reduce_into",
-            lambda: (torch.ones(4), True, *Call(torch.rand(6), INDEX, None, None, 4, 0)),
+            lambda: (torch.ones(4), True, *Call(torch.rand(6), INDEX, size=4)),
         ),
         ("edge_dot", lambda: (learned(4, 3), learned(5, 3), INDEX, SOURCE, 1, None)),
         ("gather", lambda: (learned(3, 2), INDEX, 0, 3)),
@@ -121,7 +124,7 @@ def everything(plan: oa.Plan, x: Tensor, items: Tensor, index: Tensor) -> Tensor
     attention = plan.softmax(plan.edge_dot(x[:4], x))
     terms = [
         plan.gather_reduce(x, attention),
-        *plan.reduce(items, ["mean", "max", "std"]),
+        *plan.reduce(items, ["mean", "max", "std", "last"]),
         oa.scatter(items, index, dim_size=4, reduce="logsumexp", fill=0),
         oa.scatter(items, index, out=x[:4].clone(), exact=True),
         oa.scatter(items.detach(), index, out=torch.ones(4, 3), reduce="prod"),

@@ -211,6 +211,18 @@ def test_halves_have_more_items_than_they_can_count() -> None:
     assert ours.scatter_std(ones, index, out=ones.new_zeros(1)).tolist() == [1]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "size"), [(torch.float32, 1e20), (torch.float32, 1e-30), (torch.float64, 1e200)]
+)
+def test_a_deviation_into_out_whose_square_is_out_of_range(dtype: torch.dtype, size: float) -> None:
+    src = torch.tensor([size, -size, size, size], dtype=dtype, requires_grad=True)
+    out = torch.tensor([0, 8, 9], dtype=dtype)
+    result = ours.scatter_std(src, torch.tensor([0, 0, 1, 1]), out=out, unbiased=False)
+    assert_close(result, result.new_tensor([size, 2, 3]), rtol=1e-5, atol=0)
+    assert_close(torch.autograd.grad(result.sum(), src)[0], src.new_tensor([0.5, -0.5, 0, 0]))
+    assert out[1:].tolist() == [8, 9]
+
+
 def test_its_conventions_without_it() -> None:
     src = torch.tensor([[2.0, 2, 1]], requires_grad=True)
     best, positions = ours.scatter_max(src, torch.tensor([1, 1, 1]))

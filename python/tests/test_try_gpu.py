@@ -33,4 +33,5 @@ def test_it_takes_an_unpacked_wheel_and_lists_what_it_skips(tmp_path: Path) -> N
     assert "| captured models on cuda:0 | skipped |" in summary
     assert "captured models on cuda:0: the cpu has no CUDA graphs" in top
     assert summary.count(", torch.float32 |") == summary.count(", torch.float64 |") == 5
-    assert summary.count("| geometric mean of 5 |") == 2
+    assert "| LightGCN |" in summary
+    assert "| PNA, molecules × 1 |" in summary

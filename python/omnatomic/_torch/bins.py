@@ -10,21 +10,20 @@ from .memory import is_on_gpu
 from .operators import ops
 
 
-def widened(dtype: torch.dtype) -> torch.dtype:
-    """What values are added and divided in: halves have too little range and precision."""
-    return torch.promote_types(dtype, torch.float32)
-
-
 class Bins:
     """A call's grouping as an index: a vector, or one of the values' shape."""
 
     def __init__(self, call: Call, size: int | None, shape: torch.Size | None = None) -> None:
         """`shape` is that of the values, where the call no longer has them."""
         self.shape = call.src.shape if shape is None else shape
-        self.size, self.dim, self.source, self.exact = size, call.dim, call.source, call.exact
-        index, self.ignore = call.bins, call.ignore
+        self.size = size
+        self.dim = call.dim
+        self.source = call.source
+        self.exact = call.exact
+        self.ignore = -1 if call.by_offsets else call.ignore
+        index = call.bins
         if call.by_offsets:
-            index, self.ignore = ops.expand_offsets(index, self.shape[self.dim]), -1
+            index = ops.expand_offsets(index, self.shape[self.dim])
         elif index.ndim != 1:
             last_axes = [1] * (len(self.shape) - index.ndim)
             index = index.reshape([*index.shape, *last_axes]).expand(self.shape)
@@ -36,20 +35,26 @@ class Bins:
         return vector.reshape([vector.shape[0], *last_axes]) if vector.ndim == 1 else vector
 
     def reduce(self, items: Tensor, name: str = "sum") -> Tensor:
-        return self._reduce(items, self.index, None, None, self.size, name)
+        return _result(self._call(items, name))
 
     def reduce_many(self, items: Tensor, names: str, correction: float = 0.0) -> list[Tensor]:
-        call = Call(items, self.index, None, None, self.size, self.dim, False, names)
-        return list(ops.reduce_many(*call.but(ignore=self.ignore, correction=correction)))
+        return list(ops.reduce_many(*self._call(items, names).but(correction=correction)))
 
     def counts(self) -> Tensor:
-        src, name = self.index, "count"
-        if is_on_gpu(src):
+        if is_on_gpu(self.index):
             # There a count sorts the index, which a CUDA graph cannot capture.
-            src, name = torch.ones_like(src, dtype=torch.int64), "sum"
-        dim = self.dim if src.ndim > 1 else 0
-        call = Call(src, self.index, None, None, self.size, dim, reduce=name, ignore=self.ignore)
-        return self.along_dim(ops.reduce(*call))
+            call = self._of_index(torch.ones_like(self.index, dtype=torch.int64), "sum")
+        else:
+            call = self._of_index(self.index, "count")
+        return self.along_dim(_result(call))
+
+    def is_picked(self, name: str) -> Tensor:
+        """Whether each item is at its bin's position `name`, which reads no values."""
+        call = self._of_index(self.index, name)
+        # From 1, since an ignored item gathers 0.
+        picked = ops.gather(_result(call) + 1, self.index, call.dim, self.ignore)
+        numbers = torch.arange(1, self.index.shape[call.dim] + 1, device=self.index.device)
+        return self.along_dim(picked) == self.along_dim(numbers)
 
     def totals(self, items: Tensor) -> Tensor:
         """`reduce` and then `spread`, in memory that does not grow with the number of bins."""
@@ -70,41 +75,47 @@ class Bins:
             return src
         return src.masked_fill(self.along_dim(self.index.long() == self.ignore), 0)
 
+    def items(self, src: Tensor, weight: Tensor | None, dtype: torch.dtype) -> Tensor:
+        """What the call reduces, with each product rounded to `dtype`."""
+        rows = self.rows(src.to(dtype))
+        return rows if weight is None else self.scale(rows, weight.to(rows.real.dtype))
+
     def scale(self, items: Tensor, weight: Tensor | None) -> Tensor:
         if weight is None:
             return items
-        by_head = self.by_head(items, weight)
+        heads = math.prod(weight.shape[1:])
+        by_head = items.reshape(
+            [items.shape[0], heads, math.prod(items.shape[1:]) // max(heads, 1)]
+        )
         weight = weight.reshape([*by_head.shape[:2], 1])
         if self.ignore is not None:
             weight = weight.masked_fill((self.index == self.ignore)[:, None, None], 0)
         return (by_head * weight).reshape(items.shape)
 
-    @staticmethod
-    def by_head(items: Tensor, weight: Tensor) -> Tensor:
-        heads = math.prod(weight.shape[1:])
-        return items.reshape([items.shape[0], heads, math.prod(items.shape[1:]) // max(heads, 1)])
-
-    def to_rows(self, items: Tensor, weight: Tensor | None) -> Tensor:
-        """The adjoint of `rows` and then `scale`."""
-        if self.source is None:
-            return self.scale(items, weight)
-        return self._reduce(items, self.source, None, weight, self.shape[0], "sum")
-
     def pull_back(self, by_bin: Tensor, weight: Tensor | None) -> Tensor:
-        """`spread` and then `to_rows`, with no row for each item if there is a source."""
+        """The adjoint of a sum of `items`, with no row for each item if there is a source."""
         if self.source is None:
             return self.scale(self.spread(by_bin), weight)
-        return self._reduce(by_bin, self.source, self.index, weight, self.shape[0], "sum")
+        transposed = {"bins": self.source, "source": self.index, "size": self.shape[0]}
+        return _result(self._call(by_bin, "sum").but(weight=weight, **transposed))
 
-    def _reduce(
-        self,
-        src: Tensor,
-        index: Tensor,
-        source: Tensor | None,
-        weight: Tensor | None,
-        size: int | None,
-        name: str,
-    ) -> Tensor:
-        options = name, self.exact and name == "sum", self.ignore, None, 0.0, None
-        result: Tensor = ops.reduce(src, index, source, weight, size, self.dim, False, *options)
-        return result
+    def _of_index(self, items: Tensor, name: str) -> Call:
+        """For items in the shape of the index."""
+        dim = self.dim if items.ndim > 1 else 0
+        return Call(items, self.index, size=self.size, dim=dim, reduce=name, ignore=self.ignore)
+
+    def _call(self, items: Tensor, names: str) -> Call:
+        return Call(
+            src=items,
+            bins=self.index,
+            size=self.size,
+            dim=self.dim,
+            reduce=names,
+            exact=self.exact and names == "sum",
+            ignore=self.ignore,
+        )
+
+
+def _result(call: Call) -> Tensor:
+    result: Tensor = ops.reduce(*call)
+    return result

@@ -16,7 +16,8 @@ class Card:
     """A device and its current stream, as `_native` takes them."""
 
     def __init__(self, device: torch.device) -> None:
-        self.device, self.current = device, torch.cuda.current_stream(device)
+        self.device = device
+        self.current = torch.cuda.current_stream(device)
         self.name = f"{'hip' if torch.version.hip else 'cuda'}:{device.index}"
         self.stream: int = self.current.cuda_stream
         # PyTorch answers for the current device, which need not be the tensor's.

@@ -8,21 +8,9 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from .._engine import PLANS, Plans
+from .._call import is_integer
 from . import cuda
-
-#: NumPy's letter for the kind, or `B` for bfloat, and the size.
-_DTYPES = {
-    getattr(torch, f"{name}{8 * size}"): (kind, size)
-    for name, kind, sizes in [
-        ("int", "i", [1, 2, 4, 8]),
-        ("uint", "u", [1, 2, 4, 8]),
-        ("float", "f", [2, 4, 8]),
-        ("bfloat", "B", [2]),
-        ("complex", "c", [8, 16]),
-    ]
-    for size in sizes
-} | {torch.bool: ("b", 1)}
+from .dtypes import NAMES, name_of
 
 # A PyTorch without OpenMP has no such symbol, and then the engine starts threads of its own.
 with contextlib.suppress(OSError, AttributeError):
@@ -42,18 +30,21 @@ def resolved(tensor: Tensor) -> Tensor:
 def lend(tensor: Tensor) -> object:
     if tensor.layout != torch.strided:
         raise TypeError(f"a tensor's layout is {tensor.layout}: expected a dense one")
-    if (dtype := _DTYPES.get(tensor.dtype)) is None:
+    if (dtype := NAMES.get(tensor.dtype)) is None:
         raise TypeError(f"the dtype {tensor.dtype} is not supported")
     tensor = resolved(tensor)
     if cuda.holds(tensor):
         tensor = tensor.contiguous()
-        address, card = cuda.address(tensor), cuda.Card(tensor.device)
+        address = cuda.address(tensor)
+        card = cuda.Card(tensor.device)
     elif tensor.is_cpu:
-        address, card = tensor.data_ptr(), None
+        address = tensor.data_ptr()
+        card = None
     else:
         raise wrong_device(tensor)
+    # `Described` in python/native/src/array.rs. A plain tuple is the quickest to make and to read.
     settings = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
-    return tensor, address, ord(dtype[0]), dtype[1], tensor.shape, tensor.stride(), *settings, card
+    return tensor, address, dtype, tensor.shape, tensor.stride(), *settings, card
 
 
 def lend_index(index: Tensor, values: Tensor) -> object:
@@ -68,20 +59,11 @@ def needed_bins(index: Tensor, ignore: int | None) -> int | None:
     if not cuda.holds(index):
         return _native.needed_bins(lend(index), ignore)
     # The scatter will refuse what is not integers.
-    if index.numel() == 0 or not is_integer(index):
+    if index.numel() == 0 or not is_integer(dtype_name(index)):
         return 0
     index = index if index.dtype == torch.int32 and ignore is None else index.long()
     counted = index if ignore is None else index.masked_fill(index == ignore, -1)
     return max(int(counted.max()) + 1, 0)
-
-
-def is_integer(tensor: Tensor) -> bool:
-    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
-
-
-def check_integers(tensor: Tensor, what: str) -> None:
-    if not is_integer(tensor):
-        raise TypeError(f"the dtype of {what} is {tensor.dtype}: expected an integer type")
 
 
 def is_on_gpu(tensor: Tensor) -> bool:
@@ -92,26 +74,13 @@ def is_captured(tensor: Tensor) -> bool:
     return cuda.holds(tensor) and cuda.Card(tensor.device).is_capturing
 
 
-def letter(tensor: Tensor) -> str:
-    # `lend` will refuse any other dtype.
-    return _DTYPES.get(tensor.dtype, ("V", 0))[0]
+def dtype_name(tensor: Tensor) -> str:
+    return name_of(tensor.dtype)
 
 
 def empty(like: Tensor, shape: Sequence[int], dtype: str | None) -> Tensor:
-    return torch.empty(shape, dtype=dtype_of(like, dtype), device=like.device)
-
-
-def dtype_of(like: Tensor, name: str | None) -> torch.dtype:
-    return getattr(torch, name) if name else like.dtype
-
-
-def name_of(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
-
-
-def wide(tensor: Tensor) -> Tensor:
-    """Halves as `float32`: they cannot hold a count or a long sum."""
-    return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
+    own = getattr(torch, dtype) if dtype else like.dtype
+    return torch.empty(shape, dtype=own, device=like.device)
 
 
 def copy(tensor: Tensor) -> Tensor:
@@ -126,9 +95,3 @@ def may_overlap(a: Tensor, b: Tensor) -> bool:
 
     dense = a.layout == b.layout == torch.strided
     return dense and a.data_ptr() < end(b) and b.data_ptr() < end(a)
-
-
-def frozen(tensor: Tensor, plans: Plans | None = None) -> Tensor:
-    """Marks a tensor that nothing else holds, and that will not change."""
-    setattr(tensor, PLANS, Plans() if plans is None else plans)
-    return tensor

@@ -1,64 +1,172 @@
-"""PyG's aggregation modules as reductions."""
+"""What takes the place of PyG's scatters and aggregations while a layer is being recorded.
+
+Each gets the recording, and the function to which it passes a call that is not over the targets of
+the recorded edges. Aggregations that are written with `scatter` and `softmax` need no entry.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
 
+import torch
 from torch import Tensor
+from torch_geometric import utils
 from torch_geometric.nn import aggr
 
-_NAMES = {
+from .. import _lazy
+from .._torch.dtypes import wide
+from . import _changes
+from ._choice import NARROW
+from ._passing import Passing
+
+Onward = Callable[..., Any]
+
+_REDUCTIONS = {
+    "sum": "sum",
+    "add": "sum",
+    "mean": "mean",
+    "min": "min",
+    "amin": "min",
+    "max": "max",
+    "amax": "max",
+    "mul": "prod",
+}
+_MODULES = {
     aggr.SumAggregation: "sum",
     aggr.MeanAggregation: "mean",
     aggr.MinAggregation: "min",
     aggr.MaxAggregation: "max",
+    aggr.MulAggregation: "prod",
     aggr.VarAggregation: "var",
     aggr.StdAggregation: "var",
 }
 #: PyG gives a deviation of 0 to a variance up to this.
 _FLAT = 1e-5
 
-#: The factor of each of PNA's scalers, from the aggregation module and the degrees.
-SCALERS: dict[str, Callable[[aggr.Aggregation, Tensor], Tensor | None]] = {
-    "identity": lambda module, degrees: None,
-    "amplification": lambda module, degrees: (degrees + 1).log() / module.avg_deg_log,
-    "attenuation": lambda module, degrees: module.avg_deg_log / (degrees.clamp(min=1) + 1).log(),
-    "linear": lambda module, degrees: degrees / module.avg_deg_lin,
-    "inverse_linear": lambda module, degrees: module.avg_deg_lin / degrees.clamp(min=1),
-}
+
+def _is_by_target(passing: Passing, items: Any, index: Any, dim: int, size: int | None) -> bool:
+    """Whether the call groups a row for each edge by the edges' targets."""
+    edges = passing.edges
+    return (
+        isinstance(items, Tensor)
+        and items.is_floating_point()
+        and items.ndim > 0
+        and dim in (0, -items.ndim)
+        and passing.side_of(index) == "target"
+        and items.shape[0] == index.shape[0]
+        and items.device == index.device
+        and (size is None or size == edges.size)
+    )
 
 
-def _parts(module: aggr.Aggregation) -> list[aggr.Aggregation]:
-    return list(module.aggrs) if type(module) is aggr.MultiAggregation else [module]
+def _reduce(passing: Passing, items: Tensor, names: Any) -> Any:
+    if not _lazy.is_lazy(items) and not passing.reasons and items.shape[1:].numel() > NARROW:
+        passing.reasons.append("scatter was given rows that were not made from x_i or x_j")
+    return _lazy.reduce(items, passing.edges, names)
 
 
-def obstacle(module: aggr.Aggregation) -> str | None:
-    for part in _parts(module):
-        if type(part) not in _NAMES:
-            return f"{type(part).__name__} has no fused form"
-        if _NAMES[type(part)] == "var" and getattr(part, "var_aggr", part).semi_grad:
-            return "semi_grad has no fused form"
-    return None
+def _real(items: Any, operator: str) -> Any:
+    """For a call that cannot be recorded, which is then the one to blame."""
+    return _lazy.real(items, f"{operator}, other than a reduction of floats by target,")
 
 
-def is_linear(module: aggr.Aggregation) -> bool:
-    """Whether it is one sum or mean, whose gradient needs no row for each edge."""
-    return type(module) in (aggr.SumAggregation, aggr.MeanAggregation)
+def _scatter(
+    passing: Passing,
+    onward: Onward,
+    src: Tensor,
+    index: Tensor,
+    dim: int = 0,
+    dim_size: int | None = None,
+    reduce: str = "sum",
+) -> Any:
+    if reduce not in _REDUCTIONS or not _is_by_target(passing, src, index, dim, dim_size):
+        return onward(_real(src, "scatter"), index, dim, dim_size, reduce)
+    result = _reduce(passing, src, _REDUCTIONS[reduce])
+    return result if dim_size is not None else result[: int(index.max()) + 1]
 
 
-def names(module: aggr.Aggregation) -> list[str]:
-    """The reductions that `finish` needs."""
-    return [_NAMES[type(part)] for part in _parts(module)]
+def _softmax(
+    passing: Passing,
+    onward: Onward,
+    src: Tensor,
+    index: Tensor | None = None,
+    ptr: Tensor | None = None,
+    num_nodes: int | None = None,
+    dim: int = 0,
+) -> Any:
+    if not _is_by_target(passing, src, index, dim, num_nodes):
+        return onward(_real(src, "softmax"), index, ptr, num_nodes, dim)
+    return _lazy.softmax(src, passing.edges)
 
 
-def finish(module: aggr.Aggregation, results: Sequence[Tensor]) -> Tensor:
-    results = [
-        _deviation(result) if type(part) is aggr.StdAggregation else result
-        for part, result in zip(_parts(module), results, strict=True)
-    ]
-    combined: Tensor = module.combine(results) if len(results) > 1 else results[0]
-    return combined
+def _is_plain(module: aggr.Aggregation) -> bool:
+    """Whether it, and each aggregation within it, has the whole gradient and no observer."""
+    is_whole = not any(getattr(part, "semi_grad", False) for part in module.modules())
+    return is_whole and _changes.is_untouched(module)
+
+
+def _variance(
+    passing: Passing,
+    onward: Onward,
+    self: aggr.Aggregation,
+    x: Tensor,
+    index: Tensor | None = None,
+    ptr: Tensor | None = None,
+    dim_size: int | None = None,
+    dim: int = -2,
+) -> Any:
+    """PyG subtracts the squared mean from the mean square, which takes two passes and cancels."""
+    if dim_size is not None and _is_by_target(passing, x, index, dim, dim_size) and _is_plain(self):
+        return _reduce(passing, x, "var")
+    return onward(self, x, index, ptr, dim_size, dim)
+
+
+def _several(
+    passing: Passing,
+    onward: Onward,
+    self: aggr.MultiAggregation,
+    x: Tensor,
+    index: Tensor | None = None,
+    ptr: Tensor | None = None,
+    dim_size: int | None = None,
+    dim: int = -2,
+) -> Any:
+    """All that are reductions come from one pass."""
+    names = list(dict.fromkeys(_MODULES[type(p)] for p in self.aggrs if type(p) in _MODULES))
+    is_known = dim_size is not None and _is_by_target(passing, x, index, dim, dim_size)
+    if not (names and is_known and _is_plain(self)):
+        return onward(self, x, index, ptr, dim_size, dim)
+    reduced = dict(zip(names, _reduce(passing, x, names), strict=True))
+
+    def result_of(part: aggr.Aggregation) -> Any:
+        if type(part) not in _MODULES:
+            return part(x, index, ptr, dim_size, dim)
+        result = reduced[_MODULES[type(part)]]
+        return _deviation(result) if type(part) is aggr.StdAggregation else result
+
+    return self.combine([result_of(part) for part in self.aggrs])
 
 
 def _deviation(variance: Tensor) -> Tensor:
     deviation = variance.clamp(min=_FLAT).sqrt()
     return deviation.masked_fill(deviation <= math.sqrt(_FLAT), 0)
+
+
+def _scaled(
+    passing: Passing, onward: Onward, self: aggr.Aggregation, x: Tensor, *args: Any, **kwargs: Any
+) -> Any:
+    """PyG counts the degrees in the dtype of the messages, and halves cannot count far."""
+    if not (x.is_floating_point() and x.element_size() == 2 and _changes.is_untouched(self)):
+        return onward(self, x, *args, **kwargs)
+    dtype = torch.promote_types(x.dtype, self.avg_deg_log.dtype)
+    is_scaled = any(name != "identity" for name in self.scaler)
+    return onward(self, wide(x), *args, **kwargs).to(dtype if is_scaled else x.dtype)
+
+
+FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
+    utils.scatter: _scatter,
+    utils.softmax: _softmax,
+    aggr.VarAggregation.forward: _variance,
+    aggr.MultiAggregation.forward: _several,
+    aggr.DegreeScalerAggregation.forward: _scaled,
+}

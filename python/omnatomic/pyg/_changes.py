@@ -1,7 +1,6 @@
-"""What a user or PyTorch has changed about how a module runs, which fused code would miss."""
+"""What a user or PyTorch has changed about how a module runs, which a recording would miss."""
 
 import operator
-from collections.abc import Iterable
 
 import torch
 from torch.nn import Module
@@ -9,49 +8,59 @@ from torch.nn.modules import module as torch_module
 from torch_geometric.nn import MessagePassing
 
 _KINDS = ["forward_pre_hooks", "forward_hooks", "backward_pre_hooks", "backward_hooks"]
-_STEPS = ["propagate", "message", "aggregate", "edge_update"]
+_STEPS = ["propagate", "message", "aggregate", "message_and_aggregate", "edge_update"]
 _module_hooks = operator.attrgetter(*[f"_{kind}" for kind in _KINDS])
 _global_hooks = operator.attrgetter(*[f"_global_{kind}" for kind in _KINDS])
 _step_hooks = operator.attrgetter(*[f"_{step}_{kind}" for step in _STEPS for kind in _KINDS[:2]])
 
-_MODULE_METHODS = ["forward", "reduce"]
-_LAYER_METHODS = [*_STEPS, "forward", "update", "edge_updater", "collect", "edge_collect"]
 _LIBRARIES = ("torch_geometric.", "torch.", "omnatomic.")
 
 
-def _is_stock(function: object) -> bool:
+def is_stock(function: object) -> bool:
+    """Whether it is PyG's, PyTorch's or ours."""
     # `functools.wraps` copies `__module__`, but not the globals.
-    home: str = getattr(function, "__globals__", {}).get("__name__", "")
-    return home.startswith(_LIBRARIES)
+    names = getattr(function, "__globals__", {})
+    # What PyG generates for a layer is named after the layer's module.
+    return names.get("__name__", "").startswith(_LIBRARIES) or "CollectArgs" in names
 
 
-def _has_replaced(module: Module, classes: Iterable[type], names: list[str]) -> bool:
-    own = vars(module)
-    # PyG itself binds one of its forms of `propagate` to a layer that was explained.
-    if any(name in own and not _is_own_propagate(module, own[name]) for name in names):
-        return True
-    methods = (getattr(each, name, None) for each in classes for name in names)
-    return not all(method is None or _is_stock(method) for method in methods)
+def _parts(module: Module) -> list[Module]:
+    """`module.modules()`, which takes longer since it also makes their names."""
+    found = [module]
+    for part in found:
+        found += [each for each in part._modules.values() if each is not None and each not in found]
+    return found
 
 
-def _is_own_propagate(module: Module, method: object) -> bool:
-    is_bound = getattr(method, "__self__", None) is module
-    return is_bound and _is_stock(method) and getattr(method, "__name__", "") == "propagate"
+def has_hooks(module: Module) -> bool:
+    return any(_module_hooks(module))
 
 
-def of_layer(layer: MessagePassing, stock: type, skipped: Iterable[Module]) -> str | None:
-    """`stock` is PyG's class of the layer, and `skipped` the parts that fused code never calls."""
+def is_untouched(aggregation: Module) -> bool:
+    """Whether nobody would notice if it, and those within it, were not called."""
+    return not any(
+        has_hooks(part) or not all(is_stock(getattr(part, name)) for name in ["forward", "reduce"])
+        for part in _parts(aggregation)
+        if hasattr(part, "reduce")
+    )
+
+
+def of_layer(layer: MessagePassing) -> str | None:
+    """What keeps the layer from being recorded, whatever its arguments."""
+    if layer.explain:
+        return "it is being explained"
+    if layer.decomposed_layers != 1:
+        return "it has decomposed_layers"
     if any(_step_hooks(layer)):
         return "it has a hook on its message passing"
     if any(_global_hooks(torch_module)):
         return "there is a hook on all modules"
-    if _has_replaced(layer, [type(layer), stock], _LAYER_METHODS):
-        return "one of its methods has been replaced"
-    for part in skipped:
-        if any(_module_hooks(part)):
-            return f"it has a hook on its {type(part).__name__}"
-        if _has_replaced(part, [type(part)], _MODULE_METHODS):
-            return f"a method of its {type(part).__name__} has been replaced"
+    if not is_stock(vars(layer).get("_index_select", layer._unaccelerated._index_select)):
+        return "its _index_select has been replaced"
+    for part in _parts(layer)[1:]:
+        # Such a hook is an `autograd.Function` around the part's arguments, which need rows.
+        if part._backward_hooks or part._backward_pre_hooks:
+            return f"it has a backward hook on its {type(part).__name__}"
     return None
 
 

@@ -2,8 +2,13 @@
 
 `dim` defaults to the last axis. Of tied extremes the first takes the whole gradient. `min` and
 `max` skip NaN, and the position of an empty bin is the number of items.
+
+For code that cannot be edited, `install` makes `import torch_scatter` find this module.
 """
 
+import sys
+
+from . import _scatter, _segment, composite, utils
 from ._scatter import (
     scatter,
     scatter_add,
@@ -61,3 +66,23 @@ __all__ = [
     "segment_sum_coo",
     "segment_sum_csr",
 ]
+
+
+def install() -> None:
+    """Makes `import torch_scatter` give this module, in this process and those forked from it.
+
+    Call it before importing the code that uses torch_scatter. It takes the place of an installed
+    torch_scatter too, but names that were imported from that one earlier stay as they are.
+    """
+    modules = {
+        "": sys.modules[__name__],
+        ".scatter": _scatter,
+        ".segment_coo": _segment,
+        ".segment_csr": _segment,
+        ".utils": utils,
+        ".composite": composite,
+        ".composite.logsumexp": composite,
+        ".composite.softmax": composite,
+        ".composite.std": composite,
+    }
+    sys.modules.update({f"torch_scatter{name}": module for name, module in modules.items()})

@@ -6,14 +6,13 @@ import torch
 from torch import Tensor
 
 from .. import _functions
-from .._call import check_dim
-from .._torch.memory import wide
+from .._call import check_dim, check_shape
+from .._torch.dtypes import wide
 from .._torch.operators import ops
 
 
 def check_out(out: Tensor, result: Tensor) -> None:
-    if out.shape != result.shape:
-        raise ValueError(f"the shape of out is {list(out.shape)}: expected {list(result.shape)}")
+    check_shape("out", out.shape, result.shape)
 
 
 def bounded(offsets: Tensor) -> Tensor:
@@ -99,7 +98,8 @@ class Groups(NamedTuple):
 
     def extreme(self, src: Tensor, name: str, out: Tensor | None) -> tuple[Tensor, Tensor]:
         """An item wins only if it beats `out`, or else the end of its dtype's finite range."""
-        items, positions = src.shape[self.dim], self.reduce(src.detach(), f"nanarg{name}")
+        items = src.shape[self.dim]
+        positions = self.reduce(src.detach(), f"nanarg{name}")
         if items == 0:
             zeros = self.total(src, "sum")
             return zeros if out is None else out, positions.zero_()

@@ -9,8 +9,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from .._torch import convert
-from .._torch.memory import check_integers
+from .._call import check_integers
+from .._torch.dtypes import name_of
+from .._torch.kind import convert
 from .._torch.operators import ops
 from ._groups import Groups, bounded, check_out
 from ._scatter import scatter_max, scatter_min, scatter_sum, values_of
@@ -127,11 +128,12 @@ def _gather(src: Tensor, index: Tensor, ignore: int | None) -> Tensor:
 
 def gather_coo(src: Tensor, index: Tensor, out: Tensor | None = None) -> Tensor:
     """Gives each item its bin's value."""
-    check_integers(index, "the index")
+    check_integers("the index", name_of(index.dtype))
     bins = src.shape[index.ndim - 1]
     # On a GPU, PyTorch's own check would end the process's use of the card.
     if not torch.compiler.is_compiling() and len(bad := ((index < 0) | (index >= bins)).nonzero()):
-        value, position = int(index[tuple(bad[0])]), bad[0].tolist()
+        value = int(index[tuple(bad[0])])
+        position = bad[0].tolist()
         raise IndexError(f"index {value} at position {position} is out of range for {bins} bins")
     return _into(out, _gather(src, index, None))
 

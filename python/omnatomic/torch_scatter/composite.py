@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from .._torch.memory import wide
+from .._torch.dtypes import wide
 from .._torch.operators import ops
 from ._groups import Groups, check_out
 from .utils import broadcast
@@ -87,10 +87,20 @@ def scatter_std(
     divisor = (counts - int(unbiased)).clamp(min=1) + 1e-6
     if out is None:
         return (groups.reduce(src, "std") * (counts / divisor).sqrt()).to(src.dtype)
-    variance = groups.reduce(wide(src), "var")
-    check_out(out, variance)
-    # The sum of squares may overflow where their mean does not.
-    square = wide(out) / divisor + variance * (counts / divisor)
-    out.add_(variance * counts)
+    values = wide(src)
+    deviation = groups.reduce(values.detach(), "std")
+    check_out(out, deviation)
+    # Squares may overflow or vanish where their root does not, so each bin gets its own unit.
+    reach = torch.maximum(deviation, out.detach().abs().to(deviation.dtype).sqrt())
+    unit = _power_of_two(reach.where((deviation > 0) & reach.isfinite(), 1))
+    variance = groups.reduce(values / _spread(groups, unit, src), "var")
+    square = wide(out) / unit / unit / divisor + variance * (counts / divisor)
+    out.add_(variance * counts * unit * unit)
     is_flat = square == 0
-    return square.masked_fill(is_flat, 1).sqrt().masked_fill(is_flat, 0).to(src.dtype)
+    return (square.masked_fill(is_flat, 1).sqrt().masked_fill(is_flat, 0) * unit).to(src.dtype)
+
+
+def _power_of_two(positive: Tensor) -> Tensor:
+    """The greatest that is not above it. Dividing by one rounds nothing."""
+    normal = positive.clamp(min=torch.finfo(positive.dtype).tiny)
+    return normal / (2 * normal.frexp().mantissa)
