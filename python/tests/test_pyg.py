@@ -143,8 +143,6 @@ def test_what_is_not_recorded_stays_and_is_named() -> None:
     x, edges = learned(NODES, WIDTH), graph()
     layers = pair(FIVE[1])
     assert "not been accelerated" in unfused(layers[0])[""]
-    compare(layers, x, (torch.rand(NODES, NODES) < 0.3).double().to_sparse(), fused=False)
-    assert "not a dense tensor" in unfused(layers[1])[""]
     compare(layers, x, edges[:, :0], fused=False)
     assert "too small" in unfused(layers[1])[""]
     assert_close(*[torch.func.grad(lambda x, f=f: f(x, edges).sum())(x) for f in layers])

@@ -13,6 +13,8 @@ _module_hooks = operator.attrgetter(*[f"_{kind}" for kind in _KINDS])
 _global_hooks = operator.attrgetter(*[f"_global_{kind}" for kind in _KINDS])
 _step_hooks = operator.attrgetter(*[f"_{step}_{kind}" for step in _STEPS for kind in _KINDS[:2]])
 
+TRANSFORMED = "it is being traced or transformed"
+
 _LIBRARIES = ("torch_geometric.", "torch.", "omnatomic.")
 
 

@@ -12,12 +12,12 @@ from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing, aggr
 
 from .._torch import memory
-from . import _changes, _sizes
+from . import _changes, _matrices, _sizes
 from ._kept import has_come_back
 from ._scope import Scope
 
 TOO_SMALL = "the graph is too small to gain from a plan"
-NOT_DENSE = "the edges are not a dense tensor of two rows"
+NOT_EDGES = "the edges are neither a tensor of two rows nor a sparse matrix of PyTorch's"
 CAPTURED = "it is being captured in a CUDA graph"
 #: A row of no more values than this is `[edges, heads]`, and counts as narrow.
 NARROW = 16
@@ -85,7 +85,7 @@ def fewest_values(layer: MessagePassing, edges: Tensor, targets: Any, axes: int 
     if memory.is_on_gpu(edges):
         return fewest // _sizes.QUICK_FACTOR if is_quick else fewest * _sizes.GPU_RECORDING_FACTOR
     # In molecules, PyG's rows for the edges are hardly more than those for the nodes.
-    is_sparse = isinstance(targets, int) and edges.numel() < 2 * _DENSE_DEGREE * targets
+    is_sparse = isinstance(targets, int) and _matrices.count(edges) < _DENSE_DEGREE * targets
     if not is_quick:
         return 2 * fewest if is_sparse else fewest
     if axes == 2:
@@ -103,15 +103,22 @@ def is_dense(tensor: Any) -> bool:
     return type(tensor) in (Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
 
 
+def names_of(layer: MessagePassing, step: str) -> list[str]:
+    """The arguments that a step reads, but for those that PyG works out."""
+    names: list[str] = layer._user_args if step == "propagate" else layer._edge_user_args
+    return names
+
+
 def read(
     layer: MessagePassing, step: str, edges: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Arguments:
     """Where this differs from what PyG finds, the recorder only makes real tensors."""
     given = kwargs.get("size", args[1] if len(args) == 2 else None)
     given = edges.sparse_size() if isinstance(edges, EdgeIndex) else given
+    given = edges.shape[1::-1] if _matrices.is_matrix(edges) else given
     sizes = list(given) if isinstance(given, (tuple, list)) and len(given) == 2 else [None, None]
     target = 1 if layer.flow == "source_to_target" else 0
-    names = layer._user_args if step == "propagate" else layer._edge_user_args
+    names = names_of(layer, step)
     gathered = []
     for name in names:
         value = kwargs.get(name[:-2]) if name.endswith(("_i", "_j")) else None
@@ -132,7 +139,7 @@ def read(
 
 def form_obstacle(edges: Tensor, found: Arguments) -> str | None:
     if not (is_dense(edges) or type(edges) is EdgeIndex) or edges.shape[:-1] != (2,):
-        return NOT_DENSE
+        return NOT_EDGES
     if edges.dtype not in (torch.int64, torch.int32):
         return f"the edges are {edges.dtype}"
     if not isinstance(found.targets, (int, torch.SymInt)):
@@ -150,7 +157,7 @@ def form_obstacle(edges: Tensor, found: Arguments) -> str | None:
 def cost_obstacle(scope: Scope, edges: Tensor, found: Arguments, width: int) -> str | None:
     """For a graph that is not too small."""
     if _changes.is_transformed():
-        return "it is being traced or transformed"
+        return _changes.TRANSFORMED
     on_gpu = memory.is_on_gpu(edges)
     arrays = [nodes.numel() for nodes in found.gathered] if on_gpu else []
     if max(edges.shape[1], found.targets, *arrays) > _sizes.MOST_ELEMENTS:

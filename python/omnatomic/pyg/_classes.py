@@ -26,6 +26,7 @@ VERSION = 2
 #: The recorder relies on private parts of `MessagePassing`, and has been tested with these.
 KNOWN_RELEASES = ("2.8",)
 _INDEX_SELECT = MessagePassing._index_select
+_LIFT = MessagePassing._lift
 
 
 class Accelerated(Module):
@@ -111,6 +112,14 @@ class Layer(Accelerated, MessagePassing):
             except (IndexError, RuntimeError):
                 pass
         return super()._index_select(src, index)
+
+    def _lift(self, src: Tensor, edge_index: Any, dim: int) -> Any:
+        # For a matrix, PyG's does not call `_index_select`.
+        scope = None if is_dynamo_compiling() else state.scope
+        passing = scope.passing if scope is not None and scope.module is self else None
+        if passing and passing.matrix is edge_index and self._unaccelerated._lift is _LIFT:
+            return self._index_select(src, passing.edge_index[dim])
+        return super()._lift(src, edge_index, dim)
 
     def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
         with _as_unaccelerated(self):

@@ -100,7 +100,7 @@ def _obstacle(
         return "under torch.compile, an argument is not a plain tensor or a number"
     edges = args[0] if args else kwargs.get("edge_index")
     if not isinstance(edges, Tensor):
-        return _choice.NOT_DENSE
+        return _choice.NOT_EDGES
     if memory.is_on_gpu(edges):
         return "under torch.compile on a GPU, nothing tells whether the edges have come back"
     found = _choice.read(layer, name, edges, args, kwargs)

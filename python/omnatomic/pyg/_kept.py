@@ -50,10 +50,7 @@ class Contents:
         if self.master.is_shared_by(index):
             return True
         # A tensor's version misses writes through NumPy or `.data`, so compare the values.
-        index = index.long().contiguous()
-        if memory.is_on_gpu(index):
-            return torch.equal(index, own)
-        return _native.same_integers(memory.lend(index), memory.lend(own))
+        return has_values(index, own)
 
     def get(self, key: Hashable, make: Callable[[Tensor], T]) -> T:
         """`make` of the copy, which is called only if nothing is kept under `key`."""
@@ -99,6 +96,14 @@ _MET = weakref.WeakKeyDictionary()
 
 def _plain(index: Tensor) -> Tensor:
     return index.as_tensor() if isinstance(index, (EdgeIndex, Index)) else index
+
+
+def has_values(index: Tensor, own: Tensor) -> bool:
+    """Whether it equals one of our copies, whose shape and device it has."""
+    index = index.long().contiguous()
+    if memory.is_on_gpu(index):
+        return torch.equal(index, own)
+    return _native.same_integers(memory.lend(index), memory.lend(own))
 
 
 def _version(index: Tensor) -> int:

@@ -19,9 +19,10 @@ from torch_geometric.nn import MessagePassing
 
 from .. import _cache, _lazy
 from .._edges import Edges
-from . import _changes, _choice, _products, _sizes
+from .._torch import memory
+from . import _changes, _choice, _matrices, _products, _sizes
 from ._choice import Arguments
-from ._kept import kept
+from ._kept import has_values, kept
 from ._scope import Scope, scope_of, state
 
 Step = Callable[..., Any]
@@ -49,14 +50,32 @@ class Passing:
         self.reasons: list[str] = []
         #: Whether a tensor is one that the layer has made for itself, and will not change.
         self.is_private: Callable[[Tensor], bool] = lambda tensor: False
-        self._edge_index = _plain(edge_index)
+        #: The sparse matrix that PyG was given, if `edge_index` only lists its edges.
+        self.matrix: Tensor | None = None
+        self.edge_index = _plain(edge_index)
 
     def side_of(self, index: Any) -> str | None:
         """Which row of the step's edge index it is, if it is one."""
-        both = self._edge_index
         index = _plain(index)
         if not isinstance(index, Tensor) or index.ndim != 1 or _lazy.is_lazy(index):
             return None
+        return self._side_by_address(index) or self._side_by_values(index)
+
+    def _side_by_values(self, index: Tensor) -> str | None:
+        """For a copy, or what PyG takes from a matrix. A tracer has no values, and a GPU would be
+        waited for."""
+        edges = self.edges
+        is_index = _choice.is_dense(index) and index.dtype in (torch.int64, torch.int32)
+        if not is_index or type(edges.index) is not Tensor or index.shape != edges.index.shape:
+            return None
+        if not (index.is_cpu and edges.index.is_cpu) or memory.is_on_gpu(index):
+            return None
+        if has_values(index, edges.index):
+            return "target"
+        return "source" if has_values(index, edges.source) else None
+
+    def _side_by_address(self, index: Tensor) -> str | None:
+        both = self.edge_index
         if not (index._base is both or _is_alias(index, both)):
             return None
         is_row = index.shape[0] == both.shape[1] and index.stride(0) == both.stride(1)
@@ -157,15 +176,18 @@ def run(
     edge_index = args[0] if args else kwargs.get("edge_index")
     reason: str | None = _choice.TOO_SMALL
     if not isinstance(edge_index, Tensor):
-        reason = _choice.NOT_DENSE
+        reason = _choice.NOT_EDGES
     elif type(edge_index) is not Tensor and torch.compiler.is_compiling():
         return step(*args, **kwargs)  # An export, whose sizes may be symbols.
+    elif _matrices.is_matrix(edge_index) and (why := _matrices.obstacle(layer, name, edge_index)):
+        reason = why
     elif edge_index.numel() * _sizes.TINY_FACTOR >= _sizes.FEWEST_VALUES:
         width = _choice.width_of(layer, kwargs)
-        values = _choice.values_of(edge_index.numel() // 2, width, name)
+        values = _choice.values_of(_matrices.count(edge_index), width, name)
         if _choice.may_gain(values, edge_index):
             found = _choice.read(layer, name, edge_index, args, kwargs)
-            axes = _products.weight_axes(layer) if name == "propagate" else None
+            is_listed = name == "propagate" and not _matrices.is_matrix(edge_index)
+            axes = _products.weight_axes(layer) if is_listed else None
             if values >= _choice.fewest_values(layer, edge_index, found.targets, axes):
                 return _run(layer, name, step, edge_index, width, found, args, kwargs)
         # The scores of PyG's own attention are as narrow as what they are made from.
@@ -195,6 +217,8 @@ def _run(
     own = scope_of(layer)
     scope = own or Scope(layer)
     scope.has_passed = True
+    if _matrices.is_matrix(edge_index):
+        edge_index = _matrices.edge_list(edge_index)
     reason = (
         _choice.form_obstacle(edge_index, found)
         or _changes.of_layer(layer)
@@ -233,13 +257,18 @@ def _fused(
         edges = edges_of(layer, edge_index, target_row(layer), found.targets)
         scope.graphs[key] = edges, edge_index
     edges = scope.graphs[key][0]
-    if name == "propagate" and (product := _products.of(layer, args, kwargs)):
+    given = args[0] if args else kwargs["edge_index"]
+    matrix = given if _matrices.is_matrix(given) else None
+    if matrix is not None:
+        kwargs = _matrices.with_values(_choice.names_of(layer, name), matrix, kwargs)
+    elif name == "propagate" and (product := _products.of(layer, args, kwargs)):
         return product.run(edges)
     if isinstance(edge_index, EdgeIndex) and layer.fuse and layer.SUPPORTS_FUSED_EDGE_INDEX:
         # If it is known to be sorted, PyG multiplies by a sparse matrix, which is slower.
         edge_index = EdgeIndex(edge_index.as_tensor(), sparse_size=edge_index.sparse_size())
         args, kwargs = _with_edges(edge_index, args, kwargs)
     passing = Passing(layer, edge_index, edges)
+    passing.matrix = matrix
     if is_trusted:
         passing.is_private = functools.partial(_is_made_in, scope)
     result = record(scope, passing, step, found, args, kwargs)
