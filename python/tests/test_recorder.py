@@ -147,7 +147,7 @@ def test_a_network_under_each_reduction(name):
 
 @pytest.mark.parametrize("name", ["sum", "max"])
 def test_a_network_of_floats_runs_as_convolutions(monkeypatch, name):
-    monkeypatch.setattr(blocks, "_HAS_WIDE_VECTORS", True)
+    monkeypatch.setattr(blocks, "_WIDEST_FOR_ONEDNN", math.inf)
     net = nn.Sequential(nn.Linear(W, W), nn.Tanh(), nn.Linear(W, W), nn.Tanh())
     inputs = [learned(rows, W, dtype=torch.float32) for rows in (SOURCES, TARGETS, EDGES)]
     options = {"name": name, "inputs": inputs, "atol": 1e-3, "rtol": 1e-4}

@@ -36,8 +36,9 @@ NUMBERS = 1 << 23
 _FEWEST_EDGES = 16
 #: Blocks have a multiple of so many rows, since oneDNN takes a millisecond over each new shape.
 _ROWS = 256
-_HAS_WIDE_VECTORS = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+#: oneDNN is faster than MKL for rows of up to so many numbers.
+_WIDEST_FOR_ONEDNN = {"AVX512": math.inf, "AVX2": 16}.get(
+    torch.backends.cpu.get_cpu_capability() if torch.backends.mkldnn.is_available() else "", 0
 )
 #: Of the text of a program, which an exported model stores.
 _FORMAT = 1
@@ -174,9 +175,9 @@ def _parts(vectors: dict[str, Any], part: slice) -> dict[str, Any]:
 
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """As a convolution, which PyTorch gives to oneDNN. On AMD's processors MKL does without
-    AVX-512, and takes twice as long."""
+    AVX-512, and takes twice as long. It also takes three times as long over a narrow gradient."""
     is_usual = x.dtype == torch.float32 and len(x) and not len(x) % _ROWS
-    if not (is_usual and _HAS_WIDE_VECTORS and torch.backends.mkldnn.enabled):
+    if not (is_usual and x.shape[-1] <= _WIDEST_FOR_ONEDNN and torch.backends.mkldnn.enabled):
         return F.linear(x, weight, bias)
     # With fewer images and one thread, PyTorch would choose MKL again.
     images = x.reshape(16, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
