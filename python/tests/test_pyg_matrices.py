@@ -11,7 +11,7 @@ from torch_geometric import nn
 from torch_geometric.utils import scatter, to_edge_index
 
 from omnatomic import _native
-from omnatomic.pyg import _sizes, unfused
+from omnatomic.pyg import _kept, _sizes, unfused
 
 #: Rows of this width count as wide.
 WIDE = 20
@@ -106,6 +106,38 @@ def test_its_values_are_the_weights_unless_others_are_given(layout, is_generated
     for weights in [None, learned(adjacency._nnz())]:
         compare(layers, learned(NODES, WIDE), adjacency, weights)
         assert unfused(layers[1]) == {}
+
+
+class WithOnes(Weighted):
+    def propagate(self, adjacency, x, edge_weight):
+        weights = x.new_ones(adjacency._nnz()) if edge_weight is None else edge_weight
+        return super().propagate(adjacency, x=x, edge_weight=weights)
+
+
+class Scaled(Weighted):
+    def propagate(self, adjacency, **kwargs):
+        return super().propagate(adjacency * 0.1, **kwargs)
+
+
+@pytest.mark.parametrize("kind", [WithOnes, Scaled])
+def test_a_propagate_of_the_users_gets_the_arguments_that_were_given(kind) -> None:
+    arguments = learned(NODES, WIDE), matrix(torch.sparse_csr)
+    assert_close(*[layer(*arguments) for layer in pair(kind)])
+
+
+@LAYOUTS
+def test_wide_values_are_not_said_to_be_made_by_the_layer(layout) -> None:
+    layers = pair(lambda: nn.GINEConv(Linear(64, 4)))
+    arguments = learned(NODES, 64), matrix(layout, 64)
+    assert_close(*[layer(*arguments) for layer in layers])
+    assert unfused(layers[1]) == {}
+
+
+@LAYOUTS
+def test_a_matrix_that_came_once_is_not_kept(layout) -> None:
+    layer = pair(lambda: nn.GATConv(WIDE, WIDE, add_self_loops=False))[1]
+    layer(learned(NODES, WIDE), matrix(layout))
+    assert list(_kept._MET[layer].values()) == [None]
 
 
 @LAYOUTS

@@ -1,6 +1,7 @@
 """What a user or PyTorch has changed about how a module runs, which a recording would miss."""
 
 import operator
+from typing import Any
 
 import torch
 from torch.nn import Module
@@ -24,6 +25,11 @@ def is_stock(function: object) -> bool:
     names = getattr(function, "__globals__", {})
     # What PyG generates for a layer is named after the layer's module.
     return names.get("__name__", "").startswith(_LIBRARIES) or "CollectArgs" in names
+
+
+def method_of(layer: MessagePassing, name: str) -> Any:
+    """The one that would run if the layer were not accelerated."""
+    return vars(layer).get(name) or getattr(layer._unaccelerated, name)
 
 
 def _parts(module: Module) -> list[Module]:
@@ -57,7 +63,7 @@ def of_layer(layer: MessagePassing) -> str | None:
         return "it has a hook on its message passing"
     if any(_global_hooks(torch_module)):
         return "there is a hook on all modules"
-    if not is_stock(vars(layer).get("_index_select", layer._unaccelerated._index_select)):
+    if not is_stock(method_of(layer, "_index_select")):
         return "its _index_select has been replaced"
     for part in _parts(layer)[1:]:
         # Such a hook is an `autograd.Function` around the part's arguments, which need rows.

@@ -13,6 +13,7 @@ from torch_geometric.nn import MessagePassing
 
 from .._torch import memory
 from . import _changes
+from ._scope import Scope
 
 #: The arguments that PyG fills with the matrix's values, if they are `None`.
 _FILLED = ("edge_weight", "edge_attr", "edge_type")
@@ -41,15 +42,32 @@ def obstacle(layer: MessagePassing, step: str, matrix: Tensor) -> str | None:
     return None if layer.flow == "source_to_target" else "the sparse matrix flows backwards"
 
 
-def edge_list(matrix: Tensor) -> Tensor:
-    """The sources and the targets, in the order of its values."""
+def edge_list(scope: Scope, matrix: Tensor) -> Tensor:
+    """The sources and the targets, in the order of its values.
+
+    The steps of a call share one list. Two would look like a graph that comes back, and be kept.
+    """
     if matrix.is_sparse:
-        return matrix.indices().flip(0)
-    sources = matrix.col_indices()
-    return torch.stack([sources, ptr2index(matrix.crow_indices(), len(sources))])
+        edges = matrix.indices().flip(0)
+    else:
+        sources = matrix.col_indices()
+        edges = torch.stack([sources, ptr2index(matrix.crow_indices(), len(sources))])
+    if scope.listed is None or not torch.equal(scope.listed, edges):
+        scope.listed = edges
+    return scope.listed
 
 
-def with_values(names: list[str], matrix: Tensor, kwargs: dict[str, Any]) -> dict[str, Any]:
+def storage_of(argument: Any) -> Any:
+    """The values of a matrix, and anything else as it is."""
+    layout = argument.layout if type(argument) in (Tensor, torch.nn.Parameter) else None
+    if layout == torch.sparse_coo:
+        return argument._values()
+    return argument.values() if layout == torch.sparse_csr else argument
+
+
+def with_values(
+    layer: MessagePassing, step: str, names: list[str], matrix: Tensor, kwargs: dict[str, Any]
+) -> dict[str, Any]:
     """Fills the argument that PyG would, so that the work on it is recorded too.
 
     `names` are those that the step reads. PyG's two forms of a step agree only on the first.
@@ -57,5 +75,8 @@ def with_values(names: list[str], matrix: Tensor, kwargs: dict[str, Any]) -> dic
     name = next((each for each in _FILLED if each in names), None)
     is_open = name in kwargs and kwargs[name] is None
     if name is None or not is_open or (name == "edge_attr" and not matrix.dense_dim()):
+        return kwargs
+    # A user's own step may fill it with something else, or pass on another matrix.
+    if not all(_changes.is_stock(_changes.method_of(layer, each)) for each in [step, "_collect"]):
         return kwargs
     return kwargs | {name: matrix.values()}

@@ -154,16 +154,20 @@ def settle(scope: Scope, result: Any) -> Any:
     return result
 
 
-def _is_made_in(scope: Scope, tensor: Tensor) -> bool:
-    """False for the memory of an argument of the call, or of the layer's state."""
+def _held(scope: Scope) -> list[Tensor]:
+    """The memory that the call has not made: that of its arguments, and of the layer's state."""
     held = [*tree_leaves(scope.arguments), *scope.module.parameters(), *scope.module.buffers()]
-    return not any(_choice.is_dense(each) and _is_alias(each, tensor) for each in held)
+    return list(filter(_choice.is_dense, map(_matrices.storage_of, held)))
+
+
+def _is_new(held: list[Tensor], tensor: Tensor) -> bool:
+    return not any(_is_alias(each, tensor) for each in held)
 
 
 def made_outside(scope: Scope) -> str | None:
     """Names wide rows that the layer's `forward` made by itself, and gave to a recorded step."""
     for name, rows in (scope.given or {}).items():
-        if rows.shape[1:].numel() > _choice.NARROW and _is_made_in(scope, rows):
+        if rows.shape[1:].numel() > _choice.NARROW and _is_new(_held(scope), rows):
             shape = ", ".join(map(str, rows.shape[1:]))
             return f"its forward made {name}, a tensor of shape [edges, {shape}]"
     return None
@@ -181,9 +185,9 @@ def run(
         return step(*args, **kwargs)  # An export, whose sizes may be symbols.
     elif _matrices.is_matrix(edge_index) and (why := _matrices.obstacle(layer, name, edge_index)):
         reason = why
-    elif edge_index.numel() * _sizes.TINY_FACTOR >= _sizes.FEWEST_VALUES:
+    elif 2 * (count := _matrices.count(edge_index)) * _sizes.TINY_FACTOR >= _sizes.FEWEST_VALUES:
         width = _choice.width_of(layer, kwargs)
-        values = _choice.values_of(_matrices.count(edge_index), width, name)
+        values = _choice.values_of(count, width, name)
         if _choice.may_gain(values, edge_index):
             found = _choice.read(layer, name, edge_index, args, kwargs)
             is_listed = name == "propagate" and not _matrices.is_matrix(edge_index)
@@ -218,7 +222,7 @@ def _run(
     scope = own or Scope(layer)
     scope.has_passed = True
     if _matrices.is_matrix(edge_index):
-        edge_index = _matrices.edge_list(edge_index)
+        edge_index = _matrices.edge_list(scope, edge_index)
     reason = (
         _choice.form_obstacle(edge_index, found)
         or _changes.of_layer(layer)
@@ -260,7 +264,7 @@ def _fused(
     given = args[0] if args else kwargs["edge_index"]
     matrix = given if _matrices.is_matrix(given) else None
     if matrix is not None:
-        kwargs = _matrices.with_values(_choice.names_of(layer, name), matrix, kwargs)
+        kwargs = _matrices.with_values(layer, name, _choice.names_of(layer, name), matrix, kwargs)
     elif name == "propagate" and (product := _products.of(layer, args, kwargs)):
         return product.run(edges)
     if isinstance(edge_index, EdgeIndex) and layer.fuse and layer.SUPPORTS_FUSED_EDGE_INDEX:
@@ -270,7 +274,7 @@ def _fused(
     passing = Passing(layer, edge_index, edges)
     passing.matrix = matrix
     if is_trusted:
-        passing.is_private = functools.partial(_is_made_in, scope)
+        passing.is_private = functools.partial(_is_new, _held(scope))
     result = record(scope, passing, step, found, args, kwargs)
     # Attention that stays lazy is normalised on the nodes. The layer's call settles it.
     return result if is_trusted else settle(scope, result)

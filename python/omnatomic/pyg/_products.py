@@ -71,7 +71,7 @@ def _form_of(code: CodeType) -> Callable[..., Tensor] | None:
 def _is_pygs(layer: MessagePassing) -> bool:
     """Whether all but its message is as PyG wrote it."""
     for name in _SKIPPED:
-        method = vars(layer).get(name) or getattr(layer._unaccelerated, name)
+        method = _changes.method_of(layer, name)
         if method is not vars(MessagePassing)[name] or not _changes.is_stock(method):
             return False
     is_stock = _changes.is_stock(layer._unaccelerated.propagate)

@@ -31,6 +31,7 @@ class Scope:
         "graphs",
         "has_passed",
         "hooks",
+        "listed",
         "module",
         "passing",
         "reason",
@@ -48,6 +49,8 @@ class Scope:
         self.given: dict[str, Tensor] | None = None
         #: What the call has found out about its edge indices.
         self.graphs: dict[Any, Any] = {}
+        #: The edges of the last sparse matrix that a step was given.
+        self.listed: Tensor | None = None
         #: Whether a step has come through our code.
         self.has_passed = False
         #: Why it made a tensor with a wide row for each edge.
