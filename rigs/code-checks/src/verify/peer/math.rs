@@ -69,7 +69,6 @@ name = "math"
 edition = "2024"
 [workspace]
 [dependencies]
-omnatomic-kernel.path = "../../../../crates/omnatomic-kernel"
 "#;
 
 const RUST: &str = r#"#![no_std]
@@ -168,7 +167,10 @@ pub(in crate::verify) fn compare(findings: &mut Findings) -> Result<()> {
     let dir = &root().join("target/gpu/verify/math");
     let (rust, c) = sources();
     fs::create_dir_all(dir.join("src"))?;
-    fs::write(dir.join("Cargo.toml"), MANIFEST)?;
+    // Not a relative path, since `target` may be a link.
+    let kernel = root().join("crates/omnatomic-kernel");
+    let manifest = format!("{MANIFEST}omnatomic-kernel.path = '{}'\n", kernel.display());
+    fs::write(dir.join("Cargo.toml"), manifest)?;
     fs::write(dir.join("src/lib.rs"), rust)?;
     fs::write(dir.join("peer.cu"), [CUDA, &c].concat())?;
     fs::write(
