@@ -139,6 +139,17 @@ pub(crate) fn whole_vectors() {
     std::hint::black_box(());
 }
 
+/// Hides vectors from the compiler, by passing them through the stack. Their place there is aligned,
+/// since a store that straddles two pages is many times slower.
+#[inline(always)]
+pub(crate) fn opaque<T>(vectors: T) -> T {
+    #[repr(align(64))]
+    struct Aligned<T>(T);
+    let mut place = Aligned(vectors);
+    std::hint::black_box(&mut place);
+    place.0
+}
+
 /// A mask of the `bins` that are not `bin`. Compilers do not find the instruction that does this.
 #[inline(always)]
 pub(crate) fn differing(bins: &[u32; 32], bin: u32) -> u32 {

@@ -15,10 +15,9 @@ use crate::Initial;
 use crate::cpu::cells::Patch;
 use crate::plan::SEGMENT;
 use crate::reduce::{Exact, MOST_LANES, Recipe};
-use crate::runtime::isa::widest;
+use crate::runtime::isa::{opaque, widest};
 use crate::value::{Number, Value, Word};
 use bytemuck::Pod;
-use std::hint::black_box;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -137,7 +136,7 @@ impl<F: Widening> Fold for Proven<F> {
     #[inline(always)]
     fn end<const L: usize>(self, state: Lanes<F, L>, _: [i32; L]) -> [F::Sum; L] {
         // The barrier keeps the sums, whose lanes are wider, from halving the vectors of these two.
-        let (magnitudes, below_least) = (black_box(state.magnitudes), black_box(state.below_least));
+        let (magnitudes, below_least) = (opaque(state.magnitudes), opaque(state.below_least));
         let mut sums = [F::sum(0.0, 0.0); L];
         for (lane, sum) in sums.iter_mut().enumerate() {
             let (all, least) = (magnitudes[lane], below_least[lane].plus(F::Word::ONE));

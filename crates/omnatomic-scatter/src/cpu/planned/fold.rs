@@ -8,17 +8,18 @@ use super::lanes::{Fold, Masks, blend, each_piece, join, scaled};
 use crate::Dtype;
 use crate::array::Rows;
 use crate::runtime::caches::Streaming;
-use crate::runtime::isa::{Level, whole_vectors, widest};
+use crate::runtime::isa::{Level, opaque, whole_vectors, widest};
 use crate::runtime::memory::Buffer;
 use crate::runtime::prefetch::prefetch;
 use crate::value::Number;
-use std::hint::black_box;
 use std::ops::Range;
 
 /// The bytes of a *vector* here: one register of AVX-512, two of AVX2 or four of NEON.
 const VECTOR: usize = 64;
 /// How far ahead values that lie in order are asked for.
 const BYTES_AHEAD: usize = 2048;
+/// How many rows ahead the place of a result is asked for.
+const RESULTS_AHEAD: usize = 4;
 
 /// Rows of results, `stride` apart.
 pub(super) struct Out<'a, T> {
@@ -178,43 +179,69 @@ fn panel<F: Fold, const L: usize, const K: usize>(
             let whole = L * size_of::<F::In>() == VECTOR;
             assert!(!whole || K <= most_vectors::<F>(level));
             let column = |piece: usize| if piece + 1 == K { width - L } else { piece * L };
+            // Only an argument can have this attribute.
+            let reduce = std::convert::identity(
+                #[inline(always)]
+                |states: &mut [F::State<L>; K], items: Range<usize>, is_far, straddles| {
+                    for item in items {
+                        whole_vectors();
+                        // SAFETY: the item is one of the gather's, so it has a place in both lists of
+                        // picks, and a weight of this type.
+                        let (pick, later, weight) = unsafe {
+                            (
+                                *picks.get_unchecked(item),
+                                *later_picks.get_unchecked(item),
+                                weights.address(item).cast::<F::In>().read(),
+                            )
+                        };
+                        if is_far {
+                            let later = values.address(later as usize).cast::<F::In>();
+                            each_piece!(piece in K => {
+                                if whole || piece == 0 {
+                                    prefetch(later.wrapping_add(piece * L));
+                                }
+                            });
+                            if straddles {
+                                prefetch(later.wrapping_add(width - 1));
+                            }
+                        }
+                        let row = values.address(pick as usize).cast::<F::In>();
+                        each_piece!(piece in K => {
+                            // SAFETY: a gather's picks name rows, and each piece lies within `width`.
+                            let lanes = unsafe { row.add(column(piece)).cast::<[F::In; L]>().read() };
+                            fold.step(&mut states[piece], scaled(lanes, weight));
+                        });
+                    }
+                },
+            );
+            // Such a loop has so few instructions that a test of a flag, or a barrier, shows in its time.
+            let is_brief = const { F::IS_LIGHT && size_of::<F::In>() == 4 && L > 2 }
+                && matches!(level, Level::Avx512);
             let mut total = [<F::In as Number>::ZERO; L];
             for (nth, items) in block.segments().enumerate() {
                 assert!(items.end <= gather.len());
                 let (mut states, count) = ([fold.start::<L>(); K], items.len() as i32);
-                for item in items {
-                    whole_vectors();
-                    // SAFETY: the item is one of the gather's, so it has a place in both lists of
-                    // picks, and a weight of this type.
-                    let (pick, later, weight) = unsafe {
-                        (
-                            *picks.get_unchecked(item),
-                            *later_picks.get_unchecked(item),
-                            weights.address(item).cast::<F::In>().read(),
-                        )
-                    };
-                    if is_far {
-                        let later = values.address(later as usize).cast::<F::In>();
-                        each_piece!(piece in K => {
-                            if whole || piece == 0 {
-                                prefetch(later.wrapping_add(piece * L));
-                            }
-                        });
-                        if straddles {
-                            prefetch(later.wrapping_add(width - 1));
-                        }
-                    }
-                    let row = values.address(pick as usize).cast::<F::In>();
-                    each_piece!(piece in K => {
-                        // SAFETY: a gather's picks name rows, and each piece lies within `width`.
-                        let lanes = unsafe { row.add(column(piece)).cast::<[F::In; L]>().read() };
-                        fold.step(&mut states[piece], scaled(lanes, weight));
-                    });
+                if is_brief && is_far && straddles {
+                    reduce(&mut states, items, true, true);
+                } else if is_brief && is_far {
+                    reduce(&mut states, items, true, false);
+                } else {
+                    reduce(&mut states, items, !is_brief && is_far, straddles);
                 }
+                // With no barrier, an extreme's two lanes become scalars that branch on each sign.
+                let states = if L == 2 && !F::IS_LIGHT {
+                    opaque(states)
+                } else {
+                    states
+                };
                 let row = &mut rows[nth * stride..][..width];
                 each_piece!(piece in K => {
+                    if K >= 4 && streaming.is_none() {
+                        prefetch(row.as_ptr().wrapping_add(RESULTS_AHEAD * stride + piece * L));
+                    }
+                    let results = fold.end(states[piece], [count; L]);
                     // The barrier keeps the width of the stores from narrowing the loop's vectors.
-                    let results = black_box(fold.end(states[piece], [count; L]));
+                    let results = if is_brief { results } else { opaque(results) };
                     fold.watch(&mut total, &results);
                     // SAFETY: each piece lies within `width`.
                     let to = unsafe { row.get_unchecked_mut(column(piece)..column(piece) + L) };
@@ -225,7 +252,7 @@ fn panel<F: Fold, const L: usize, const K: usize>(
                     }
                 });
             }
-            is_suspect(&black_box(total))
+            is_suspect(&opaque(total))
         },
     )
 }
@@ -291,11 +318,11 @@ fn column<F: Fold, const L: usize>(
                     _ => out
                         .iter_mut()
                         .step_by(stride)
-                        .zip(black_box(results))
+                        .zip(opaque(results))
                         .for_each(|(out, result)| *out = result),
                 }
             }
-            is_suspect(&black_box(total))
+            is_suspect(&opaque(total))
         },
     )
 }

@@ -12,9 +12,6 @@ use std::ops::Range;
 /// The most items in a [`Gather`].
 pub(super) const MOST_ITEMS: usize = 4096;
 
-/// Rows are asked for this many cache lines ahead: enough to hide memory's delay, and a third of the
-/// smallest first cache.
-const LINES_AHEAD: usize = 160;
 const MOST_ROWS_AHEAD: usize = 80;
 
 /// The picks of rows that are taken in turn, and some more to prefetch.
@@ -123,9 +120,9 @@ impl<'a> Gather<'a> {
         self.picks.is_none() || bytes > Caches::get().l2 / 2 * 3
     }
 
-    /// How far ahead in the picks to prefetch.
+    /// How far ahead in the picks to prefetch: by a third of the first cache, which hides memory's delay.
     pub(super) fn rows_ahead(&self) -> usize {
-        (LINES_AHEAD * 64 / self.values.row_bytes().max(1)).clamp(8, MOST_ROWS_AHEAD)
+        (Caches::get().l1 / 3 / self.values.row_bytes().max(1)).clamp(8, MOST_ROWS_AHEAD)
     }
 
     pub(super) fn weights(&self) -> Option<Rows<'a>> {

@@ -2,7 +2,7 @@
 
 use super::gather::{Buffers, SegmentBlock};
 use crate::reduce::Moments;
-use crate::runtime::isa::widest;
+use crate::runtime::isa::{opaque, widest};
 use crate::value::Number;
 
 /// The columns that are taken at once, where there are so many.
@@ -86,7 +86,7 @@ fn moments<F: Number, const L: usize, const SKIPS: bool>(
         }
     }
     // The barrier keeps the loops above in vectors, which the cells' layout would not.
-    let [counts, origins, means, squares] = std::hint::black_box([counts, origins, means, squares]);
+    let [counts, origins, means, squares] = opaque([counts, origins, means, squares]);
     for (lane, cell) in cells[column..][..L].iter_mut().enumerate() {
         *cell = Moments {
             count: counts[lane],
