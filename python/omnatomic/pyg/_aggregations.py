@@ -99,8 +99,12 @@ def _softmax(
     return _lazy.softmax(src, passing.edges)
 
 
-def _is_plain(module: aggr.Aggregation) -> bool:
-    """Whether it, and each aggregation within it, has the whole gradient and no observer."""
+def _is_replaceable(
+    passing: Passing, module: aggr.Aggregation, x: Tensor, index: Any, dim: int, size: int | None
+) -> bool:
+    """Whether it is by target, and it and all within it have the whole gradient and no observer."""
+    if size is None or not _is_by_target(passing, x, index, dim, size):
+        return False
     is_whole = not any(getattr(part, "semi_grad", False) for part in module.modules())
     return is_whole and _changes.is_untouched(module)
 
@@ -116,7 +120,7 @@ def _variance(
     dim: int = -2,
 ) -> Any:
     """PyG subtracts the squared mean from the mean square, which takes two passes and cancels."""
-    if dim_size is not None and _is_by_target(passing, x, index, dim, dim_size) and _is_plain(self):
+    if _is_replaceable(passing, self, x, index, dim, dim_size):
         return _reduce(passing, x, "var")
     return onward(self, x, index, ptr, dim_size, dim)
 
@@ -133,8 +137,7 @@ def _several(
 ) -> Any:
     """All that are reductions come from one pass."""
     names = list(dict.fromkeys(_MODULES[type(p)] for p in self.aggrs if type(p) in _MODULES))
-    is_known = dim_size is not None and _is_by_target(passing, x, index, dim, dim_size)
-    if not (names and is_known and _is_plain(self)):
+    if not (names and _is_replaceable(passing, self, x, index, dim, dim_size)):
         return onward(self, x, index, ptr, dim_size, dim)
     reduced = dict(zip(names, _reduce(passing, x, names), strict=True))
 

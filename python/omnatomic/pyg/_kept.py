@@ -37,13 +37,13 @@ class Contents:
         # What is kept may be used in training later, which cannot save a tensor made for inference.
         with torch.inference_mode(False):
             copy = torch.empty(index.shape, dtype=torch.int64, device=index.device)
-            self.master = Master(copy.copy_(_plain(index)))
+            self.master = Master(copy.copy_(plain(index)))
         #: How many edits lie between the user's index and this one.
         self.edits = edits
         self.made: dict[Hashable, Any] = {}
 
     def are_in(self, index: Tensor) -> bool:
-        index = _plain(index)
+        index = plain(index)
         own = self.master.values
         if index.shape != own.shape or index.device != own.device:
             return False
@@ -94,7 +94,7 @@ _MET: weakref.WeakKeyDictionary[Module, dict[Hashable, Contents | None]]
 _MET = weakref.WeakKeyDictionary()
 
 
-def _plain(index: Tensor) -> Tensor:
+def plain(index: Tensor) -> Tensor:
     return index.as_tensor() if isinstance(index, (EdgeIndex, Index)) else index
 
 
@@ -107,7 +107,7 @@ def has_values(index: Tensor, own: Tensor) -> bool:
 
 
 def _version(index: Tensor) -> int:
-    index = _plain(index)
+    index = plain(index)
     return 0 if index.is_inference() else index._version
 
 
@@ -152,7 +152,7 @@ def _find_or_copy(layer: Module, index: Tensor) -> Contents:
     if memory.is_on_gpu(index):
         return Contents(index)
     step = index.shape[-1] // _SAMPLES + 1
-    mark = index.shape, *_plain(index)[..., ::step].flatten().tolist()
+    mark = index.shape, *plain(index)[..., ::step].flatten().tolist()
     contents = _MARKED.get(mark)
     if contents is None or not contents.are_in(index):
         contents = _MARKED[mark] = Contents(index)

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 from torch.utils._pytree import tree_leaves
-from torch_geometric import EdgeIndex, Index
+from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing
 
 from .. import _cache, _lazy
@@ -22,7 +22,7 @@ from .._edges import Edges
 from .._torch import memory
 from . import _changes, _choice, _matrices, _products, _sizes
 from ._choice import Arguments
-from ._kept import has_values, kept
+from ._kept import has_values, kept, plain
 from ._scope import Scope, scope_of, state
 
 Step = Callable[..., Any]
@@ -31,10 +31,6 @@ _is_alias = torch._C._is_alias_of  # type: ignore[attr-defined]
 
 #: Why each layer's last call made a tensor with a wide row for each edge.
 REASONS: weakref.WeakKeyDictionary[Module, str | None] = weakref.WeakKeyDictionary()
-
-
-def _plain(index: Tensor) -> Tensor:
-    return index.as_tensor() if isinstance(index, (EdgeIndex, Index)) else index
 
 
 def target_row(layer: MessagePassing) -> int:
@@ -52,11 +48,11 @@ class Passing:
         self.is_private: Callable[[Tensor], bool] = lambda tensor: False
         #: The sparse matrix that PyG was given, if `edge_index` only lists its edges.
         self.matrix: Tensor | None = None
-        self.edge_index = _plain(edge_index)
+        self.edge_index = plain(edge_index)
 
     def side_of(self, index: Any) -> str | None:
         """Which row of the step's edge index it is, if it is one."""
-        index = _plain(index)
+        index = plain(index)
         if not isinstance(index, Tensor) or index.ndim != 1 or _lazy.is_lazy(index):
             return None
         return self._side_by_address(index) or self._side_by_values(index)
@@ -282,7 +278,7 @@ def _fused(
 
 def _check_edges(layer: MessagePassing, edge_index: Tensor, found: Arguments) -> None:
     """After an error, which could have come from any operator that met the edges."""
-    targets, sources = _plain(edge_index)[[target_row(layer), 1 - target_row(layer)]]
+    targets, sources = plain(edge_index)[[target_row(layer), 1 - target_row(layer)]]
     for row, size in [(sources, found.sources), (targets, found.targets)]:
         if size is not None and len(bad := row[(row < 0) | (row >= size)]):
             expected = f"expected valid indices of {size} nodes"
